@@ -54,6 +54,11 @@ impl Dialect for Tools {
         denied.or(says(UNAPPROVED).then_some("approval"))
     }
 
+    /// Only reads run side by side: <https://code.claude.com/docs/en/agent-sdk/agent-loop>.
+    fn keeps_order(&self) -> bool {
+        true
+    }
+
     fn session(&self, stdout: &str) -> Option<String> {
         events(stdout).find_map(|event| event["session_id"].as_str().map(str::to_owned))
     }
