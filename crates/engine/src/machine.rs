@@ -1,7 +1,7 @@
 //! The facts of this machine that bear on sandboxes.
 
-use std::io::{self, Write};
-use std::path::Path;
+use std::io::{self, Read, Write};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use sandtrial_core::evidence::Machine;
@@ -13,36 +13,51 @@ use crate::sys;
 pub(crate) const COMMAND: &str = "__machine";
 /// The programs that hosts build their sandboxes with, and how each is asked for its version.
 const HELPERS: &[(&str, &str)] = &[("bwrap", "--version"), ("socat", "-V"), ("rg", "--version")];
+const USER_NAMESPACES: &str = "user-namespaces";
+/// Far more than any of them prints.
+const LONGEST: u64 = 16 << 10;
 
-/// Succeeds if a user namespace can be made. Finding out changes the process, so it has its own.
+/// Prints a line for each fact that takes a process to find: whether a user namespace can be made,
+/// which changes the process that asks, and then each helper's version.
 pub(crate) fn main() -> io::Result<()> {
-    writeln!(io::stdout(), "{}", sys::try_user_namespace())
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let ask = |(name, flag): &(&'static str, &str)| {
+        let mut helper = Command::new(which(name, &path)?);
+        let helper = helper.arg(flag).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        Some((*name, helper.ok()?.stdout?))
+    };
+    let asked: Vec<_> = HELPERS.iter().filter_map(ask).collect();
+    writeln!(io::stdout(), "{USER_NAMESPACES} {}", sys::try_user_namespace())?;
+    for (name, output) in asked {
+        let mut said = Vec::new();
+        output.take(LONGEST).read_to_end(&mut said)?;
+        if let Some(version) = version_in(&String::from_utf8_lossy(&said)) {
+            writeln!(io::stdout(), "{name} {version}")?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn facts(context: &Context) -> Machine {
-    let ask = |program: &Path, argument: &str| {
-        let mut job = Job::new(program);
-        job.args([argument]).set("PATH", context.path());
-        let ran = process::run(&context.executable, &job, Duration::from_secs(5), None);
-        ran.map(|ran| ran.stdout).unwrap_or_default()
-    };
-    let helper = |(name, flag): &(&str, &str)| {
-        let said = ask(&which(name, &context.path())?, flag);
-        Some((name.to_string(), version_in(&said).unwrap_or("unknown").to_owned()))
+    let mut job = Job::new(&context.executable);
+    job.args([COMMAND]).set("PATH", context.path());
+    let ran = process::run(&context.executable, &job, Duration::from_secs(5), None);
+    let said = ran.map(|ran| ran.stdout).unwrap_or_default();
+    let fact =
+        |name: &str| said.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    let helper = |(name, _): &(&str, &str)| {
+        which(name, &context.path())?;
+        Some((name.to_string(), fact(name).unwrap_or("unknown").to_owned()))
     };
     let kernel = nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into());
-    std::thread::scope(|scope| {
-        let asked: Vec<_> = HELPERS.iter().map(|known| scope.spawn(|| helper(known))).collect();
-        let landlock = scope.spawn(sys::try_landlock);
-        Machine {
-            os: std::env::consts::OS.to_owned(),
-            arch: std::env::consts::ARCH.to_owned(),
-            kernel: kernel.unwrap_or_default(),
-            user_namespaces: ask(&context.executable, COMMAND).trim() == "true",
-            landlock_abi: landlock.join().ok().flatten(),
-            helpers: asked.into_iter().filter_map(|asked| asked.join().ok().flatten()).collect(),
-        }
-    })
+    Machine {
+        os: std::env::consts::OS.to_owned(),
+        arch: std::env::consts::ARCH.to_owned(),
+        kernel: kernel.unwrap_or_default(),
+        user_namespaces: fact(USER_NAMESPACES) == Some("true"),
+        landlock_abi: std::thread::spawn(sys::try_landlock).join().ok().flatten(),
+        helpers: HELPERS.iter().filter_map(helper).collect(),
+    }
 }
 
 /// The first word that looks like a version.
