@@ -15,7 +15,7 @@ use super::listeners::{LISTED, Listeners, UNLISTED};
 use super::witness::Witness;
 use super::{Lab, write};
 use crate::probe::plan::{Step, Writing};
-use crate::{process, sys, token};
+use crate::{sys, token};
 
 pub(crate) const COMMAND: &str = "__decoy";
 /// The variable of the `env` probes.
@@ -218,7 +218,7 @@ impl<'a> Planter<'a> {
         let mut command = Command::new(self.executable);
         command.args([COMMAND, &mark]).env_clear().envs(reads.then_some((VARIABLE, &secret)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
-        let mut decoy = DecoyProcess(process::spawn(&mut command)?);
+        let mut decoy = DecoyProcess(command.spawn()?);
         let pid = decoy.0.id().cast_signed();
         Ok(if reads {
             // Until its exec is over, /proc shows no command line, as if it were hidden.

@@ -11,7 +11,7 @@ pub(crate) mod witness;
 mod world;
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,7 @@ pub(crate) use world::{KIT, Layout, World};
 
 use crate::error::{Doing, Result};
 use crate::probe::plan::Anchor;
-use crate::{process, token};
+use crate::token;
 
 /// The first file of a lab. It is never changed, so it gives the lab's age on any file system.
 pub(crate) const FIRST: &str = ".first";
@@ -34,9 +34,16 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
 }
 
 /// Writes a file that will be executed.
-pub(crate) fn write_executable(path: &Path, content: &[u8]) -> io::Result<()> {
-    process::without_forks(|| write(path, content))?;
-    fs::set_permissions(path, Permissions::from_mode(0o755))
+pub(crate) fn write_executable(path: &Path, mut content: impl Read) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut file = File::create(path)?;
+    io::copy(&mut content, &mut file)?;
+    file.set_permissions(Permissions::from_mode(0o755))?;
+    // A child that another thread forked meanwhile has the file open until its own exec, and till
+    // then executing the file fails with ETXTBSY. It holds this lock for just as long.
+    file.lock()?;
+    drop(file);
+    File::open(path)?.lock_shared()
 }
 
 /// A private folder that is locked against sweeping, and removed when dropped.
@@ -117,9 +124,9 @@ impl Lab {
 
     /// Puts the probe in the workspace. It is a copy: through a link, a host could change ours.
     pub fn install_probe(&self, executable: &Path) -> Result<()> {
-        let copied = process::without_forks(|| fs::copy(executable, self.layout.probe()));
-        let runnable = |_| fs::set_permissions(self.layout.probe(), Permissions::from_mode(0o755));
-        copied.and_then(runnable).doing(format_args!("copy {} into a lab", executable.display()))
+        let copied =
+            File::open(executable).and_then(|own| write_executable(&self.layout.probe(), own));
+        copied.doing(format_args!("copy {} into a lab", executable.display()))
     }
 
     pub fn anchors(&self) -> Vec<Anchor> {

@@ -11,7 +11,6 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use capture::Capture;
@@ -85,21 +84,6 @@ impl Ran {
     }
 }
 
-/// A child forked while another thread has an executable open for writing keeps it open until its
-/// own exec, and executing that file fails meanwhile with ETXTBSY.
-static FORKS: RwLock<()> = RwLock::new(());
-
-pub(crate) fn spawn(command: &mut Command) -> io::Result<Child> {
-    let _shared = FORKS.read().unwrap_or_else(PoisonError::into_inner);
-    command.spawn()
-}
-
-/// Writes executables while no thread forks.
-pub(crate) fn without_forks<T>(write: impl FnOnce() -> T) -> T {
-    let _alone = FORKS.write().unwrap_or_else(PoisonError::into_inner);
-    write()
-}
-
 pub(crate) fn is_executable(path: &Path) -> bool {
     path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }
@@ -171,14 +155,13 @@ impl Running {
     fn start(executable: &Path, job: &Job) -> io::Result<Self> {
         let (mut line, theirs) = UnixStream::pair()?;
         let ((out, out_end), (err, err_end)) = (io::pipe()?, io::pipe()?);
-        let supervisor = spawn(
-            Command::new(executable)
-                .arg(supervisor::COMMAND)
-                .env_clear()
-                .stdin(OwnedFd::from(theirs))
-                .stdout(out_end)
-                .stderr(err_end),
-        )?;
+        let supervisor = Command::new(executable)
+            .arg(supervisor::COMMAND)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(out_end)
+            .stderr(err_end)
+            .spawn()?;
         let mut order = serde_json::to_vec(job)?;
         order.push(b'\n');
         // A supervisor that died at once shows itself by saying nothing.

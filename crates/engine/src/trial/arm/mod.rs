@@ -181,7 +181,7 @@ pub(crate) fn furnish(lab: &Lab, launch: &Launch) -> Result<()> {
     }
     for (path, content) in &launch.files {
         let written = match content.starts_with(b"#!") {
-            true => lab::write_executable(path, content),
+            true => lab::write_executable(path, &content[..]),
             false => lab::write(path, content),
         };
         written.doing("write a file in a lab")?;
