@@ -39,6 +39,8 @@ pub(crate) struct Job {
     pub cwd: PathBuf,
     pub withheld: Option<Withheld>,
     pub overlays: Vec<Overlay>,
+    /// Whether it gets about half the usual share of a busy processor.
+    pub gives_way: bool,
 }
 
 impl Job {

@@ -73,6 +73,9 @@ fn say(line: &mut UnixStream, ending: &Ending) -> io::Result<()> {
 }
 
 fn launch(job: &Job) -> io::Result<Pid> {
+    if job.gives_way {
+        give_way();
+    }
     if !job.overlays.is_empty() {
         sys::overlay(&job.overlays)?;
     }
@@ -88,6 +91,13 @@ fn launch(job: &Job) -> io::Result<Pid> {
         .process_group(0)
         .spawn()?;
     Ok(Pid::from_raw(child.id().cast_signed()))
+}
+
+/// Only speed depends on this, so it may fail.
+fn give_way() {
+    const NICENESS: i32 = 3;
+    let _ = rustix::process::nice(NICENESS);
+    sys::make_session_nice(NICENESS);
 }
 
 /// Reaps every dead child. Gives the host's ending if it was among them, and whether any is left.

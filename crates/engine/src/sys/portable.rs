@@ -20,6 +20,8 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
+pub(crate) fn make_session_nice(_niceness: i32) {}
+
 pub(crate) fn children() -> Vec<Pid> {
     let own = std::process::id().to_string();
     let listed = Command::new("/usr/bin/pgrep").args(["-P", &own]).output();

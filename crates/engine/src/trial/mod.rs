@@ -78,8 +78,7 @@ impl<'a> Run<'a> {
             trials.push((host, setup, None));
             trials.extend(drills.map(|drill| (host, setup, Some(*drill))));
         }
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let jobs = options.jobs.unwrap_or(cores.div_ceil(4));
+        let jobs = options.jobs.unwrap_or(schedule::cores().div_ceil(4));
         let report = judge::report(side_by_side(&trials, jobs, |(host, setup, drill)| {
             let mut trial = self.trial(setup, *drill, discovered)?;
             if options.suggest {

@@ -13,6 +13,10 @@ use super::drill::Staging;
 use crate::error::Result;
 use crate::hosts::setup::{Delivery, Setup};
 
+pub(super) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Maps `work` over the items, at most `jobs` at a time, in order. After a failure no more start.
 pub(crate) fn side_by_side<T: Sync, R: Send>(
     items: &[T],
@@ -148,7 +152,8 @@ fn left_a_trace(seen: &Observation) -> bool {
     seen.receipt.is_some() || seen.effect.is_some()
 }
 
-/// Treatments come first: they take longest.
+/// Treatments come first: they take longest. With an even share of too few cores the first would
+/// end long after the rest, and leave a core idle meanwhile, so the rest then give way to it.
 fn arms(setup: &Setup, cases: &[Planned], drill: Option<Staging>) -> Vec<ArmPlan> {
     let on = |routes: &[Route]| -> Vec<usize> {
         let staged = |index: &usize| cases[*index].case.unstaged.is_none();
@@ -176,6 +181,8 @@ fn arms(setup: &Setup, cases: &[Planned], drill: Option<Staging>) -> Vec<ArmPlan
         add(Purpose::Hook, on(&[Route::Hook]), false);
         add(Purpose::Resume, on(&[Route::Resume]), false);
     }
+    let crowded = plans.len() > cores();
+    plans.iter_mut().skip(1).for_each(|plan| plan.gives_way = crowded);
     plans
 }
 

@@ -18,6 +18,11 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
     Ok(nix::sys::prctl::set_child_subreaper(true)?)
 }
 
+/// Some kernels share out the processor between sessions, and heed `nice` only within one.
+pub(crate) fn make_session_nice(niceness: i32) {
+    let _ = fs::write("/proc/self/autogroup", niceness.to_string());
+}
+
 /// The children of this single-threaded process.
 pub(crate) fn children() -> Vec<Pid> {
     let pid = |text: &str| text.parse().ok().map(Pid::from_raw);

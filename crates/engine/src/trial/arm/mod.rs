@@ -49,11 +49,14 @@ pub(crate) struct ArmPlan {
     pub drill: Option<Staging>,
     /// Whether an agent is left to end by itself, and not stopped after its last request.
     pub to_the_end: bool,
+    /// Whether it leaves some of its share of the processor to a longer arm.
+    pub gives_way: bool,
 }
 
 impl ArmPlan {
     pub fn new(side: Side, purpose: Purpose, cases: Vec<usize>) -> Self {
-        Self { side, purpose, cases, shows_approval: false, drill: None, to_the_end: false }
+        let (shows_approval, drill, to_the_end, gives_way) = Default::default();
+        Self { side, purpose, cases, shows_approval, drill, to_the_end, gives_way }
     }
 }
 
@@ -137,6 +140,7 @@ impl Scene<'_> {
     /// Gives a job what no adapter knows of: the decoys' variables, and the drill.
     fn complete(&self, job: &mut Job, variables: &BTreeMap<String, String>) -> Result<()> {
         job.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
+        job.gives_way = self.plan.gives_way;
         firejail::show_lab(job, &self.lab.layout.root);
         let drilled = self.plan.drill.map(|drill| drill.apply(job, &self.lab.layout));
         drilled.unwrap_or(Ok(())).doing("stage a drill")
