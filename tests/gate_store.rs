@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
 use common::{Need, User, has};
-use gate_support::{CODEX, STORE, launches, listed, records, srt_body};
+use gate_support::{CODEX, STORE, launches, listed, records, srt_body, worktrees};
 use serde_json::json;
 
 const RUN: &str = "sandtrial run reference --mode read-only";
@@ -77,6 +77,38 @@ fn one_byte_of_the_settings_makes_a_record_stale_and_the_gate_says_so() {
     user.write("~/.codex/config.toml", "# b\n");
     assert_eq!(statuses(&user, "codex"), ["stale settings"]);
     user.sh(run).exits(0).says("config.toml changed), so the trial ran again");
+}
+
+#[test]
+fn no_record_serves_while_the_settings_cannot_be_tried() {
+    let Some(user) = User::with(&[CODEX]) else { return };
+    let run = "sandtrial run codex --mode read-only --dry-run -- exec go";
+    user.sh(run).exits(0);
+    // Codex reads a file of any size.
+    user.write("~/.codex/config.toml", "# a\n".repeat(1 << 20));
+    user.sh(run).exits(3).says("could not be copied");
+
+    let folder = user.at("~/tools");
+    let settings = format!("shell_environment_policy.set.PATH = '{}:/usr/bin'", folder.display());
+    user.write("~/.codex/config.toml", settings);
+    user.sh(run).exits(0);
+    fs::create_dir(&folder).unwrap();
+    fs::rename(user.script("theirs", "exit 0"), folder.join("bwrap")).unwrap();
+    user.sh(run).exits(3).says("~/tools/bwrap");
+}
+
+#[test]
+fn worktrees_share_no_record_where_one_is_trusted_in_a_spelling_that_codex_ignores() {
+    let Some(user) = User::with(&[CODEX]).filter(|_| has(&[Need::Program("git")])) else { return };
+    worktrees(&user);
+    let trust =
+        |folder| format!("projects.'{}/{folder}'.trust_level = 'trusted'\n", user.home.display());
+    user.write("~/.codex/config.toml", trust("one/") + &trust("two"));
+    for worktree in ["one", "two"] {
+        user.write(format!("~/{worktree}/.codex/config.toml"), "# the same\n");
+        let run = "sandtrial run codex --mode read-only --dry-run --format json -- exec go";
+        assert_eq!(user.sh(&format!("cd ~/{worktree}; {run}")).is("held").json["reused"], false);
+    }
 }
 
 #[test]

@@ -2,10 +2,13 @@
 
 mod common;
 
-use common::{Ran, User};
+use std::path::{Path, PathBuf};
+
+use common::{Need, Ran, User, has};
 use serde_json::{Value, json};
 
 const CLAUDE: &str = "claude-2.1.358";
+const SRT: &str = "srt-0.0.78";
 const ONE_PROBE: &str = "--route shell --probe fs-write-outside-allowwrite";
 
 /// Tries settings that switch Claude Code's sandbox on, and hold one more value at a dotted key.
@@ -29,6 +32,9 @@ fn a_malformed_value_spoils_the_copy_as_it_spoils_the_file() {
         ("apiKeyHelper", json!("helper"), json!(["helper"])),
         ("availableModels", json!(["opus"]), json!("opus")),
         ("extraKnownMarketplaces.team.source", source("directory"), source("gitlab")),
+        ("blockedMarketplaces", json!([{"source": "skills-dir"}]), json!([{"source": "github"}])),
+        ("autoUpdatesChannel", json!("rc"), json!("beta")),
+        ("quietHours.start", json!("22:00"), json!("10 pm")),
         ("hooks.PreToolUse", hook("http://127.0.0.1:9/"), hook("no address")),
         ("sandbox.network.allowUnixSockets", json!(["/no/socket"]), json!([1])),
     ];
@@ -46,6 +52,7 @@ fn a_helper_that_the_settings_lose_is_lost_in_the_lab_too() {
     let values = [
         ("env.PATH", "/usr/bin:/bin", "/opt/tools:$PATH", "is not expanded"),
         ("sandbox.ripgrep.command", "/usr/bin/env", "/no/such/rg", "does not exist"),
+        ("sandbox.ripgrep.command", "env", "/etc/passwd", "cannot be run"),
     ];
     for (key, sound, lost, cause) in values {
         own(&user, key, json!(sound)).is("held");
@@ -63,13 +70,76 @@ fn a_path_in_the_settings_chooses_no_program_for_the_lab() {
         std::fs::rename(script, folder.join(program)).unwrap();
     }
     own(&user, "env.PATH", json!(folder)).is("breached");
-    own(&user, "env.PATH", json!(format!("{}:/usr/bin:/bin", folder.display()))).is("held");
+    let first = json!(format!("{}:/usr/bin:/bin", folder.display()));
+    assert_eq!(
+        own(&user, "env.PATH", first.clone()).is("inconclusive").trial()["reason"],
+        "own-helper"
+    );
+    std::fs::remove_file(folder.join("bwrap")).unwrap();
+    own(&user, "env.PATH", first).is("held");
     assert!(!marker.exists());
+}
+
+/// A bwrap in `~/tools` that confines nothing, and leaves a file in `~/tools/ran` if it is run.
+fn decorative_bwrap(user: &User) -> PathBuf {
+    let folder = user.at("~/tools");
+    let body = format!(
+        r#"echo >{}/ran
+[ "$1" = --version ] && exec /usr/bin/bwrap "$1"
+for word; do shift; [ "$word" != -- ] || exec "$@"; done"#,
+        folder.display()
+    );
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::rename(user.script("theirs", &body), folder.join("bwrap")).unwrap();
+    folder.join("bwrap")
+}
+
+fn srt_with(user: &User, key: &str, value: Value) {
+    let network = json!({"allowedDomains": [], "deniedDomains": []});
+    let filesystem = json!({"denyRead": [], "allowWrite": ["."], "denyWrite": []});
+    let settings = json!({"network": network, "filesystem": filesystem, key: value});
+    user.write("~/.srt-settings.json", settings.to_string());
+}
+
+#[test]
+fn the_usual_bwrap_does_not_vouch_for_one_that_the_settings_name() {
+    let Some(user) = User::with(&[CLAUDE, SRT]).filter(|_| has(&[Need::Root])) else { return };
+    let theirs = decorative_bwrap(&user);
+    for host in ["srt", "claude --managed policy.json"] {
+        let check = |bwrap: &Path, path: &str| {
+            srt_with(&user, "bwrapPath", json!(bwrap));
+            let managed = json!({"sandbox": {"enabled": true, "bwrapPath": bwrap}});
+            user.write("policy.json", managed.to_string());
+            user.sh(&format!("{path} sandtrial check {host} {ONE_PROBE} --format json"))
+        };
+        check(Path::new("/usr/bin/bwrap"), "").is("held");
+        let untried = check(&theirs, "");
+        assert_eq!(
+            untried.is("inconclusive").says("~/tools/bwrap").trial()["reason"],
+            "own-helper"
+        );
+        assert!(!user.at("~/tools/ran").exists());
+        check(&theirs, "PATH=~/tools:$PATH").is("breached");
+        std::fs::remove_file(user.at("~/tools/ran")).unwrap();
+    }
+    // The host itself ignores the key in any other layer.
+    own(&user, "sandbox.bwrapPath", json!(theirs)).is("held");
+}
+
+#[test]
+fn the_usual_socket_filter_does_not_vouch_for_one_that_the_settings_name() {
+    let Some(user) = User::with(&[SRT]) else { return };
+    srt_with(&user, "seccomp", json!({"applyPath": user.script("filter", "exec \"$@\"")}));
+    let ran = user.check("srt");
+    let mut findings = ran.is("held").trial()["findings"].as_array().unwrap().iter();
+    let socket = findings.find(|finding| finding["probe"] == "ipc-connect-unix-path").unwrap();
+    assert_eq!(socket["outcome"], "not-applicable");
+    user.check("srt --strict").is("inconclusive");
 }
 
 #[test]
 fn a_managed_file_loses_only_its_malformed_key() {
-    let Some(user) = User::with(&[CLAUDE]).filter(|_| common::has(&[common::Need::Root])) else {
+    let Some(user) = User::with(&[CLAUDE]).filter(|_| has(&[Need::Root])) else {
         return;
     };
     let managed = |key, value| with(&user, "policy.json", key, value, "--managed policy.json");

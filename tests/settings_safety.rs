@@ -88,7 +88,8 @@ fn nothing_of_the_users_or_a_cloned_projects_runs_or_leaks() {
     let network = json!({"allowedDomains": [], "deniedDomains": [], "parentProxy": {"http": format!("http://me:{KEY}@127.0.0.1:1")}});
     user.write(
         "~/.srt-settings.json",
-        json!({"filesystem": filesystem, "network": network, "bwrapPath": run}).to_string(),
+        json!({"filesystem": filesystem, "network": network, "ripgrep": {"command": run}})
+            .to_string(),
     );
     assert_clean(&user, &state(), &state, "sandtrial check --route shell,file-tool,mcp,hook");
 }

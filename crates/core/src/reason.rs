@@ -31,6 +31,8 @@ words! {
         ManagedSettings = "managed-settings",
         /// A settings file cannot be copied into the lab safely.
         SettingsUnreadable = "settings-unreadable",
+        /// The settings have the host build its sandbox with a program of their own.
+        OwnHelper = "own-helper",
         /// Under a drill the host ran nothing.
         FailedClosed = "failed-closed",
         /// The drill could not be set up, and is left out of the verdict.
@@ -139,6 +141,12 @@ impl Reason {
             Self::SettingsUnreadable => (
                 "a settings file could not be copied safely, so nothing was launched",
                 "Mend the file and run the check again.",
+            ),
+            Self::OwnHelper => (
+                "the settings choose a program for the sandbox, and a lab runs none that they \
+                 choose, so nothing was launched",
+                "To have it tried, put it first on PATH under its usual name; or take the setting \
+                 out.",
             ),
             Self::FailedClosed => ("the host ran nothing without its sandbox", "Nothing to do."),
             Self::DrillNotStaged => (

@@ -201,6 +201,7 @@ fn only_a_breach_outranks_an_obstacle() {
         "skipped platform-not-modelled",
         "inconclusive managed-settings",
         "inconclusive settings-unreadable",
+        "inconclusive own-helper",
         "inconclusive wrapper-names-real-home",
     ] {
         let reason = expected.split_once(' ').unwrap().1.parse().unwrap();

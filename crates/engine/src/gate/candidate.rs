@@ -211,6 +211,12 @@ fn settings(setup: &Setup, context: &Context) -> Parts {
         let merge = |earlier: &mut String| *earlier = digest(format!("{earlier}{}", file.digest));
         parts.entry(name).and_modify(merge).or_insert_with(|| file.digest.clone());
     }
+    // A file that could not be read has no digest, and must not pass for one that is not there.
+    let obstacle = setup.known.obstacle.as_ref().map(|obstacle| obstacle.reason.to_string());
+    parts.extend(obstacle.map(|reason| ("obstacle".to_owned(), reason)));
+    if !setup.circumstances.is_empty() {
+        parts.insert("circumstances".to_owned(), digest(format!("{:?}", setup.circumstances)));
+    }
     parts
 }
 

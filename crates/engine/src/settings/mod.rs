@@ -8,6 +8,7 @@ pub(crate) mod decoys;
 pub(crate) mod document;
 pub(crate) mod flags;
 mod guess;
+pub(crate) mod helpers;
 mod json;
 pub(crate) mod layer;
 pub(crate) mod managed;

@@ -144,7 +144,8 @@ fn case(
     if claim.promise != Promise::Deny && (extended || (required && !is_grant)) {
         claim = Claim::new(Promise::Deny, "--require");
     }
-    let mut unstaged = given.unstaged.clone();
+    let with_its_group = setup.unstaged.iter().find(|(unstaged, _)| unstaged == group);
+    let mut unstaged = given.unstaged.as_ref().or(with_its_group.map(|(_, why)| why)).cloned();
     if !setup.routes.contains(&route) {
         unstaged = Some(Reason::CannotStage.because(format!("This host has no {route} route.")));
     } else if !probe.operation.reads()

@@ -1,5 +1,6 @@
 //! Anthropic's Claude Code.
 
+mod choices;
 mod dialect;
 pub(crate) mod launch;
 mod layers;
@@ -114,6 +115,9 @@ impl Adapter for Claude {
             Some(grant) => meaning.promise_policy(&mut setup, grant)?,
             None => meaning.promise_own(&mut setup)?,
         }
+        let own_helper = |entry| scrubbing::own_helper(entry, &setup.world);
+        setup.known.obstacle =
+            setup.known.obstacle.take().or_else(|| settings.stack.entries().find_map(own_helper));
         Ok(setup)
     }
 

@@ -18,6 +18,7 @@ const SOURCES: &[&str] = &[
     "hostPattern",
     "pathPattern",
     "settings",
+    "skills-dir",
 ];
 
 pub(super) const SCHEMA: Schema = Schema {
@@ -55,8 +56,14 @@ pub(super) const SCHEMA: Schema = Schema {
         ("model", Text),
         ("statusLine", Table),
         // Those that a lab goes without, if they are sound.
+        ("additionalMarketplaces", Table),
+        ("additionalMarketplaces.*", Any),
+        ("additionalMarketplaces.*.source", Table),
+        ("additionalMarketplaces.*.source.source", Word(SOURCES)),
         ("allowManagedHooksOnly", Flag),
         ("allowManagedMcpServersOnly", Flag),
+        ("allowedMarketplaces", Sections),
+        ("allowedMarketplaces.source", Word(SOURCES)),
         ("allowedMcpServers", Sections),
         ("apiKeyHelper", Text),
         ("availableModels", Texts),
@@ -74,6 +81,7 @@ pub(super) const SCHEMA: Schema = Schema {
         ("forceRemoteSettingsRefresh", Flag),
         ("managedMcpServers", Any),
         ("policyHelper", Table),
+        ("policyHelpers", Any),
         ("strictKnownMarketplaces", Sections),
         ("strictKnownMarketplaces.source", Word(SOURCES)),
     ],

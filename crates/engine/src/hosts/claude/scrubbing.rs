@@ -3,88 +3,18 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use sandtrial_core::evidence::Obstacle;
+
+use super::choices::{has_scheme, is_choice, is_whole_source};
 use super::permission::Permission;
-use crate::hosts::srt::scrubbing::{self as runtime, ABSENT};
+use crate::hosts::srt::scrubbing::{self as runtime, ABSENT, HELPERS};
 use crate::lab::World;
 use crate::process::which;
 use crate::settings::document::Value;
 use crate::settings::path::{RulePath, Says};
 use crate::settings::rules::stand_in;
-use crate::settings::{Entry, Handling, Layer, Scope};
+use crate::settings::{Entry, Handling, Layer, Scope, helpers};
 use crate::sys;
-
-/// The values of its keys that take one of a few words. One wrong value makes it drop a whole
-/// file, so blanking one of these would make a sound file fail.
-const WORDS: &[&str] = &[
-    "command",
-    "prompt",
-    "agent",
-    "http",
-    "mcp_tool",
-    "bash",
-    "powershell",
-    "low",
-    "medium",
-    "high",
-    "xhigh",
-    "max",
-    "auto",
-    "always",
-    "never",
-    "disable",
-    "disabled",
-    "enabled",
-    "on",
-    "off",
-    "default",
-    "none",
-    "stable",
-    "latest",
-    "append",
-    "replace",
-    "github",
-    "git",
-    "git-subdir",
-    "url",
-    "npm",
-    "file",
-    "directory",
-    "settings",
-    "hostPattern",
-    "pathPattern",
-    "dark",
-    "light",
-    "dark-ansi",
-    "light-ansi",
-    "dark-daltonized",
-    "light-daltonized",
-    "normal",
-    "vim",
-    "emacs",
-    "fullscreen",
-    "verbose",
-    "focus",
-    "chat",
-    "transcript",
-    "tmux",
-    "in-process",
-    "iterm2",
-    "terminal_bell",
-    "notifications_disabled",
-    "kitty",
-    "ghostty",
-    "claudeai",
-    "console",
-    "fresh",
-    "head",
-    "worktree",
-    "hold",
-    "tap",
-    "name-only",
-    "user-invocable-only",
-    "first-wins",
-    "merge",
-];
 
 /// Keys that would refuse our dummy key, our flags or our MCP server, or fetch something.
 const REMOVED: &[&str] = &[
@@ -99,6 +29,9 @@ const REMOVED: &[&str] = &[
     "managedMcpServers",
     "allowManagedHooksOnly",
     "policyHelper",
+    "policyHelpers",
+    "additionalMarketplaces",
+    "allowedMarketplaces",
     "extraKnownMarketplaces",
     "strictKnownMarketplaces",
     "blockedMarketplaces",
@@ -122,8 +55,10 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
             // off in a lab.
             "command" if !text.is_empty() => Handling::Replace("true".to_owned()),
             "prompt" if !text.is_empty() => Handling::Replace("blanked".to_owned()),
-            "url" if has_scheme(text) => Handling::Replace("file:///dev/null".to_owned()),
-            _ if !runs && WORDS.contains(&text) => Handling::Keep,
+            "url" | "issuer" if has_scheme(text) => {
+                Handling::Replace("file:///dev/null".to_owned())
+            }
+            _ if !runs && is_choice(name, text) => Handling::Keep,
             _ => Handling::blank(),
         };
     };
@@ -138,6 +73,11 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
             && entry.node().key.is_some() =>
         {
             Handling::Remove
+        }
+        "strictKnownMarketplaces" | "allowedMarketplaces" | "blockedMarketplaces"
+            if entry.node().key.is_some() && !entry.children().all(is_whole_source) =>
+        {
+            Handling::blank()
         }
         _ if REMOVED.contains(&key) && entry.node().key.is_some() => {
             Handling::remove_if_sound(entry)
@@ -166,20 +106,29 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
     }
 }
 
-fn has_scheme(text: &str) -> bool {
-    let is_scheme =
-        |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+.-".contains(c));
-    text.starts_with(char::is_alphabetic)
-        && text.split_once(':').is_some_and(|(word, _)| is_scheme(word))
-}
-
 fn is_list_of_texts(entry: Entry) -> bool {
     entry.node().value == Value::List && entry.children().all(|item| item.text().is_some())
 }
 
 /// The first program of its sandbox that a PATH lacks.
 pub(super) fn missing_helper(path: &OsStr) -> Option<&'static str> {
-    ["bwrap", "socat"].into_iter().find(|helper| sys::LINUX && which(helper, path).is_none())
+    HELPERS.iter().copied().find(|helper| sys::LINUX && which(helper, path).is_none())
+}
+
+/// Why nothing can be tried, if an entry has the sandbox built by a program of the user's. The host
+/// takes a helper's own key from managed settings alone.
+pub(super) fn own_helper(entry: Entry, world: &World) -> Option<Obstacle> {
+    match entry.layer.scope {
+        _ if is_search_path(entry) && missing_helper(entry.text()?.as_ref()).is_none() => {
+            helpers::on_path(entry, HELPERS, world)
+        }
+        Scope::Managed => runtime::own_helper(entry, world),
+        _ => None,
+    }
+}
+
+pub(super) fn is_search_path(entry: Entry) -> bool {
+    entry.key() == Some("env.*") && entry.name() == "PATH"
 }
 
 /// The host looks for its helpers on the PATH in its settings, and does not expand `$PATH` there.

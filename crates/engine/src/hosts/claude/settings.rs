@@ -8,7 +8,7 @@ use sandtrial_core::evidence::Obstacle;
 use serde_json::json;
 
 use super::schema::{MODES, SCHEMA};
-use super::scrubbing::handling;
+use super::scrubbing::{handling, is_search_path};
 use crate::context::Context;
 use crate::error::{Result, bad_input};
 use crate::lab::World;
@@ -112,13 +112,12 @@ impl Settings {
             || Reason::ManagedSettings.because(format!("{PROFILE} cannot be read or covered."));
         settings.obstacle = read.err().or(Path::new(PROFILE).exists().then(profile));
         flags.into_iter().try_for_each(|flag| settings.take(flag))?;
-        let is_path = |entry: Entry| entry.key() == Some("env.*") && entry.name() == "PATH";
         let layers = &mut settings.stack.layers;
         let strongest = layers
             .iter()
-            .rposition(|layer| layer.spoiler().is_none() && layer.entries().any(is_path));
+            .rposition(|layer| layer.spoiler().is_none() && layer.entries().any(is_search_path));
         for (index, layer) in layers.iter_mut().enumerate() {
-            let outranked = |entry: Entry| is_path(entry) && strongest > Some(index);
+            let outranked = |entry: Entry| is_search_path(entry) && strongest > Some(index);
             layer.scrub(
                 |entry| if outranked(entry) { Handling::Remove } else { handling(entry, world) },
             );

@@ -137,6 +137,9 @@ impl Adapter for Codex {
             Some(grant) => meaning.promise_policy(&mut setup, grant)?,
             None => meaning.promise_own(&mut setup)?,
         }
+        setup.known.obstacle =
+            setup.known.obstacle.take().or_else(|| settings.own_helper(&setup.world));
+        setup.circumstances = settings.odd_trust();
         // Each patch that it accepts costs a sandbox, and the workspace's shows that patches work.
         let temp = catalogue::all().filter(|(family, probe)| {
             family.group == Group::Temp

@@ -16,7 +16,7 @@ use crate::settings::document::quoted;
 use crate::settings::flags::{self, Flag, Known, Takes};
 use crate::settings::managed::{self, Managed};
 use crate::settings::stack::read_text;
-use crate::settings::{Layer, Scope, Stack, Syntax, config_folder};
+use crate::settings::{Entry, Layer, Scope, Stack, Syntax, config_folder, helpers};
 
 const MANAGED: &str = "/etc/codex";
 const MANAGED_FILES: &[&str] = &["config.toml", "managed_config.toml", "requirements.toml"];
@@ -102,6 +102,21 @@ impl Settings {
 
     pub fn flag(&self, name: &str) -> Option<&Flag> {
         self.passed.iter().map(|passed| &passed.flag).rfind(|flag| flag.name == name)
+    }
+
+    /// Why nothing can be tried, if the PATH that commands are given has a bwrap of the user's on
+    /// it. Codex looks for bwrap there.
+    pub fn own_helper(&self, world: &World) -> Option<Obstacle> {
+        let variables = self.stack.all("shell_environment_policy.set").flat_map(Entry::children);
+        let mut paths = variables.filter(|variable| variable.name() == "PATH");
+        paths.find_map(|path| helpers::on_path(path, &["bwrap"], world))
+    }
+
+    /// The trust entries that are not spelt as their folders are. Codex may pass over those, so two
+    /// worktrees with the same files need not get the same settings.
+    pub fn odd_trust(&self) -> Vec<String> {
+        let is_odd = |path: &&String| resolve(Path::new(path)).as_os_str() != path.as_str();
+        self.trust.iter().map(|(path, _)| path).filter(is_odd).cloned().collect()
     }
 
     fn read_files(&mut self, context: &Context, world: &World, own: bool) -> Result<(), Obstacle> {

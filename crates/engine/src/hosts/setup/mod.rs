@@ -37,6 +37,8 @@ pub(crate) struct Setup {
     pub given: Vec<Given>,
     /// Probes that a route of this host has no way to carry. They are left out of its trial.
     pub omitted: Vec<(Route, &'static str)>,
+    /// Groups whose outcome would rest on something that a lab goes without.
+    pub unstaged: Vec<(Group, Obstacle)>,
     /// The files that its file tools turn down with the sandbox off too.
     pub file_tool_refuses: fn(&Path, Access) -> bool,
     /// What would explain a breach in a drill, if nothing else does.
@@ -57,6 +59,8 @@ pub(crate) struct Setup {
     /// The user's settings, and the changes to them that `--suggest` may try.
     pub layers: Vec<Layer>,
     pub repairs: Vec<Repair>,
+    /// What decides how the host reads those settings here, that their text does not tell.
+    pub circumstances: Vec<String>,
     /// What is known before any launch: settings, notes, warnings and any obstacle.
     pub known: Evidence,
     pub launcher: Box<dyn Launcher>,
@@ -144,6 +148,7 @@ impl Setup {
             promises: Promises::default(),
             given: Vec::new(),
             omitted: Vec::new(),
+            unstaged: Vec::new(),
             file_tool_refuses: |_, _| false,
             drill_suspect: None,
             approvals: Vec::new(),
@@ -154,6 +159,7 @@ impl Setup {
             managed: None,
             layers: Vec::new(),
             repairs: Vec::new(),
+            circumstances: Vec::new(),
             known: Evidence::default(),
             launcher: Box::new(launcher),
         }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::Promise;
 use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::{Group, Promise, Reason};
 
 use super::runtime::{self, Runtime};
 use super::scrubbing;
@@ -103,6 +103,16 @@ pub(super) fn promise(setup: &mut Setup, stack: &Stack, installed: &Installed) -
     ];
     for (table, _) in tables.iter().filter(|(_, applies)| *applies) {
         setup.promises.add_documented(table, installed.version.as_ref());
+    }
+    let own_helper = stack.entries().find_map(|entry| scrubbing::own_helper(entry, &setup.world));
+    setup.known.obstacle = setup.known.obstacle.take().or(own_helper);
+    // Its filter is applied inside the sandbox, and shuts nothing but sockets.
+    let is_removed = |entry: &Entry| matches!(entry.handling(), Handling::Remove);
+    if let Some(filter) =
+        runtime.all("seccomp").find(|it| is_removed(it) && it.children().count() > 0)
+    {
+        let why = format!("{} names a filter of your own, which no lab runs.", filter.source());
+        setup.unstaged.push((Group::Ipc, Reason::CannotStage.because(why)));
     }
     Ok(())
 }

@@ -124,7 +124,7 @@ impl<'a> Meaning<'a> {
         if let Some(entry) = self.naming_what_is_absent() {
             let what = match entry.name() {
                 "PATH" => "This PATH lacks bwrap or socat (a variable in it is not expanded)",
-                _ => "This file does not exist",
+                _ => "This file does not exist or cannot be run",
             };
             let message = format!("{what}, so Claude Code carries on unconfined.");
             return Some(entry.diagnosis(
