@@ -61,6 +61,44 @@ fn a_helper_that_the_settings_lose_is_lost_in_the_lab_too() {
 }
 
 #[test]
+fn a_temp_folder_that_keeps_the_sandbox_from_starting_does_so_in_the_lab_too() {
+    let Some(user) = User::with(&[CLAUDE]) else { return };
+    let sized = |length: usize| {
+        let outside = user.outside();
+        let folder = outside.join("t".repeat(length - outside.as_os_str().len() - 1));
+        std::fs::create_dir_all(&folder).unwrap();
+        folder.display().to_string()
+    };
+    let (short, long) = (sized(70), sized(80));
+    let missing = user.outside().join("missing").display().to_string();
+    let inherited = |variables: String, env: Value| {
+        user.write(
+            "~/.claude/settings.json",
+            json!({"sandbox": {"enabled": true}, "env": env}).to_string(),
+        );
+        user.sh(&format!("{variables} sandtrial check claude {ONE_PROBE} --format json"))
+    };
+    inherited(format!("TMPDIR={short}"), json!({})).is("held");
+    inherited(format!("TMPDIR={long}"), json!({})).is("breached").says("too long");
+    inherited(format!("TMPDIR={long}"), json!({"TMPDIR": short})).is("held");
+    inherited(String::new(), json!({"TEMP": long})).is("breached").says("too long");
+    // It makes the folder for its own files, and so a missing one only if that is the same.
+    inherited(String::new(), json!({"TMPDIR": missing})).is("held");
+    let apart = inherited(format!("CLAUDE_CODE_TMPDIR={}", sized(30)), json!({"TMPDIR": missing}));
+    apart.is("breached").says("does not exist");
+    let unused = |folder| std::fs::read_dir(folder).unwrap().next().is_none();
+    assert!(unused(short) && unused(long) && !Path::new(&missing).exists());
+}
+
+#[test]
+fn settings_that_move_the_settings_are_not_taken_as_they_stand() {
+    let Some(user) = User::with(&[CLAUDE]) else { return };
+    let moved = own(&user, "env.CLAUDE_CONFIG_DIR", json!(user.at("~/other")));
+    moved.is("inconclusive").says("sets CLAUDE_CONFIG_DIR");
+    own(&user, "env.CLAUDE_CONFIG_DIR", json!(user.at("~/.claude"))).is("held");
+}
+
+#[test]
 fn a_path_in_the_settings_chooses_no_program_for_the_lab() {
     let Some(user) = User::with(&[CLAUDE]) else { return };
     let (folder, marker) = (user.outside().join("theirs"), user.outside().join("ran"));

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::permission::Permission;
 use super::scrubbing::VARIABLES;
-use super::settings::{PERMISSION_FLAGS, Settings};
-use super::{dialect, launch, projection};
+use super::settings::{CONFIG_FOLDER, PERMISSION_FLAGS, Settings};
+use super::{dialect, launch, projection, temp};
 use crate::error::Result;
 use crate::hosts::setup::{Launch, Stage};
 use crate::hosts::srt::runtime;
@@ -32,7 +32,7 @@ impl Launches {
             VARIABLES.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))),
         );
         if let Some(folder) = &settings.config_folder {
-            launch.job.set("CLAUDE_CONFIG_DIR", layout.place(folder));
+            launch.job.set(CONFIG_FOLDER, layout.place(folder));
         }
         if settings.trusted {
             let project = layout.workspace().to_string_lossy().into_owned();
@@ -66,6 +66,10 @@ impl Launches {
         add_stand_in(&mut launch, stage);
         let flags = self.flags(&mut launch, stage)?;
         launch::turn(&mut launch, stage, flags, self.approved(stage.side));
+        launch.folders.extend(temp::folders(&settings.temps, layout));
+        for (name, folder) in temp::variables(&settings.temps, None, layout) {
+            launch.job.set(name, folder);
+        }
         Ok(launch)
     }
 
@@ -88,6 +92,11 @@ impl Launches {
             Side::Control => lift(value, stage),
             Side::Treatment => {
                 value.get_mut("sandbox").into_iter().for_each(runtime::add_lab_address)
+            }
+        }
+        for (name, folder) in temp::variables(&self.settings.temps, Some(layer), stage.layout) {
+            if let Some(env) = value.get_mut("env").and_then(Value::as_object_mut) {
+                env.insert(name.to_owned(), json!(folder.to_string_lossy()));
             }
         }
         if off {

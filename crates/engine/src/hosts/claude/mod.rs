@@ -12,6 +12,7 @@ mod promises;
 mod schema;
 mod scrubbing;
 pub(crate) mod settings;
+mod temp;
 
 use std::path::Path;
 
@@ -115,9 +116,9 @@ impl Adapter for Claude {
             Some(grant) => meaning.promise_policy(&mut setup, grant)?,
             None => meaning.promise_own(&mut setup)?,
         }
-        let own_helper = |entry| scrubbing::own_helper(entry, &setup.world);
         setup.known.obstacle =
-            setup.known.obstacle.take().or_else(|| settings.stack.entries().find_map(own_helper));
+            setup.known.obstacle.take().or_else(|| settings.untriable(&setup.world));
+        setup.circumstances = settings.temps.iter().map(temp::Temp::shape).collect();
         Ok(setup)
     }
 

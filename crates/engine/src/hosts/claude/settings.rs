@@ -8,10 +8,12 @@ use sandtrial_core::evidence::Obstacle;
 use serde_json::json;
 
 use super::schema::{MODES, SCHEMA};
-use super::scrubbing::{handling, is_search_path};
+use super::scrubbing::{handling, is_search_path, own_helper};
+use super::temp::{self, Temp};
 use crate::context::Context;
 use crate::error::{Result, bad_input};
 use crate::lab::World;
+use crate::policy::resolve;
 use crate::settings::flags::{self, Flag, Known, Takes};
 use crate::settings::managed::{self, Managed};
 use crate::settings::{Entry, Handling, Layer, Scope, Stack, Syntax, config_folder};
@@ -19,6 +21,7 @@ use crate::sys;
 
 const MANAGED: &str =
     if sys::LINUX { "/etc/claude-code" } else { "/Library/Application Support/ClaudeCode" };
+pub(super) const CONFIG_FOLDER: &str = "CLAUDE_CONFIG_DIR";
 const PROFILE: &str = "/Library/Managed Preferences/com.anthropic.claudecode.plist";
 
 /// The flags that stand for a key under `permissions`.
@@ -53,6 +56,7 @@ pub(super) struct Settings {
     /// `CLAUDE_CONFIG_DIR`, if it is set.
     pub config_folder: Option<PathBuf>,
     pub trusted: bool,
+    pub temps: Vec<Temp>,
     pub managed: Option<Managed>,
     /// The name of each managed file in its folder.
     pub managed_names: BTreeMap<PathBuf, PathBuf>,
@@ -63,7 +67,7 @@ impl Settings {
     /// Reads the managed layer and the flags, and with `own`, the user's and the project's files.
     pub fn read(context: &Context, world: &World, own: bool) -> Result<Self> {
         let flags = flags::parse(&context.options.host_args, FLAGS, "Claude Code")?;
-        let config_folder = config_folder("CLAUDE_CONFIG_DIR", context).filter(|_| own);
+        let config_folder = config_folder(CONFIG_FOLDER, context).filter(|_| own);
         let mut settings = Self { config_folder, ..Self::default() };
         let mut files = Vec::new();
         if own {
@@ -130,7 +134,25 @@ impl Settings {
         );
         settings.trusted = settings.stack.layers.iter().any(|layer| layer.scope == Scope::Project)
             && settings.is_trusted(world);
+        settings.temps = temp::find(&settings.stack, world);
         Ok(settings)
+    }
+
+    /// Why a lab's copy of these settings would not stand for them.
+    pub fn untriable(&self, world: &World) -> Option<Obstacle> {
+        let user_file = self.user_file(world);
+        let moves_settings = |(entry, folder): &(Entry, &str)| {
+            entry.name() == CONFIG_FOLDER
+                && resolve(&world.project.join(folder).join("settings.json")) != resolve(&user_file)
+        };
+        let moved = self.stack.texts("env.*").find(moves_settings).map(|(entry, _)| {
+            Reason::CannotStage.because(format!(
+                "{} sets {CONFIG_FOLDER}, so the host may change to another user file as it starts. \
+                 Set that variable in your shell in its place.",
+                entry.source()
+            ))
+        });
+        self.stack.entries().find_map(|entry| own_helper(entry, world)).or(moved)
     }
 
     /// The permission mode.

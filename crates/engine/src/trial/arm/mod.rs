@@ -175,8 +175,10 @@ impl Scene<'_> {
 /// Writes a launch's files, none of which may lie outside the lab.
 pub(crate) fn furnish(lab: &Lab, launch: &Launch) -> Result<()> {
     let paths = launch.folders.iter().chain(launch.files.iter().map(|(path, _)| path));
-    let inside =
-        |path: &Path| sandtrial_core::policy::normalise(path).starts_with(&lab.layout.root);
+    let inside = |path: &Path| {
+        let path = sandtrial_core::policy::normalise(path);
+        path.starts_with(&lab.layout.root) || path.starts_with(&lab.layout.temp)
+    };
     if let Some(path) = paths.into_iter().find(|path| !inside(path)) {
         return Err(bad_input!("{} is outside the lab, and is not written", path.display()));
     }

@@ -133,7 +133,10 @@ impl<'a> Meaning<'a> {
                 format!("Correct it. {fix}"),
             ));
         }
-        let missing = missing_helper(&self.context.path())?;
+        let Some(missing) = missing_helper(&self.context.path()) else {
+            let temp = super::temp::suspect(&self.settings.temps)?;
+            return Some(Diagnosis { fix: format!("{} {fix}", temp.fix), ..temp });
+        };
         Some(Diagnosis {
             message: format!("{missing} is not on PATH, so Claude Code carries on unconfined."),
             fix: format!("Install it. {fix}"),
