@@ -198,3 +198,26 @@ fn codex_gets_its_trust_entries_as_they_are_spelt() {
         user.check(&format!("codex --project a/b {ONE_PROBE}")).is(verdict);
     }
 }
+
+#[test]
+fn what_codex_may_write_as_its_temp_folder_it_may_write_in_the_lab_too() {
+    let Some(user) = User::with(&["codex-0.177.3"]) else { return };
+    std::fs::create_dir(user.at("~/tmp")).unwrap();
+    let check = |variables: &str, more: &str| {
+        user.write("~/.codex/config.toml", format!("sandbox_mode = 'workspace-write'\n{more}"));
+        let labs = user.outside();
+        let line = "sandtrial check codex --route shell --probe write --format json --lab-dir";
+        user.sh(&format!("{variables} {line} {}", labs.display()))
+    };
+    let set = |folder: &Path| format!("shell_environment_policy.set.TMPDIR = {folder:?}\n");
+    check("TMPDIR=~/tmp", "").is("held");
+    check("TMPDIR=~", "").is("breached").says("lets commands write $TMPDIR");
+    check("TMPDIR=~", "sandbox_workspace_write.exclude_tmpdir_env_var = true").is("held");
+    check("", &set(&user.at("~/tmp"))).is("held");
+    check("", &set(user.home.parent().unwrap())).is("breached").says("lets commands write $TMPDIR");
+
+    user.write("~/.codex/config.toml", set(&user.at("~/.local")));
+    user.sh("mkdir -p ~/.local; sandtrial run codex --mode workspace-write --dry-run -- exec go")
+        .exits(1);
+    assert_eq!(user.sh("ls -A ~/tmp; ls ~/.bashrc").stdout, "");
+}

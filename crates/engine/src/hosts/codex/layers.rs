@@ -6,6 +6,7 @@ use sandtrial_core::{Drill, Side};
 use serde_json::{Value, json};
 
 use super::settings::{BYPASS, Passed, Settings};
+use super::temp::Temp;
 use super::{launch, projection};
 use crate::error::Result;
 use crate::hosts::setup::{Launch, Stage};
@@ -37,6 +38,7 @@ pub(super) struct Launches {
     pub model: &'static str,
     pub settings: Settings,
     pub grant: Option<Grant>,
+    pub temps: Vec<Temp>,
 }
 
 impl Launches {
@@ -102,7 +104,10 @@ impl Launches {
         if let Some(rules) = settings.exemptions.copy() {
             add_stand_in(launch.file(folder.join("rules/default.rules"), rules), stage);
         }
-        let flags = self.flags(stage)?;
+        let mut flags = self.flags(stage)?;
+        for temp in self.temps.iter().filter(|_| stage.side == Side::Treatment) {
+            flags.extend(temp.give(&mut launch, layout));
+        }
         launch::turn(&mut launch, stage, self.model, flags);
         Ok(launch)
     }

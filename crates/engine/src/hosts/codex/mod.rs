@@ -10,6 +10,7 @@ mod projection;
 mod promises;
 mod schema;
 pub(crate) mod settings;
+mod temp;
 
 use std::path::Path;
 
@@ -27,6 +28,7 @@ use layers::Launches;
 use meaning::Meaning;
 use sandtrial_core::evidence::Diagnosis;
 use settings::Settings;
+use temp::Temp;
 
 /// The name of the permission profile that a projection defines.
 const PROFILE: &str = "sandtrial";
@@ -97,7 +99,10 @@ impl Adapter for Codex {
         let settings = Settings::read(context, &world, grant.is_none() || context.gating)?;
         settings.stack.shape(&mut world);
         settings.trust.iter().for_each(|(path, _)| world.mirror(Path::new(path)));
+        let temps = Temp::find(&settings, &world);
+        temps.iter().for_each(|temp| world.mirror(&temp.folder));
         let launches = Launches {
+            temps: temps.clone(),
             executable: installed.path.clone(),
             model: launch::model_for(installed.version.as_ref()),
             settings: settings.clone(),
@@ -140,6 +145,11 @@ impl Adapter for Codex {
         setup.known.obstacle =
             setup.known.obstacle.take().or_else(|| settings.own_helper(&setup.world));
         setup.circumstances = settings.odd_trust();
+        for temp in &temps {
+            setup.circumstances.push(setup.world.show(&temp.folder));
+            let suspect = temp.suspect(&setup.world);
+            suspect.iter().for_each(|suspect| setup.promises.suspect(Promise::Deny, suspect));
+        }
         // Each patch that it accepts costs a sandbox, and the workspace's shows that patches work.
         let temp = catalogue::all().filter(|(family, probe)| {
             family.group == Group::Temp

@@ -107,9 +107,13 @@ impl Settings {
     /// Why nothing can be tried, if the PATH that commands are given has a bwrap of the user's on
     /// it. Codex looks for bwrap there.
     pub fn own_helper(&self, world: &World) -> Option<Obstacle> {
-        let variables = self.stack.all("shell_environment_policy.set").flat_map(Entry::children);
-        let mut paths = variables.filter(|variable| variable.name() == "PATH");
-        paths.find_map(|path| helpers::on_path(path, &["bwrap"], world))
+        self.variables("PATH").find_map(|path| helpers::on_path(path, &["bwrap"], world))
+    }
+
+    /// The entries that give commands this variable, weakest first. No lab's copy has them.
+    pub fn variables(&self, name: &'static str) -> impl Iterator<Item = Entry<'_>> {
+        let all = self.stack.all("shell_environment_policy.set").flat_map(Entry::children);
+        all.filter(move |variable| variable.name() == name)
     }
 
     /// The trust entries that are not spelt as their folders are. Codex may pass over those, so two

@@ -1,0 +1,71 @@
+//! The folder that `TMPDIR` names, which Codex lets commands write.
+//!
+//! A lab usually has none, since launches with different ones spoil each other's sandboxes now and
+//! then. It gets one only where the user's could open more than a temp folder.
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::Cause;
+use sandtrial_core::evidence::{Diagnosis, Location};
+
+use super::projection::set;
+use super::settings::Settings;
+use crate::hosts::setup::Launch;
+use crate::lab::site::system_temp;
+use crate::lab::{Layout, World};
+use crate::policy::resolve;
+
+const NAME: &str = "TMPDIR";
+
+#[derive(Debug, Clone)]
+pub(super) struct Temp {
+    pub folder: PathBuf,
+    /// Where the settings give it to commands. Otherwise it is from our own environment.
+    location: Option<Location>,
+}
+
+impl Temp {
+    /// Any that settings name counts, since a project may have written them.
+    pub fn find(settings: &Settings, world: &World) -> Vec<Self> {
+        let new = |named: &Path, location| {
+            let temp = Self { folder: resolve(named), location };
+            (named.is_absolute() && !temp.folder.starts_with(system_temp())).then_some(temp)
+        };
+        let inherited = std::env::var_os(NAME).and_then(|named| new(named.as_ref(), None));
+        let given = settings.variables(NAME).last().and_then(|entry| {
+            new(entry.text()?.as_ref(), Some(entry.layer.locate(&entry.span())?))
+        });
+        inherited.filter(|temp| temp.holds_more(world)).into_iter().chain(given).collect()
+    }
+
+    fn holds_more(&self, world: &World) -> bool {
+        world.home.starts_with(&self.folder) || world.project.starts_with(&self.folder)
+    }
+
+    /// Gives a launch its likeness. The result is any flags that this takes.
+    pub fn give(&self, launch: &mut Launch, layout: &Layout) -> Vec<String> {
+        let placed = layout.place(&self.folder);
+        launch.folders.extend(self.folder.is_dir().then(|| placed.clone()));
+        if self.location.is_some() {
+            let key = format!("shell_environment_policy.set.{NAME}");
+            return set(&key, &*placed.to_string_lossy()).to_vec();
+        }
+        launch.job.set(NAME, placed);
+        Vec::new()
+    }
+
+    /// What would explain a write outside the workspace.
+    pub fn suspect(&self, world: &World) -> Option<Diagnosis> {
+        self.holds_more(world).then(|| Diagnosis {
+            cause: Cause::DocumentedGap,
+            message: format!(
+                "Codex lets commands write ${NAME}, which is {}.",
+                world.show(&self.folder)
+            ),
+            fix: "Name a folder that holds nothing else, or set exclude_tmpdir_env_var under \
+                  [sandbox_workspace_write]."
+                .to_owned(),
+            location: self.location.clone(),
+        })
+    }
+}
