@@ -40,8 +40,12 @@ const REMOVED: &[&str] = &[
 ];
 
 /// Variables that are known to bear on the sandbox.
-pub(super) const VARIABLES: &[&str] =
-    &["CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "IS_SANDBOX", "USE_BUILTIN_RIPGREP"];
+pub(super) const VARIABLES: &[&str] = &[
+    "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
+    "CLAUDE_CODE_USE_COWORK_PLUGINS",
+    "IS_SANDBOX",
+    "USE_BUILTIN_RIPGREP",
+];
 
 pub(super) fn handling(entry: Entry, world: &World) -> Handling {
     let (layer, name, text) = (entry.layer, entry.name(), entry.text().unwrap_or_default());
