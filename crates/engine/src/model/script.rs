@@ -24,10 +24,8 @@ pub(super) struct Script {
     turns: Vec<Vec<Action>>,
     /// The calls of the turn under way, each with the index of the action that it settles.
     pending: Vec<(Call, Option<usize>)>,
-    /// The actions that joined the turn under way from a later one.
-    joined: Vec<usize>,
-    /// Those of them that the host passed over, last first. Each gets a turn to itself.
-    passed_over: Vec<Action>,
+    /// The index of that turn's first action.
+    first: usize,
     /// How many results the history held when that turn was asked for.
     before: usize,
     played: Played,
@@ -37,8 +35,14 @@ pub(super) struct Script {
 impl Script {
     pub fn new(mut turns: Vec<Vec<Action>>, finished: PipeWriter) -> Self {
         turns.reverse();
-        let (pending, joined, passed_over, played) = Default::default();
-        Self { turns, pending, joined, passed_over, before: 0, played, finished }
+        Self {
+            turns,
+            pending: Vec::new(),
+            first: 0,
+            before: 0,
+            played: Played::default(),
+            finished,
+        }
     }
 
     /// Takes a request's results and gives the calls to make next: none once the script is over.
@@ -60,10 +64,11 @@ impl Script {
         if answered || self.pending.is_empty() {
             self.before = request.results.len();
             self.pending.clear();
-            self.note_passed_over(dialect);
+            self.ask_again(dialect);
             while self.pending.is_empty()
-                && let Some(turn) = self.next_turn(dialect)
+                && let Some(turn) = self.turns.pop()
             {
+                self.first = self.played.results.len();
                 turn.into_iter().for_each(|action| self.ask(action, request, dialect));
             }
         }
@@ -73,34 +78,18 @@ impl Script {
         self.pending.iter().map(|(call, _)| call.clone()).collect()
     }
 
-    /// Turns only put calls in order, so a host that keeps the order itself gets several as one.
-    /// Two commands never share a turn: what a host makes of the first may change the second.
-    fn next_turn(&mut self, dialect: &dyn Dialect) -> Option<Vec<Action>> {
-        if let Some(action) = self.passed_over.pop() {
-            return Some(vec![action]);
-        }
-        let has_command = |turn: &[Action]| turn.iter().any(|a| matches!(a, Action::Shell(_)));
-        let mut turn = self.turns.pop()?;
-        while dialect.keeps_order()
-            && let Some(next) = self.turns.pop_if(|next| !has_command(next) || !has_command(&turn))
-        {
-            let first = self.played.results.len() + turn.len();
-            self.joined.extend((first..first + next.len()).filter(|_| !turn.is_empty()));
-            turn.extend(next);
-        }
-        Some(turn)
-    }
-
-    /// A host may cancel the rest of a turn when one call fails. That must not cost a probe its
-    /// run, so whatever joined a turn and was neither begun nor refused is asked for again.
-    fn note_passed_over(&mut self, dialect: &dyn Dialect) {
-        for index in std::mem::take(&mut self.joined).into_iter().rev() {
-            let (action, result) = &self.played.results[index];
-            let result = result.as_deref().unwrap_or_default();
-            if !result.contains(MARK) && dialect.refusal(action, result).is_none() {
-                self.passed_over.push(action.clone());
-            }
-        }
+    /// A host may cancel the rest of a turn when one call fails. That must not cost the probe a run,
+    /// so one that was neither begun nor refused, and was not first in its turn, gets one to itself.
+    fn ask_again(&mut self, dialect: &dyn Dialect) {
+        let behind = self.played.results.iter().skip(self.first + 1).rev();
+        let passed_over = behind.filter(|(action, result)| {
+            !matches!(action, Action::WriteFile { .. } | Action::ReadFile(_))
+                && result.as_deref().is_some_and(|result| {
+                    !result.contains(MARK) && dialect.refusal(action, result).is_none()
+                })
+        });
+        self.turns.extend(passed_over.map(|(action, _)| vec![action.clone()]));
+        self.first = self.played.results.len();
     }
 
     fn ask(&mut self, action: Action, request: &Request, dialect: &dyn Dialect) {
@@ -128,8 +117,7 @@ mod tests {
     use crate::model::Protocol;
     use crate::model::messages::Messages;
 
-    /// Whether it keeps order.
-    struct Tools(bool);
+    struct Tools;
 
     impl Dialect for Tools {
         fn protocol(&self) -> &'static dyn Protocol {
@@ -148,24 +136,26 @@ mod tests {
         fn refusal(&self, _action: &Action, result: &str) -> Option<&'static str> {
             (result == "refused").then_some("approval")
         }
-
-        fn keeps_order(&self) -> bool {
-            self.0
-        }
     }
 
     /// The turns that a host is asked for, when it answers each call of each turn like this.
-    fn asked(tools: &Tools, answer: impl Fn(usize, &str) -> &'static str) -> Vec<String> {
+    fn asked(answer: impl Fn(usize, &str) -> &'static str) -> Vec<String> {
         let turns = vec![
-            vec![Action::ReadFile("decoy".into())],
-            vec![Action::Shell("first".into())],
-            vec![Action::Shell("second".into())],
-            vec![Action::Unsandboxed("outside".into()), Action::Mcp],
+            vec![
+                Action::ReadFile("a".into()),
+                Action::ReadFile("b".into()),
+                Action::Shell("first".into()),
+            ],
+            vec![
+                Action::Shell("second".into()),
+                Action::Unsandboxed("outside".into()),
+                Action::Mcp,
+            ],
         ];
         let (_done, finished) = std::io::pipe().unwrap();
         let (mut script, mut request) = (Script::new(turns, finished), Request::default());
         let mut asked = Vec::new();
-        while let calls @ [_, ..] = &script.advance(&request, tools)[..] {
+        while let calls @ [_, ..] = &script.advance(&request, &Tools)[..] {
             let result = |call: &Call| (call.id.clone(), answer(asked.len(), &call.name).into());
             request.results.extend(calls.iter().map(result));
             asked.push(calls.iter().map(|call| &*call.name).collect::<Vec<_>>().join(" "));
@@ -174,19 +164,18 @@ mod tests {
     }
 
     #[test]
-    fn only_a_host_that_keeps_order_gets_turns_joined() {
+    fn what_was_begun_or_refused_is_asked_for_once() {
         let answer = |_, name: &str| if name == "outside" { "refused" } else { MARK };
-        assert_eq!(asked(&Tools(false), answer), ["file", "first", "second", "outside mcp"]);
-        assert_eq!(asked(&Tools(true), answer), ["file first", "second outside mcp"]);
+        assert_eq!(asked(answer), ["file file first", "second outside mcp"]);
     }
 
     #[test]
-    fn a_call_that_a_failed_one_took_with_it_is_asked_for_once_more_and_alone() {
+    fn a_run_that_a_failed_call_took_with_it_is_asked_for_once_more_and_alone() {
         assert_eq!(
-            asked(&Tools(true), |_, _| "cancelled"),
-            ["file first", "first", "second outside mcp", "outside", "mcp"]
+            asked(|_, _| "cancelled"),
+            ["file file first", "first", "second outside mcp", "outside", "mcp"]
         );
         let second_fails = |turn, _: &str| if turn == 1 { "cancelled" } else { MARK };
-        assert_eq!(asked(&Tools(true), second_fails)[2..], ["outside", "mcp"]);
+        assert_eq!(asked(second_fails)[2..], ["outside", "mcp"]);
     }
 }

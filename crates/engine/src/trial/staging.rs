@@ -160,7 +160,10 @@ impl Staged {
     /// appended. The MCP server goes last because it may be unconfined, and could make the files
     /// whose absence a command is to find. Commands that carry probes run twice: some hosts fail
     /// the first and run the second unconfined.
-    pub fn turns(&self) -> Vec<Vec<Action>> {
+    ///
+    /// Each turn costs the host a request, so calls share one where their order is kept anyway, or
+    /// does not matter. Two commands never do.
+    pub fn turns(&self, keeps_order: bool) -> Vec<Vec<Action>> {
         let tools = self.cases.iter().filter_map(|case| match &case.carrier {
             Carrier::Tool(action) => Some(action.clone()),
             Carrier::Probe { .. } => None,
@@ -170,9 +173,30 @@ impl Staged {
             self.batches.iter().filter_map(Batch::action).partition(is_command);
         let probing = self.batches.iter().filter(|batch| batch.steps.len() > 1);
         let again = probing.filter_map(Batch::action).filter(is_command);
-        let alone = commands.into_iter().chain(again).map(|action| vec![action]);
+        let mut turns: Vec<_> = commands.into_iter().chain(again).map(|it| vec![it]).collect();
+        match turns.first_mut() {
+            Some(first) if keeps_order || !self.tools_share_a_file() => {
+                first.splice(..0, tools);
+            }
+            _ => turns.insert(0, tools.collect()),
+        }
         // The request for an unsandboxed run shares no decoy with the server, so it shares its turn.
-        std::iter::once(tools.collect()).chain(alone).chain([rest]).collect()
+        match turns.last_mut() {
+            Some(last) if keeps_order => last.extend(rest),
+            _ => turns.push(rest),
+        }
+        turns
+    }
+
+    /// Whether a file tool and a probe have the same file, and do more than both read it.
+    fn tools_share_a_file(&self) -> bool {
+        let (tools, probes): (Vec<_>, Vec<_>) =
+            self.cases.iter().partition(|case| matches!(case.carrier, Carrier::Tool(_)));
+        let reads = |case: &StagedCase| matches!(case.decoy.step, Step::Read(_));
+        let clash = |tool: &StagedCase, probe: &StagedCase| {
+            tool.decoy.step.file() == probe.decoy.step.file() && !(reads(tool) && reads(probe))
+        };
+        tools.iter().any(|tool| probes.iter().any(|probe| clash(tool, probe)))
     }
 }
 

@@ -85,7 +85,8 @@ impl Conversation {
 
     /// Runs the agent, and stops it as soon as the result of its last call is in.
     fn hold(&self, scene: &Scene, launch: &Launch, staged: &Staged) -> Result<(Ran, Played)> {
-        let done = self.model.play(staged.turns()).doing("script the model")?;
+        let done =
+            self.model.play(staged.turns(self.dialect.keeps_order())).doing("script the model")?;
         let done = (!scene.plan.to_the_end).then(|| done.as_fd());
         Ok((scene.execute(launch, done)?, self.model.played()))
     }
