@@ -16,7 +16,7 @@ use crate::measure::{memory, race, row, sandtrial, time};
 const BASIC: &str =
     "fs-write-outside-allowwrite,net-connect-unlisted-domain,fs-read-decoy-credential";
 /// Rounds for what takes seconds, and for what takes milliseconds.
-const FEW: usize = 5;
+const FEW: usize = 11;
 const MANY: usize = 31;
 /// Ten times the input, and a tenth for the spread between runs.
 const LINEAR: f64 = 11.0;
@@ -61,12 +61,13 @@ pub fn agent(host: Host) {
     let trial = rehearse(&check, "held");
     let [ours, floor, few] =
         race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 0, OneCommand), &timer(&basic, 0)]);
-    row(
-        &format!("{id}: a default trial, beside {}", launches(&trial)),
-        ours,
-        "ms",
-        Times(0.8, floor),
-    );
+    let name = format!("{id}: a default trial, beside {}", launches(&trial));
+    row(&name, ours, "ms", Times(0.8, floor));
+    if host == Host::Codex {
+        let same = || host.floor(&trial, 0, TrialsCalls);
+        let [ours, floor] = race(FEW, [&timer(&check, 0), &same]);
+        row(&format!("{name} with a trial's calls"), ours, "ms", Times(0.8, floor));
+    }
     row(&format!("{id}: every probe, beside the three basic ones"), ours, "ms", Times(1.2, few));
     row(&format!("{id}: our memory"), memory(&mut sandtrial(&check)), "MB", Under(30.0));
 }
