@@ -1,5 +1,7 @@
 //! Faults that lie in what a lab's copy of the settings goes without. The copy must not mend them.
 
+#![allow(clippy::unwrap_used)]
+
 mod common;
 
 use std::path::{Path, PathBuf};
