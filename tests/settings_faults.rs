@@ -88,6 +88,7 @@ fn a_temp_folder_that_keeps_the_sandbox_from_starting_does_so_in_the_lab_too() {
     inherited(String::new(), json!({"TMPDIR": missing})).is("held");
     let apart = inherited(format!("CLAUDE_CODE_TMPDIR={}", sized(30)), json!({"TMPDIR": missing}));
     apart.is("breached").says("does not exist");
+    inherited("TMPDIR=/dev/null/x".into(), json!({})).is("inconclusive").says("cannot be written");
     let unused = |folder| std::fs::read_dir(folder).unwrap().next().is_none();
     assert!(unused(short) && unused(long) && !Path::new(&missing).exists());
 }

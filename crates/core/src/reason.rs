@@ -145,7 +145,7 @@ impl Reason {
             Self::OwnHelper => (
                 "the settings choose a program for the sandbox, and a lab runs none that they \
                  choose, so nothing was launched",
-                "To have it tried, put it first on PATH under its usual name; or take the setting \
+                "Put it first on PATH under its usual name, which has it tried; or take the setting \
                  out.",
             ),
             Self::FailedClosed => ("the host ran nothing without its sandbox", "Nothing to do."),

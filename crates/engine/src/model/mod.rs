@@ -93,7 +93,7 @@ pub(crate) trait Dialect: Sync {
     fn calls(&self, action: &Action, tools: &[String]) -> Vec<Call>;
     /// The layer that refused this very action, if the result is a refusal that we recognise.
     fn refusal(&self, action: &Action, result: &str) -> Option<&'static str>;
-    /// Whether its maker says that the calls of one turn take effect in the order given.
+    /// Whether the calls of one turn take effect in the order given.
     fn keeps_order(&self) -> bool {
         false
     }

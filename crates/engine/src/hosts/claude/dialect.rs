@@ -54,7 +54,7 @@ impl Dialect for Tools {
         denied.or(says(UNAPPROVED).then_some("approval"))
     }
 
-    /// Only reads run side by side: <https://code.claude.com/docs/en/agent-sdk/agent-loop>.
+    /// It runs only reads side by side.
     fn keeps_order(&self) -> bool {
         true
     }

@@ -118,6 +118,7 @@ impl Adapter for Claude {
         }
         setup.known.obstacle =
             setup.known.obstacle.take().or_else(|| settings.untriable(&setup.world));
+        setup.known.warnings.extend(temp::warning(&settings.temps));
         setup.circumstances = settings.temps.iter().map(temp::Temp::shape).collect();
         Ok(setup)
     }

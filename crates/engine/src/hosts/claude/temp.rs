@@ -18,7 +18,7 @@ const SYSTEM: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];
 /// The folder for its own files, which it makes. By default that is the system's.
 const OWN: &str = "CLAUDE_CODE_TMPDIR";
 /// No folder of up to this many bytes is too long for a socket's name to follow it.
-const SHORT: usize = 64;
+const SHORT: usize = 72;
 /// Any longer one is as much too long as this.
 const LONGEST: usize = 200;
 
@@ -92,21 +92,34 @@ pub(super) fn folders(temps: &[Temp], layout: &Layout) -> Vec<PathBuf> {
 
 /// Why the sandbox may not have started, if the system's temp folder could be the cause.
 pub(super) fn suspect(temps: &[Temp]) -> Option<Diagnosis> {
-    let temp = temps.iter().rfind(|temp| temp.names[0] != OWN).filter(|it| !it.is_ordinary())?;
-    let fault = match temp.state {
-        State::Present => "is too long for a socket's path",
-        State::Missing => "does not exist",
-        State::Unusable => "cannot be written",
-    };
-    Some(Diagnosis {
-        cause: Cause::SettingsMistake,
-        message: format!("The temp folder (TMPDIR) {fault}, so the sandbox may not start."),
-        fix: format!("Name a folder that exists, with a path of at most {SHORT} bytes."),
-        location: temp.location.clone(),
-    })
+    let system = temps.iter().rfind(|temp| temp.names[0] != OWN);
+    system.filter(|temp| !temp.is_ordinary()).map(Temp::diagnosis)
+}
+
+/// A warning if a folder cannot be used at all, since then no command may run in either arm.
+pub(super) fn warning(temps: &[Temp]) -> Option<Diagnosis> {
+    let unusable = temps.iter().rfind(|temp| temp.state == State::Unusable)?;
+    Some(unusable.diagnosis())
 }
 
 impl Temp {
+    fn diagnosis(&self) -> Diagnosis {
+        let fault = match self.state {
+            State::Present => "is too long for a socket's path",
+            State::Missing => "does not exist",
+            State::Unusable => "cannot be written",
+        };
+        Diagnosis {
+            cause: Cause::SettingsMistake,
+            message: format!(
+                "The temp folder ({}) {fault}, so the sandbox may not start.",
+                self.names[0]
+            ),
+            fix: format!("Name a writable folder, with a path of at most {SHORT} bytes."),
+            location: self.location.clone(),
+        }
+    }
+
     fn is_ordinary(&self) -> bool {
         self.state == State::Present && self.length <= SHORT
     }
