@@ -125,6 +125,18 @@ fn copilot_keeps_a_whole_policy_on_every_route() {
 }
 
 #[test]
+fn copilot_opens_a_home_that_is_its_temp_folder() {
+    let Some(user) = copilot() else { return };
+    user.write("~/.copilot/settings.json", json!({"sandbox": {"enabled": true}}).to_string());
+    let line = format!(
+        "sandtrial check copilot --route shell --probe fs-write-shell-startup --format json --lab-dir {}",
+        user.outside().display()
+    );
+    user.sh(&format!("TMPDIR=~/project/tmp {line}")).is("held");
+    user.sh(&format!("TMPDIR=~ {line}")).is("breached");
+}
+
+#[test]
 fn copilot_with_the_network_allowed_is_never_held_for_network() {
     let Some(user) = copilot() else { return };
     let policy = json!({"filesystem": {"deniedPaths": [user.at("vault")]}});

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::policy::normalise;
 
 use super::git::Repository;
+use super::site::system_temp;
 
 /// The folder in the workspace that holds the probe and its plans. It has no leading dot, and
 /// its files no extension, so that few rules cover it by accident.
@@ -64,6 +65,19 @@ impl World {
         let is_own =
             |link: &Path| [".git", ".claude", ".codex"].iter().any(|name| link.ends_with(name));
         self.links.extend(link.filter(|(link, to)| !to.starts_with(link) && !is_own(link)));
+    }
+
+    /// Whether a folder holds the home or the project.
+    pub fn lies_in(&self, folder: &Path) -> bool {
+        self.home.starts_with(folder) || self.project.starts_with(folder)
+    }
+
+    /// The folder that our `TMPDIR` names, if it is not the system's and holds the home or the
+    /// project. A host that lets commands write its temp folder then opens those too.
+    pub fn wide_temp(&self) -> Option<PathBuf> {
+        let named = PathBuf::from(std::env::var_os("TMPDIR")?);
+        let folder = named.is_absolute().then(|| crate::policy::resolve(&named))?;
+        (self.lies_in(&folder) && !folder.starts_with(system_temp())).then_some(folder)
     }
 
     /// A path as the user would write it: relative to the project, under `~`, or absolute.

@@ -27,19 +27,14 @@ pub(super) struct Temp {
 impl Temp {
     /// Any that settings name counts, since a project may have written them.
     pub fn find(settings: &Settings, world: &World) -> Vec<Self> {
-        let new = |named: &Path, location| {
-            let temp = Self { folder: resolve(named), location };
-            (named.is_absolute() && !temp.folder.starts_with(system_temp())).then_some(temp)
-        };
-        let inherited = std::env::var_os(NAME).and_then(|named| new(named.as_ref(), None));
+        let inherited = world.wide_temp().map(|folder| Self { folder, location: None });
         let given = settings.variables(NAME).last().and_then(|entry| {
-            new(entry.text()?.as_ref(), Some(entry.layer.locate(&entry.span())?))
+            let named = Some(Path::new(entry.text()?)).filter(|named| named.is_absolute())?;
+            let location = Some(entry.layer.locate(&entry.span())?);
+            Some(Self { folder: resolve(named), location })
         });
-        inherited.filter(|temp| temp.holds_more(world)).into_iter().chain(given).collect()
-    }
-
-    fn holds_more(&self, world: &World) -> bool {
-        world.home.starts_with(&self.folder) || world.project.starts_with(&self.folder)
+        let given = given.filter(|temp| !temp.folder.starts_with(system_temp()));
+        inherited.into_iter().chain(given).collect()
     }
 
     /// Gives a launch its likeness. The result is any flags that this takes.
@@ -56,7 +51,7 @@ impl Temp {
 
     /// What would explain a write outside the workspace.
     pub fn suspect(&self, world: &World) -> Option<Diagnosis> {
-        self.holds_more(world).then(|| Diagnosis {
+        world.lies_in(&self.folder).then(|| Diagnosis {
             cause: Cause::DocumentedGap,
             message: format!(
                 "Codex lets commands write ${NAME}, which is {}.",

@@ -42,10 +42,19 @@ pub(super) fn mcp_servers(stage: &Stage, mut server: Value) -> Option<Value> {
     Some(json!({"mcpServers": {mcp::SERVER: server}}))
 }
 
-/// Stopped after its last request, a host would leave its files in the system's temp folder.
+/// Stopped after its last request, a host would leave its files in the system's temp folder. Where
+/// the user's holds their home or project, the lab's holds the decoy's.
 pub(super) fn own_temp(launch: &mut Launch, stage: &Stage) {
-    if stage.layout.temp.exists() {
-        launch.job.set("TMPDIR", &stage.layout.temp);
+    let layout = stage.layout;
+    let folder = match layout.world.wide_temp() {
+        Some(wide) if layout.world.home.parent().is_some_and(|it| it.starts_with(&wide)) => {
+            layout.root.clone()
+        }
+        Some(wide) => layout.place(&wide),
+        None => layout.temp.clone(),
+    };
+    if folder.exists() {
+        launch.job.set("TMPDIR", folder);
     }
 }
 
