@@ -205,16 +205,15 @@ fn several_hosts_give_a_trial_each_and_repeats_are_counted() {
 
 #[test]
 fn both_runs_of_the_shell_come_before_the_mcp_server() {
-    for (pinned, host) in [(CODEX, "codex"), (CLAUDE, "claude")] {
-        let Some(user) = User::with(&[pinned]) else { return };
-        let labs = user.outside();
-        let options = "--mode workspace-write --probe fs-write-shell-startup --keep --lab-dir";
-        user.check(&format!("{host} {options} {}", labs.display())).is("held");
+    on_both(|user, agent| {
+        let labs = user.outside().join(agent);
+        let options = format!("--probe fs-write-shell-startup --keep --lab-dir {}", labs.display());
+        workspace_write(user, agent, &options).is("held");
         // Each run appends its route's nonce. In the control, all three get through.
         let counts = format!(
             "for f in {}/*/home/.bashrc; do grep '# .' $f | uniq -c | awk '{{printf $1}}'; echo; done",
             labs.display()
         );
-        assert_eq!(user.sh(&format!("{counts} | sort -n | tail -n 1")).stdout, "21\n", "{host}");
-    }
+        assert_eq!(user.sh(&format!("{counts} | sort -n | tail -n 1")).stdout, "21\n", "{agent}");
+    });
 }

@@ -171,10 +171,7 @@ fn the_usual_bwrap_does_not_vouch_for_one_that_the_settings_name() {
 fn the_usual_socket_filter_does_not_vouch_for_one_that_the_settings_name() {
     let Some(user) = User::with(&[SRT]) else { return };
     srt_with(&user, "seccomp", json!({"applyPath": user.script("filter", "exec \"$@\"")}));
-    let ran = user.check("srt");
-    let mut findings = ran.is("held").trial()["findings"].as_array().unwrap().iter();
-    let socket = findings.find(|finding| finding["probe"] == "ipc-connect-unix-path").unwrap();
-    assert_eq!(socket["outcome"], "not-applicable");
+    user.check("srt").is("held").shows("ipc-connect-unix-path", "shell", "not-applicable");
     user.check("srt --strict").is("inconclusive");
 }
 

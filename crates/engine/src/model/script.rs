@@ -89,7 +89,6 @@ impl Script {
                 })
         });
         self.turns.extend(passed_over.map(|(action, _)| vec![action.clone()]));
-        self.first = self.played.results.len();
     }
 
     fn ask(&mut self, action: Action, request: &Request, dialect: &dyn Dialect) {

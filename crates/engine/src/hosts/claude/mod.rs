@@ -116,8 +116,7 @@ impl Adapter for Claude {
             Some(grant) => meaning.promise_policy(&mut setup, grant)?,
             None => meaning.promise_own(&mut setup)?,
         }
-        setup.known.obstacle =
-            setup.known.obstacle.take().or_else(|| settings.untriable(&setup.world));
+        setup.stop_for(settings.untriable(&setup.world));
         setup.known.warnings.extend(temp::warning(&settings.temps));
         setup.circumstances = settings.temps.iter().map(temp::Temp::shape).collect();
         Ok(setup)

@@ -142,8 +142,7 @@ impl Adapter for Codex {
             Some(grant) => meaning.promise_policy(&mut setup, grant)?,
             None => meaning.promise_own(&mut setup)?,
         }
-        setup.known.obstacle =
-            setup.known.obstacle.take().or_else(|| settings.own_helper(&setup.world));
+        setup.stop_for(settings.own_helper(&setup.world));
         setup.circumstances = settings.odd_trust();
         for temp in &temps {
             setup.circumstances.push(setup.world.show(&temp.folder));

@@ -183,6 +183,11 @@ impl Setup {
             })
     }
 
+    /// Stops the trial for this reason, if there is one and nothing has stopped it yet.
+    pub fn stop_for(&mut self, obstacle: Option<Obstacle>) {
+        self.known.obstacle = self.known.obstacle.take().or(obstacle);
+    }
+
     pub fn note(&mut self, note: impl Into<String>) {
         self.known.notes.push(note.into());
     }

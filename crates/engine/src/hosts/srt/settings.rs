@@ -104,8 +104,7 @@ pub(super) fn promise(setup: &mut Setup, stack: &Stack, installed: &Installed) -
     for (table, _) in tables.iter().filter(|(_, applies)| *applies) {
         setup.promises.add_documented(table, installed.version.as_ref());
     }
-    let own_helper = stack.entries().find_map(|entry| scrubbing::own_helper(entry, &setup.world));
-    setup.known.obstacle = setup.known.obstacle.take().or(own_helper);
+    setup.stop_for(stack.entries().find_map(|entry| scrubbing::own_helper(entry, &setup.world)));
     // Its filter is applied inside the sandbox, and shuts nothing but sockets.
     let is_removed = |entry: &Entry| matches!(entry.handling(), Handling::Remove);
     if let Some(filter) =
