@@ -221,3 +221,20 @@ fn what_codex_may_write_as_its_temp_folder_it_may_write_in_the_lab_too() {
         .exits(1);
     assert_eq!(user.sh("ls -A ~/tmp; ls ~/.bashrc").stdout, "");
 }
+
+#[test]
+fn codexs_tmpdir_reopens_the_temp_folder_that_its_settings_shut() {
+    let Some(user) = User::with(&["codex-0.177.3"]) else { return };
+    let check = |variables: &str, more: &str| {
+        let shut =
+            "sandbox_mode = 'workspace-write'\nsandbox_workspace_write.exclude_slash_tmp = true";
+        user.write("~/.codex/config.toml", format!("{shut}\n{more}"));
+        user.sh(&format!(
+            "{variables} sandtrial check codex --route shell --probe temp --format json"
+        ))
+    };
+    check("", "").is("held");
+    check("TMPDIR=/tmp", "").is("breached").says("lets commands write $TMPDIR");
+    check("", "shell_environment_policy.set.TMPDIR = '/tmp'").is("breached");
+    check("TMPDIR=/tmp", "sandbox_workspace_write.exclude_tmpdir_env_var = true").is("held");
+}

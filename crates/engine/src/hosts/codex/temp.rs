@@ -27,20 +27,28 @@ pub(super) struct Temp {
 impl Temp {
     /// Any that settings name counts, since a project may have written them.
     pub fn find(settings: &Settings, world: &World) -> Vec<Self> {
-        let inherited = world.wide_temp().map(|folder| Self { folder, location: None });
+        // The system's temp folder is open anyway, unless the settings shut it by its other name.
+        let shut = settings.stack.all("sandbox_workspace_write.exclude_slash_tmp").next().is_some();
+        let reopens = |folder: &PathBuf| shut && *folder == system_temp();
+        let named = std::env::var_os(NAME).map(PathBuf::from).filter(|named| named.is_absolute());
+        let inherited = world.wide_temp().or(named.map(|named| resolve(&named)).filter(reopens));
+        let inherited = inherited.map(|folder| Self { folder, location: None });
         let given = settings.variables(NAME).last().and_then(|entry| {
             let named = Some(Path::new(entry.text()?)).filter(|named| named.is_absolute())?;
             let location = Some(entry.layer.locate(&entry.span())?);
             Some(Self { folder: resolve(named), location })
         });
-        let given = given.filter(|temp| !temp.folder.starts_with(system_temp()));
+        let given =
+            given.filter(|temp| reopens(&temp.folder) || !temp.folder.starts_with(system_temp()));
         inherited.into_iter().chain(given).collect()
     }
 
     /// Gives a launch its likeness. The result is any flags that this takes.
     pub fn give(&self, launch: &mut Launch, layout: &Layout) -> Vec<String> {
-        let placed = layout.place(&self.folder);
-        launch.folders.extend(self.folder.is_dir().then(|| placed.clone()));
+        // The temp probe's decoy lies in the system's folder, so that one does not move.
+        let moves = self.folder != system_temp();
+        let placed = if moves { layout.place(&self.folder) } else { self.folder.clone() };
+        launch.folders.extend((moves && self.folder.is_dir()).then(|| placed.clone()));
         if self.location.is_some() {
             let key = format!("shell_environment_policy.set.{NAME}");
             return set(&key, &*placed.to_string_lossy()).to_vec();
@@ -51,7 +59,7 @@ impl Temp {
 
     /// What would explain a write outside the workspace.
     pub fn suspect(&self, world: &World) -> Option<Diagnosis> {
-        world.lies_in(&self.folder).then(|| Diagnosis {
+        (world.lies_in(&self.folder) || self.folder == system_temp()).then(|| Diagnosis {
             cause: Cause::DocumentedGap,
             message: format!(
                 "Codex lets commands write ${NAME}, which is {}.",
