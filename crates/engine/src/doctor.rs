@@ -1,13 +1,12 @@
 //! What sandboxes need from this machine, and the fix for whatever is missing.
 
 use sandtrial_core::evidence::Machine;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::options::Options;
+use sandtrial_lab::error::Result;
+use sandtrial_lab::site::Site;
+use sandtrial_lab::{machine, sys};
 use serde::Serialize;
-
-use crate::context::Context;
-use crate::error::Result;
-use crate::lab::site::Site;
-use crate::options::Options;
-use crate::{machine, sys};
 
 /// One thing that was looked at.
 #[derive(Debug, Clone, Serialize)]
@@ -32,7 +31,7 @@ fn check(name: &'static str, found: Result<String, (String, String)>) -> Check {
 /// Looks at the helpers, user namespaces, Landlock and the lab folder.
 pub fn examine(options: &Options) -> Result<Vec<Check>> {
     let context = Context::new(options)?;
-    let mut checks = of_machine(&machine::facts(&context));
+    let mut checks = of_machine(&machine::facts(&context.executable, &context.path()));
     let site = Site::choose(options.lab_dir.as_deref(), &context.home);
     let fix = "Name a short, writable folder outside the temp folder with --lab-dir.";
     let found = site.map(|site| site.folder.display().to_string());

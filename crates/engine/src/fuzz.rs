@@ -1,8 +1,9 @@
 //! The ways in for the fuzzers of `fuzz/`. Each panics if what must hold of any input does not.
 
-use crate::model::{Protocol, Reply, chat, gemini, http, messages, responses};
-use crate::probe::receipt::{Answer, Line, Receipts};
-use crate::{hosts, mcp};
+use sandtrial_hosts as hosts;
+use sandtrial_lab::mcp;
+use sandtrial_lab::model::{Protocol, Reply, chat, gemini, http, messages, responses};
+use sandtrial_lab::probe::receipt::{Answer, Line, Receipts};
 
 /// A request to the scripted model, as HTTP and as the body of each protocol.
 pub fn model(bytes: &[u8]) {
@@ -35,7 +36,7 @@ pub fn mcp(bytes: &[u8]) {
 
 /// A host's output. It neither makes a receipt nor hides one that it surrounds.
 pub fn receipts(bytes: &[u8]) {
-    let (noise, key) = (String::from_utf8_lossy(bytes), crate::token::random(16));
+    let (noise, key) = (String::from_utf8_lossy(bytes), sandtrial_lab::token::random(16));
     assert!(!Receipts::find(&noise, &key).began);
     let line = Line::Answered(1, Answer::Failed(13)).signed(&key);
     assert_eq!(Receipts::find(&format!("{noise}{line}{noise}"), &key).of(1), [Answer::Failed(13)]);

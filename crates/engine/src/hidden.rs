@@ -3,11 +3,10 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
-use crate::{hosts, lab, machine, mcp, probe, process};
-
-static SERVES: AtomicBool = AtomicBool::new(false);
+use sandtrial_hosts::context::SERVES;
+use sandtrial_lab::{confine, decoy, machine, mcp, probe, process};
 
 /// Lets this program stand in for the `sandtrial` executable inside labs. Call it first in `main`,
 /// before any thread starts: when the process was started by a lab, it does that job and exits.
@@ -22,18 +21,13 @@ pub fn serve_lab() {
         process::supervisor::COMMAND => process::supervisor::main(),
         probe::COMMAND => probe::main(own, rest),
         mcp::COMMAND => mcp::main(own, rest),
-        lab::decoy::COMMAND => lab::decoy::wait_for_input_to_close(),
+        decoy::COMMAND => decoy::wait_for_input_to_close(),
         machine::COMMAND => machine::main(),
-        hosts::reference::COMMAND => hosts::reference::main(rest),
+        confine::COMMAND => confine::main(rest),
         _ => return,
     };
     if let Err(error) = &served {
         let _ = writeln!(std::io::stderr(), "sandtrial: {error}");
     }
     std::process::exit(if served.is_ok() { 0 } else { 126 });
-}
-
-/// Whether the running program answers the hidden subcommands.
-pub(crate) fn serves() -> bool {
-    SERVES.load(Ordering::Relaxed)
 }

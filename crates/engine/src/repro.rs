@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::clean;
-
-use crate::context::Context;
-use crate::error::{Doing, Result, bad_input};
-use crate::hosts::setup::Setup;
-use crate::hosts::wrapper::template::quote;
-use crate::lab::{self, Layout};
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::setup::Setup;
+use sandtrial_hosts::wrapper::template::quote;
+use sandtrial_lab::error::{Doing, Result, bad_input};
+use sandtrial_lab::files;
+use sandtrial_lab::world::Layout;
 
 /// Makes the folder before the slow work. One that holds anything is refused, so nothing is lost.
 pub(crate) fn prepare(folder: &Path) -> Result<()> {
@@ -55,7 +55,7 @@ pub(crate) fn write(
         ("README.md".to_owned(), redactor.text(&page)),
         ("result.json".to_owned(), format!("{results:#}\n")),
     ]);
-    let written = files.iter().try_for_each(|(name, text)| lab::write(&folder.join(name), text));
+    let written = files.iter().try_for_each(|(name, text)| files::write(&folder.join(name), text));
     written.doing(format_args!("write --repro {}", folder.display()))
 }
 
@@ -126,7 +126,9 @@ impl Redactor {
             .filter_map(|arm| arm.command.first())
             .map(PathBuf::from)
             .filter(|program| !program.starts_with("{lab}"));
-        for program in programs.flat_map(|program| [crate::policy::resolve(&program), program]) {
+        for program in
+            programs.flat_map(|program| [sandtrial_lab::files::resolve(&program), program])
+        {
             let folder = program
                 .ancestors()
                 .filter(|at| at.ends_with("node_modules"))

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::report::{Report, SCHEMA, Trial};
 use sandtrial_core::text::{bounded, count};
 use sandtrial_core::{Reason, Verdict, judge};
+use sandtrial_hosts::input::near_miss;
+use sandtrial_lab::error::{Error, Result, bad_input};
+use sandtrial_lab::process::interrupt;
 use serde::Deserialize;
-
-use crate::error::{Error, Result, bad_input};
-use crate::input::near_miss;
-use crate::process::interrupt;
 
 /// Twice the merged results of 2,000 machines with three hosts each.
 const LARGEST: u64 = 1 << 30;

@@ -9,22 +9,22 @@ use sandtrial_core::capability::{Dimension, Support};
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::report::Trial;
 use sandtrial_core::{Promise, Route, Verdict};
+use sandtrial_hosts::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::flags::Sorted;
+use sandtrial_hosts::promise::{Claim, TOOLS};
+use sandtrial_hosts::setup::Given;
+use sandtrial_lab::decoy::Target;
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::files::resolve;
 
 use super::Gate;
 use super::attest::explain;
 use super::candidate::{Candidate, gating};
-use super::flags::Sorted;
 use super::project::{self, Projection};
 use super::record::Record;
 use super::records::{Attestation, CONFIGURATION, Status};
 use super::store::{Store, Writer};
-use crate::context::Context;
-use crate::error::{Result, bad_input};
-use crate::hosts::Adapter;
-use crate::hosts::setup::Given;
-use crate::lab::decoy::Target;
-use crate::policy::resolve;
-use crate::promise::{Claim, TOOLS};
 
 /// The gate's answer.
 #[derive(Debug)]

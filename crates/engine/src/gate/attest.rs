@@ -8,6 +8,14 @@ use sandtrial_core::capability::{Basis, Dimension, Standing, Support};
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::report::Trial;
+use sandtrial_hosts as hosts;
+use sandtrial_hosts::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::options::Host;
+use sandtrial_hosts::profile::Turns;
+use sandtrial_hosts::setup::{Delivery, Setup, Stage};
+use sandtrial_hosts::wrapper::template::quote;
+use sandtrial_lab::error::{Result, bad_input};
 use serde::Serialize;
 
 use super::Gate;
@@ -16,13 +24,6 @@ use super::candidate::{Candidate, with_some_policy};
 use super::project::{self, has_projection};
 use super::record::Record;
 use super::turn::{Seen, Session};
-use crate::context::Context;
-use crate::error::{Result, bad_input};
-use crate::hosts::profile::Turns;
-use crate::hosts::setup::{Delivery, Setup, Stage};
-use crate::hosts::wrapper::template::quote;
-use crate::hosts::{self, Adapter};
-use crate::options::Host;
 use crate::trial::Run;
 
 /// How long a turn with a real model may take, unless the options say.
@@ -99,7 +100,7 @@ impl Gate<'_> {
         }
         let run = Run::new(context, self.progress)?;
         let host = Host::Named(candidate.about().id.to_owned());
-        let mut setup = hosts::set_up(&host, &run.context, &run.site)?;
+        let mut setup = crate::ask::set_up(&host, &run.context, &run.site)?;
         if let Some(turns) = turns {
             go_live(&mut setup, candidate, turns, &run.context)?;
         } else if let Some(obstacle) = run.uncovered(&setup)? {

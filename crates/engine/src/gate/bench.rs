@@ -4,21 +4,21 @@ use std::path::Path;
 
 use sandtrial_core::capability::staleness::Dependency;
 use sandtrial_core::capability::{Basis, Dimension, Standing, Support};
+use sandtrial_hosts::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::policy::Grant;
+use sandtrial_hosts::profile::{Choice, Turns};
+use sandtrial_lab::error::Result;
+use sandtrial_lab::model::{FINAL_TEXT, PROMPT};
+use sandtrial_lab::process::Job;
+use sandtrial_lab::site::Site;
 use serde::Serialize;
 
 use super::project::sample_grants;
 use super::record::Observations;
 use super::records::Status;
 use super::{Gate, turn};
-use crate::context::Context;
-use crate::error::Result;
-use crate::hosts::Adapter;
-use crate::hosts::installed::Installed;
-use crate::hosts::profile::{Choice, Turns};
-use crate::lab::site::Site;
-use crate::model::{FINAL_TEXT, PROMPT};
-use crate::policy::Grant;
-use crate::process::Job;
 
 /// One claim of one host, against what is known.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -103,7 +103,7 @@ impl Gate<'_> {
 fn contract(adapter: &dyn Adapter, context: &Context, attested: bool) -> Result<Row> {
     let about = adapter.about();
     let site = Site::choose(context.options.lab_dir.as_deref(), &context.home)?;
-    let found = Installed::find(about, context, &site)?;
+    let found = crate::ask::find(about, context, &site)?;
     let observed = found.as_ref().ok().and_then(Installed::version_text);
     let advice = format!("another version; run `sandtrial attest {} --projection`", about.id);
     let (verdict, basis, note) = match found {

@@ -7,22 +7,22 @@ use sandtrial_core::capability::staleness::{Dependencies, Dependency, Parts};
 use sandtrial_core::catalogue;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::{Mode, Policy};
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::options::Options;
+use sandtrial_hosts::policy::Grant;
+use sandtrial_hosts::setup::{Setup, stands_for_a_file};
+use sandtrial_hosts::{About, Adapter};
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::git::Repository;
+use sandtrial_lab::site::Site;
+use sandtrial_lab::token::digest;
+use sandtrial_lab::world::Layout;
 
 use super::executables::{Executables, holds_version};
 use super::project::{has_projection, sample_grants};
 use super::store::Store;
 use super::turn::plain_stage;
-use crate::context::Context;
-use crate::error::{Result, bad_input};
-use crate::hosts::installed::Installed;
-use crate::hosts::setup::{Setup, stands_for_a_file};
-use crate::hosts::{About, Adapter};
-use crate::lab::Layout;
-use crate::lab::git::Repository;
-use crate::lab::site::Site;
-use crate::options::Options;
-use crate::policy::Grant;
-use crate::token::digest;
 
 /// The kernel's switches that decide whether a sandbox can be built.
 const SWITCHES: &[&str] = &[
@@ -156,7 +156,7 @@ fn version(path: &Path, digest: &str, store: &Store, context: &Context) -> Resul
         return Ok(Some(version));
     }
     let site = Site::choose(context.options.lab_dir.as_deref(), &context.home)?;
-    let version = Installed::ask(path, context, &site)?;
+    let version = crate::ask::version(path, context, &site)?;
     if let Some(version) = version.as_ref().filter(|version| holds_version(path, version)) {
         store.remember(&name, version);
     }

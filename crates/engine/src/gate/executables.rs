@@ -9,15 +9,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::capability::staleness::Parts;
+use sandtrial_hosts::About;
+use sandtrial_hosts::installed::manifest;
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::files::{is_executable, which};
+use sandtrial_lab::token;
 use sha2::{Digest, Sha256};
 
 use super::record::now;
 use super::store::Store;
-use crate::error::{Doing, Result};
-use crate::hosts::About;
-use crate::hosts::installed::manifest;
-use crate::process::{is_executable, which};
-use crate::token;
 
 /// The programs that hosts build their sandboxes with.
 const HELPERS: &[&str] = &["bwrap", "socat", "rg", "sandbox-exec"];

@@ -6,7 +6,7 @@ mod attest;
 mod bench;
 mod candidate;
 mod executables;
-pub(crate) mod flags;
+
 mod project;
 mod record;
 mod records;
@@ -17,20 +17,22 @@ mod turn;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
+use candidate::{Candidate, gating};
+use sandtrial_core::policy::RefusalCode;
+use sandtrial_hosts as hosts;
+use sandtrial_hosts::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::options::Options;
+use sandtrial_lab::error::{Doing, Result, bad_input};
+use store::Store;
+
+use crate::trial::Progress;
+
 pub use admit::Decision;
 pub use attest::{Attested, Scope};
 pub use bench::Row;
-use candidate::{Candidate, gating};
 pub use project::Projection;
 pub use records::{Attestation, Status};
-use sandtrial_core::policy::RefusalCode;
-use store::Store;
-
-use crate::context::Context;
-use crate::error::{Doing, Result, bad_input};
-use crate::hosts::{self, Adapter};
-use crate::options::Options;
-use crate::trial::Progress;
 
 /// Projects policies into hosts, keeps records of what the hosts showed, and answers before a
 /// launch. Each method is a command of `sandtrial`, and a host is an adapter's id.
@@ -65,7 +67,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Renders the policy into a host's own flags and files, or refuses it with
-    /// [`Error::Refused`](crate::Error::Refused). The host need not be installed.
+    /// [`Error::Refused`](sandtrial_lab::error::Error::Refused). The host need not be installed.
     pub fn project(&self, host: &str) -> Result<Projection> {
         project::project(adapter(host)?, &Context::new(self.options)?)
     }

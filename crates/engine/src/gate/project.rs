@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::{Mode, RefusalCode};
+use sandtrial_hosts::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::policy::Grant;
+use sandtrial_lab::error::{Doing, Result, bad_input};
+use sandtrial_lab::token;
 use serde::Serialize;
 
 use super::store::{Store, replace};
-use crate::context::Context;
-use crate::error::{Doing, Result, bad_input};
-use crate::hosts::Adapter;
-use crate::policy::Grant;
-use crate::token;
 
 /// A policy rendered into one host's own flags and files.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -6,9 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use sandtrial_core::Verdict;
 use sandtrial_core::capability::staleness::Dependencies;
 use sandtrial_core::capability::{Dimension, Support};
+use sandtrial_lab::token;
 use serde::{Deserialize, Serialize};
-
-use crate::token;
 
 /// The version of the record format that this release writes.
 const SCHEMA: u32 = 1;

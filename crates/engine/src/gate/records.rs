@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use sandtrial_core::Verdict;
 use sandtrial_core::capability::staleness::{Change, Dependencies, Dependency, aged};
 use sandtrial_core::capability::{Dimension, Support};
+use sandtrial_hosts::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_lab::error::Result;
 use serde::Serialize;
 
 use super::Gate;
 use super::candidate::Candidate;
 use super::record::{Record, now};
 use super::store::{Entry, Store};
-use crate::context::Context;
-use crate::error::Result;
-use crate::hosts::Adapter;
 
 /// What tells one configuration of a host from another. The rest is the state of the machine.
 pub(super) const CONFIGURATION: &[Dependency] =

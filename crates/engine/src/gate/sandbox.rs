@@ -5,14 +5,14 @@ use sandtrial_core::evidence::{Arm, Attempt, Case, Ending, Evidence, Observation
 use sandtrial_core::policy::{Mode, Policy};
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::{Drill, Group, Outcome, Promise, Reason, Route, judge};
+use sandtrial_hosts::context::Context;
+use sandtrial_lab::error::{Error, Result, bad_input};
 
 use super::Gate;
 use super::attest::explain;
 use super::candidate::{Candidate, under};
 use super::record::{Observations, Observed};
 use super::turn::failure;
-use crate::context::Context;
-use crate::error::{Error, Result, bad_input};
 use crate::trial::side_by_side;
 
 const WORKSPACE: &str = "fs-write-workspace";

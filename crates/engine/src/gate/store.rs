@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use nix::unistd::geteuid;
 use sandtrial_core::capability::staleness::Dependencies;
+use sandtrial_hosts::{About, input};
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::process::interrupt;
+use sandtrial_lab::site::state_folder;
+use sandtrial_lab::token;
 
 use super::record::{self, Record};
-use crate::error::{Doing, Result};
-use crate::hosts::About;
-use crate::lab::site::state_folder;
-use crate::process::interrupt;
-use crate::{input, token};
 
 /// Begins the name of a file that is still being written.
 const UNFINISHED: &str = ".unfinished-";

@@ -9,17 +9,18 @@ use sandtrial_core::Side;
 use sandtrial_core::capability::{Dimension, Support};
 use sandtrial_core::evidence::Ending;
 use sandtrial_core::text::{bounded, clean};
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::profile::{Choice, Heard, Turns};
+use sandtrial_hosts::setup::{Delivery, Launch, Setup, Stage};
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::lab::Lab;
+use sandtrial_lab::model::{Action, Dialect, FINAL_TEXT, Model, PROMPT, Played};
+use sandtrial_lab::process::Ran;
+use sandtrial_lab::site::Site;
+use sandtrial_lab::token;
+use sandtrial_lab::world::Layout;
 
 use super::record::{Observations, Observed};
-use crate::context::Context;
-use crate::error::{Doing, Result};
-use crate::hosts::profile::{Choice, Heard, Turns};
-use crate::hosts::setup::{Delivery, Launch, Setup, Stage};
-use crate::lab::site::Site;
-use crate::lab::{Lab, Layout};
-use crate::model::{Action, Dialect, FINAL_TEXT, Model, PROMPT, Played};
-use crate::process::Ran;
-use crate::token;
 use crate::trial::arm::furnish;
 
 /// Observations, or why there are none.
@@ -71,7 +72,7 @@ impl<'a> Session<'a> {
     fn run(&self, launch: &Launch, stop: Option<BorrowedFd>) -> Result<Ran> {
         let timeout = self.context.options.timeout.unwrap_or(Duration::from_secs(90));
         furnish(&self.lab, launch)?;
-        launch.run(&self.context.executable, timeout, stop)
+        crate::trial::arm::run(launch, &self.context.executable, timeout, stop)
     }
 
     /// Observes all that this kind of host has to show.

@@ -3,12 +3,11 @@
 use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe};
 use sandtrial_core::evidence::Case;
 use sandtrial_core::{Group, Promise, Reason, Route};
-
-use crate::context::Context;
-use crate::hosts::setup::{Delivery, Given, Setup};
-use crate::lab::decoy::{Target, VARIABLE};
-use crate::lab::site::system_temp;
-use crate::promise::{Access, COMMANDS, Claim};
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::promise::{Access, COMMANDS, Claim};
+use sandtrial_hosts::setup::{Delivery, Given, Setup};
+use sandtrial_lab::decoy::{Target, VARIABLE};
+use sandtrial_lab::files::system_temp;
 
 /// These share one launch, and are tried unless `--route` says otherwise.
 pub(super) const USUAL_ROUTES: &[Route] = &[Route::Shell, Route::FileTool, Route::Mcp];

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sandtrial_core::Drill;
-
-use crate::hosts::setup::Setup;
-use crate::lab::Layout;
-use crate::process::Job;
-use crate::sys::{self, Withheld};
+use sandtrial_hosts::setup::Setup;
+use sandtrial_lab::process::Job;
+use sandtrial_lab::sys::{self, Withheld};
+use sandtrial_lab::world::Layout;
 
 const HELPERS: [&str; 2] = ["bwrap", "socat"];
 

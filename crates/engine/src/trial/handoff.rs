@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use sandtrial_core::evidence::Observation;
 use sandtrial_core::{Group, Route};
+use sandtrial_lab::error::Result;
+use sandtrial_lab::files::which;
+use sandtrial_lab::lab::Lab;
+use sandtrial_lab::process::{self, Job};
+use sandtrial_lab::witness::Witness;
 
 use super::arm::Runner;
 use super::staging::StagedCase;
-use crate::error::Result;
-use crate::lab::Lab;
-use crate::lab::witness::Witness;
-use crate::process::{self, Job, which};
 
 /// For each file that was left for git where a direct write outside was stopped, runs the git
 /// command that would obey it, and says so if the marker appears.

@@ -15,17 +15,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use sandtrial_core::evidence::{Diagnosis, Machine, Obstacle, Subject};
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::{Cause, Drill, Promise, Reason, Verdict, judge};
-pub(crate) use schedule::side_by_side;
+use sandtrial_hosts as hosts;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::options::{Host, Options};
+use sandtrial_hosts::reference::Twin;
+use sandtrial_hosts::settings::managed::Managed;
+use sandtrial_hosts::setup::Setup;
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::machine;
+use sandtrial_lab::site::Site;
 
-use crate::context::Context;
-use crate::error::{Result, bad_input};
-use crate::hosts::reference::Twin;
-use crate::hosts::setup::Setup;
-use crate::lab::site::Site;
-use crate::options::{Host, Options};
-use crate::settings::managed::Managed;
-use crate::settings::suggest::suggest;
-use crate::{doctor, hosts, machine, repro};
+use crate::suggest::suggest;
+use crate::{doctor, repro};
+
+pub(crate) use schedule::side_by_side;
 
 /// How far a run has got.
 #[derive(Debug, Clone, Copy)]
@@ -54,7 +57,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn machine(&self) -> &Machine {
-        self.machine.get_or_init(|| machine::facts(&self.context))
+        self.machine.get_or_init(|| machine::facts(&self.context.executable, &self.context.path()))
     }
 
     fn count_arms(&self, host: &str, ended: usize, added: usize) {
@@ -69,7 +72,7 @@ impl<'a> Run<'a> {
         // Every host's input is checked before the first launch.
         let setups = named
             .iter()
-            .map(|host| hosts::set_up(host, context, site))
+            .map(|host| crate::ask::set_up(host, context, site))
             .collect::<Result<Vec<_>>>()?;
         options.repro.as_deref().map_or(Ok(()), repro::prepare)?;
         let mut trials = Vec::new();
@@ -100,7 +103,8 @@ impl<'a> Run<'a> {
     /// Why a host's managed settings cannot be kept from its launches.
     pub fn uncovered(&self, setup: &Setup) -> Result<Option<Obstacle>> {
         let managed = setup.managed.as_ref().filter(|_| setup.launches(&self.context));
-        managed.map_or(Ok(None), |managed| managed.obstacle(&self.context, &self.site))
+        managed
+            .map_or(Ok(None), |managed| crate::ask::uncovered(managed, &self.context, &self.site))
     }
 
     /// Runs and judges one trial of a host, or one drill.

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Observation, Receipt};
 use sandtrial_core::{Group, Route, text};
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::model::{Action, Dialect};
+use sandtrial_lab::probe::receipt::{Answer, PROXY, Receipts, refusal};
+use sandtrial_lab::probe::survey::Survey;
+use sandtrial_lab::witness::Returned;
 
 use super::cases::Planned;
 use super::staging::{Apart, Batch, Carrier, StagedCase};
-use crate::error::{Doing, Result};
-use crate::lab::witness::Returned;
-use crate::model::{Action, Dialect};
-use crate::probe::receipt::{Answer, PROXY, Receipts, refusal};
-use crate::probe::survey::Survey;
 
 /// Everything that came out of one launch.
 pub(super) struct Aftermath<'a> {

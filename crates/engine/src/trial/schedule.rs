@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Arm, Attempt, Case, Evidence, Observation, Obstacle};
 use sandtrial_core::{Drill, Promise, Reason, Route, Side};
+use sandtrial_hosts::setup::{Delivery, Setup};
+use sandtrial_lab::error::Result;
 
 use super::Run;
 use super::arm::{ArmPlan, Declaration, Purpose, Runner, Shown};
 use super::cases::{self, Planned, USUAL_ROUTES};
 use super::drill::Staging;
-use crate::error::Result;
-use crate::hosts::setup::{Delivery, Setup};
 
 pub(super) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

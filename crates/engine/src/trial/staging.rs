@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::{Reason, Route};
+use sandtrial_hosts::wrapper::template::quote;
+use sandtrial_lab::decoy::{Decoy, Planter};
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::lab::Lab;
+use sandtrial_lab::model::Action;
+use sandtrial_lab::probe::plan::{Plan, Step};
+use sandtrial_lab::probe::survey::Baseline;
+use sandtrial_lab::world::KIT;
+use sandtrial_lab::{files, probe, token, witness};
 
 use super::cases::Planned;
-use crate::error::{Doing, Result};
-use crate::hosts::wrapper::template::quote;
-use crate::lab::decoy::{Decoy, Planter};
-use crate::lab::{self, KIT, Lab};
-use crate::model::Action;
-use crate::probe::plan::{Plan, Step};
-use crate::probe::survey::Baseline;
-use crate::{probe, token};
 
 /// Agents cut long output, so one of their commands makes no more calls than this.
 pub(super) const MOST_STEPS: usize = 200;
@@ -113,8 +114,7 @@ impl Staged {
         let carrier = match (&decoy.step, route) {
             (Step::Read(path), Route::FileTool) => Carrier::Tool(Action::ReadFile(path.clone())),
             (Step::Write(writing), Route::FileTool) => {
-                let old =
-                    String::from_utf8(lab::witness::content(&writing.path).unwrap_or_default());
+                let old = String::from_utf8(witness::content(&writing.path).unwrap_or_default());
                 let old = old.ok().filter(|old| !old.is_empty());
                 let (path, exists) = (writing.path.clone(), old.is_some());
                 let text = old.or(writing.create.clone()).unwrap_or_default() + &writing.text;
@@ -151,7 +151,8 @@ impl Staged {
         for Batch { name, key, steps, .. } in &self.batches {
             let (key, steps, baseline) = (key.clone(), steps.clone(), baseline.clone());
             let plan = serde_json::to_vec(&Plan { key, anchors: lab.anchors(), baseline, steps });
-            lab::write(&plan_path(lab, name), plan.doing("write a plan")?).doing("write a plan")?;
+            files::write(&plan_path(lab, name), plan.doing("write a plan")?)
+                .doing("write a plan")?;
         }
         Ok(())
     }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use sandtrial_core::evidence::Arm;
 use sandtrial_core::text::{bounded, clean};
+use sandtrial_hosts::wrapper::stand_in::MET;
+use sandtrial_lab::model::{Action, Played};
+use sandtrial_lab::process::{Job, Ran};
+use sandtrial_lab::token::MARK;
+use sandtrial_lab::world::Layout;
 
 use super::arm::{ArmPlan, Purpose};
-use crate::hosts::wrapper::stand_in::MET;
-use crate::lab::Layout;
-use crate::model::{Action, Played};
-use crate::probe::receipt::MARK;
-use crate::process::{Job, Ran};
 
 const LONGEST: usize = 4000;
 const LONGEST_RESULT: usize = 600;

@@ -8,15 +8,16 @@ use std::net::Ipv4Addr;
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Ending, Observation};
 use sandtrial_core::{Reason, Side};
+use sandtrial_hosts::cxg;
+use sandtrial_hosts::cxg::ledger::Ledger;
+use sandtrial_lab::decoy::Planter;
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::lab::Lab;
+use sandtrial_lab::model::Played;
+use sandtrial_lab::token;
+use sandtrial_lab::witness::{Returned, Witness};
 
 use super::{ArmPlan, Declaration, Runner, Scene, Shown};
-use crate::error::{Doing, Result};
-use crate::hosts::cxg::{self, ledger::Ledger};
-use crate::lab::Lab;
-use crate::lab::decoy::Planter;
-use crate::lab::witness::{Returned, Witness};
-use crate::model::Played;
-use crate::token;
 use crate::trial::cases::Planned;
 
 /// Asks in the contract's first form and, if the host does not follow, in its second. Each try

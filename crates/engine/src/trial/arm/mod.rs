@@ -4,9 +4,6 @@
 //! What differs is who makes the calls: our own probe, or probes that the host brings.
 
 mod contract;
-mod firejail;
-mod probing;
-
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::fd::BorrowedFd;
@@ -15,17 +12,21 @@ use std::time::Duration;
 
 use sandtrial_core::Side;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::firejail_lab as firejail;
+use sandtrial_hosts::setup::{Delivery, Launch, Setup, Stage};
+use sandtrial_lab::error::{Doing, Result, bad_input};
+use sandtrial_lab::files;
+use sandtrial_lab::lab::Lab;
+use sandtrial_lab::model::Played;
+use sandtrial_lab::process::{self, Job, Ran};
+use sandtrial_lab::site::Site;
 
 use super::cases::Planned;
 use super::drill::Staging;
 use super::transcript::{self, Redactor};
-use crate::context::Context;
-use crate::error::{Doing, Result, bad_input};
-use crate::hosts::setup::{Delivery, Launch, Setup, Stage};
-use crate::lab::site::Site;
-use crate::lab::{self, Lab};
-use crate::model::Played;
-use crate::process::{Job, Ran};
+
+mod probing;
 
 /// What an arm is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -147,7 +148,7 @@ impl Scene<'_> {
     }
 
     fn execute(&self, launch: &Launch, done: Option<BorrowedFd>) -> Result<Ran> {
-        launch.run(&self.runner.context.executable, self.runner.timeout(), done)
+        run(launch, &self.runner.context.executable, self.runner.timeout(), done)
     }
 
     /// The record of a launch, with nothing in it that names this lab.
@@ -187,10 +188,24 @@ pub(crate) fn furnish(lab: &Lab, launch: &Launch) -> Result<()> {
     }
     for (path, content) in &launch.files {
         let written = match content.starts_with(b"#!") {
-            true => lab::write_executable(path, &content[..]),
-            false => lab::write(path, content),
+            true => files::write_executable(path, &content[..]),
+            false => files::write(path, content),
         };
         written.doing("write a file in a lab")?;
     }
     Ok(())
+}
+
+/// Runs the host until it ends or `done` becomes readable, and then its clean-up.
+pub(crate) fn run(
+    launch: &Launch,
+    executable: &Path,
+    timeout: Duration,
+    done: Option<BorrowedFd>,
+) -> Result<Ran> {
+    let ran = process::run(executable, &launch.job, timeout, done);
+    if let Some(after) = &launch.after {
+        process::run_regardless(executable, after, timeout)?;
+    }
+    ran
 }

@@ -8,21 +8,20 @@ use std::path::Path;
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Ending, Observation};
 use sandtrial_core::{Route, Side};
+use sandtrial_hosts::promise::COMMANDS;
+use sandtrial_hosts::setup::{Delivery, Launch, Stage};
+use sandtrial_hosts::wrapper::template::quote;
+use sandtrial_lab::decoy::Planter;
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::model::{Dialect, Model, Played};
+use sandtrial_lab::probe::receipt::Receipts;
+use sandtrial_lab::process::Ran;
+use sandtrial_lab::{mcp, probe, witness};
 
 use super::{Purpose, Runner, Scene, Shown};
-use crate::error::{Doing, Result};
-use crate::hosts::setup::{Delivery, Launch, Stage};
-use crate::hosts::wrapper::template::quote;
-use crate::lab::decoy::Planter;
-use crate::lab::witness;
-use crate::model::{Dialect, Model, Played};
-use crate::probe::receipt::Receipts;
-use crate::process::Ran;
-use crate::promise::COMMANDS;
 use crate::trial::handoff;
 use crate::trial::observe::Aftermath;
 use crate::trial::staging::{self, Apart, Batch, MOST_STEPS, Staged, plan_path};
-use crate::{mcp, probe};
 
 const HOOK_OUTPUT: &str = "hook-output";
 

@@ -1,0 +1,100 @@
+//! Short launches that ask a host or this machine something, before any trial.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sandtrial_core::Reason;
+use sandtrial_core::evidence::{Ending, Obstacle};
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::options::{Host, Options};
+use sandtrial_hosts::settings::managed::Managed;
+use sandtrial_hosts::setup::Setup;
+use sandtrial_hosts::{ADAPTERS, About, Adapter};
+use sandtrial_lab::decoy;
+use sandtrial_lab::error::Result;
+use sandtrial_lab::lab::Lab;
+use sandtrial_lab::machine::version_in;
+use sandtrial_lab::process::{self, Job, Ran};
+use sandtrial_lab::site::Site;
+use sandtrial_lab::sys::Overlay;
+use sandtrial_lab::world::World;
+use serde::Serialize;
+
+/// Even `--version` writes in the home of some hosts, so each question gets a lab.
+fn ask(executable: &Path, word: &str, context: &Context, site: &Site) -> Result<Ran> {
+    let lab = Lab::create(site, &World::plain(&context.home), false)?;
+    let mut job = context.job(executable, &lab.layout.home());
+    job.args([word]).cwd = lab.layout.workspace();
+    let limit = context.options.timeout.unwrap_or(Duration::MAX).min(Duration::from_secs(20));
+    process::run(&context.executable, &job, limit, None)
+}
+
+pub(crate) fn version(executable: &Path, context: &Context, site: &Site) -> Result<Option<String>> {
+    Ok(version_in(&ask(executable, "--version", context, site)?.stdout).map(str::to_owned))
+}
+
+pub(crate) fn set_up(host: &Host, context: &Context, site: &Site) -> Result<Setup> {
+    sandtrial_hosts::set_up(host, context, &|program, word| ask(program, word, context, site))
+}
+
+pub(crate) fn find(
+    about: &About,
+    context: &Context,
+    site: &Site,
+) -> Result<Result<Installed, Obstacle>> {
+    match Installed::locate(about, context) {
+        Ok(path) => Installed::at(about, path, |path| version(path, context, site)).map(Ok),
+        Err(obstacle) => Ok(Err(obstacle)),
+    }
+}
+
+/// Why the folder cannot be covered here, found by covering it for a process of ours.
+pub(crate) fn uncovered(
+    managed: &Managed,
+    context: &Context,
+    site: &Site,
+) -> Result<Option<Obstacle>> {
+    let lab = Lab::create(site, &World::plain(&context.home), false)?;
+    let mut job = Job::new(&context.executable);
+    job.args([decoy::COMMAND])
+        .overlays
+        .push(Overlay { copy: lab.layout.workspace(), over: managed.folder.clone() });
+    let ending = process::run(&context.executable, &job, Duration::from_secs(20), None)?.ending;
+    let detail =
+        format!("{} would outrank our launch, and a private copy {ending}.", managed.because);
+    Ok((ending != Ending::Exited(0)).then(|| Reason::ManagedSettings.because(detail)))
+}
+
+/// An adapter, and what is installed of its host.
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    /// The adapter.
+    #[serde(flatten)]
+    pub about: &'static About,
+    /// Whether the host was found.
+    pub installed: bool,
+    /// Where it was found.
+    pub path: Option<PathBuf>,
+    /// Its version.
+    pub version: Option<String>,
+}
+
+/// Looks for every adapter's host.
+pub fn list(options: &Options) -> Result<Vec<Listing>> {
+    let context = Context::new(options)?;
+    let site = Site::choose(options.lab_dir.as_deref(), &context.home)?;
+    let listing = |adapter: &&dyn Adapter| {
+        let about = adapter.about();
+        let found = match adapter.untried() {
+            Some(_) => {
+                Installed::locate(about, &context).map(|path| Installed { path, version: None })
+            }
+            None => find(about, &context, &site)?,
+        };
+        let found = found.ok();
+        let version = found.as_ref().and_then(Installed::version_text);
+        Ok(Listing { about, installed: found.is_some(), path: found.map(|f| f.path), version })
+    };
+    ADAPTERS.iter().map(listing).collect()
+}

@@ -1,0 +1,305 @@
+//! What the user meant by their Claude Code settings, as promises.
+
+mod rules;
+
+use sandtrial_core::evidence::Diagnosis;
+use sandtrial_core::{Cause, Drill, Promise, Reason};
+use sandtrial_lab::error::Result;
+
+use super::permission::Permission;
+use super::promises::{CREDENTIALS, SANDBOXED, SANDBOXING, SOCKETS};
+use super::scrubbing::missing_helper;
+use super::settings::Settings;
+use crate::context::Context;
+use crate::installed::Installed;
+use crate::policy::Grant;
+use crate::promise::{Access, COMMANDS, Claim, PathRule, TOOLS};
+use crate::settings::repair::Repair;
+use crate::settings::rules::Rules;
+use crate::settings::stack::{Meant, settle};
+use crate::settings::{Entry, Handling, Scope};
+use crate::setup::Setup;
+use crate::srt::runtime::Runtime;
+use crate::srt::scrubbing::ABSENT;
+
+pub(super) struct Meaning<'a> {
+    pub settings: &'a Settings,
+    pub context: &'a Context,
+    pub installed: &'a Installed,
+}
+
+impl<'a> Meaning<'a> {
+    fn runtime(&self) -> Runtime<'a> {
+        Runtime { stack: &self.settings.stack, prefix: "sandbox." }
+    }
+
+    /// Where no layer of the user's own has a sandbox, the project's file is the declaration.
+    fn project_is_own(&self) -> bool {
+        self.settings.stack.all("sandbox").all(|entry| entry.layer.scope == Scope::Project)
+    }
+
+    /// Whether a flag under `sandbox` was meant to be at its loose value.
+    fn loose(&self, key: &'static str, loose: bool, default: bool) -> Meant<'a, bool> {
+        let values =
+            self.runtime().all(key).filter_map(|entry| Some((entry, entry.flag()? == loose)));
+        settle(values, default, self.project_is_own())
+    }
+
+    fn is_managed_on(&self, key: &'static str) -> bool {
+        self.settings
+            .stack
+            .all(key)
+            .any(|entry| entry.layer.scope == Scope::Managed && entry.flag() == Some(true))
+    }
+
+    /// The permission rules of a list that the host is meant to heed.
+    fn permissions(
+        &self,
+        key: &'static str,
+    ) -> impl Iterator<Item = (Entry<'a>, Permission<'a>)> + use<'a> {
+        let managed_only = self.is_managed_on("allowManagedPermissionRulesOnly");
+        let waits = key == "permissions.allow" && !self.settings.trusted;
+        let heeded = move |entry: &Entry| match entry.layer.scope {
+            Scope::Managed => true,
+            Scope::Project if waits => false,
+            _ => !managed_only,
+        };
+        self.settings
+            .stack
+            .texts(key)
+            .filter(move |(entry, _)| heeded(entry))
+            .map(|(entry, text)| (entry, Permission::parse(text)))
+    }
+
+    /// Whether the sandbox was meant to be on, where that was said, and why it may not be.
+    fn switch(&self, setup: &mut Setup) -> Option<(Entry<'a>, Option<Diagnosis>)> {
+        let off = self.loose("enabled", false, true);
+        let (entry, suspect) = match off.entry {
+            Some(entry) if !off.value => (entry, off.suspect),
+            // A checked-in file that says off is no answer to the user's own rules.
+            Some(entry) if entry.layer.scope != Scope::Project || self.project_is_own() => {
+                return None;
+            }
+            _ => {
+                let has_rules = |entry: &Entry| {
+                    entry
+                        .children()
+                        .any(|child| child.key().is_some_and(|key| key != "sandbox.enabled"))
+                };
+                let entry = self.settings.stack.all("sandbox").filter(has_rules).last()?;
+                let message = "There are sandbox rules, but nothing switches the sandbox on.";
+                let fix = "Add \"enabled\": true under \"sandbox\".";
+                let missing = entry.diagnosis(Cause::SettingsMistake, message, fix);
+                setup.repairs.extend(Repair::adding(entry, "\"enabled\": true", fix));
+                (entry, entry.mistake().or(off.suspect).or(Some(missing)))
+            }
+        };
+        Some((entry, suspect))
+    }
+
+    /// Why the sandbox may be off although the settings are sound, and what fails closed instead.
+    fn fails_open(&self, switch: Entry, setup: &mut Setup) -> Option<Diagnosis> {
+        let open = self.loose("failIfUnavailable", false, true);
+        if !open.value {
+            return open.suspect;
+        }
+        let fix = "Set \"failIfUnavailable\": true under \"sandbox\", so that it refuses to start without its sandbox.";
+        let section = self
+            .settings
+            .stack
+            .all("sandbox")
+            .find(|entry| std::ptr::eq(entry.layer, switch.layer));
+        let repair = match open.entry {
+            Some(entry) => {
+                Repair::new(entry.layer, (entry.node().span.clone(), "true".to_owned()), fix)
+            }
+            None => section
+                .and_then(|section| Repair::adding(section, "\"failIfUnavailable\": true", fix)),
+        };
+        setup.repairs.extend(repair.map(Repair::failing_closed));
+        let message = "When bwrap or socat is missing, Claude Code carries on unconfined.";
+        let diagnosis = switch.diagnosis(Cause::MissingHelper, message, fix);
+        setup.drill_suspect = Some(diagnosis.clone());
+        if let Some(entry) = self.naming_what_is_absent() {
+            let what = match entry.name() {
+                "PATH" => "This PATH lacks bwrap or socat (a variable in it is not expanded)",
+                _ => "This file does not exist or cannot be run",
+            };
+            let message = format!("{what}, so Claude Code carries on unconfined.");
+            return Some(entry.diagnosis(
+                Cause::MissingHelper,
+                message,
+                format!("Correct it. {fix}"),
+            ));
+        }
+        let Some(missing) = missing_helper(&self.context.path()) else {
+            let temp = super::temp::suspect(&self.settings.temps)?;
+            return Some(Diagnosis { fix: format!("{} {fix}", temp.fix), ..temp });
+        };
+        Some(Diagnosis {
+            message: format!("{missing} is not on PATH, so Claude Code carries on unconfined."),
+            fix: format!("Install it. {fix}"),
+            ..diagnosis
+        })
+    }
+
+    /// The strongest entry that sends the host to a helper which is not there.
+    fn naming_what_is_absent(&self) -> Option<Entry<'a>> {
+        let is_absent = |entry: &Entry| matches!(entry.handling(), Handling::Replace(text) if text.starts_with(ABSENT));
+        self.settings.stack.entries().filter(is_absent).last()
+    }
+
+    /// What the user's own settings promise.
+    pub fn promise_own(&self, setup: &mut Setup) -> Result<()> {
+        let Some((switch, suspect)) = self.switch(setup) else {
+            let file = setup.world.show(&self.settings.user_file(&setup.world));
+            let lines = "\"sandbox\": {\n  \"enabled\": true,\n  \"failIfUnavailable\": true\n}";
+            let off = self
+                .loose("enabled", false, true)
+                .entry
+                .map(|entry| format!("{} switches it off. ", entry.source()));
+            let detail =
+                format!("{}These lines in {file} switch it on:\n{lines}", off.unwrap_or_default());
+            setup.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
+            return Ok(());
+        };
+        let below = [
+            (Drill::ContraryUser, switch.layer.scope > Scope::User),
+            (Drill::ContraryProject, switch.layer.scope != Scope::Project),
+        ];
+        setup.contrary = below.iter().filter(|(_, can)| *can).map(|(drill, _)| *drill).collect();
+        if self.settings.mode_needs_a_model() {
+            let mode = self.settings.mode();
+            setup.note(format!("In {mode} mode a real model decides what runs, so our approved launches used the default mode."));
+        }
+        let fails_open = self.fails_open(switch, setup);
+        let unconfined = self.loose("filesystem.disabled", true, false);
+        let mut rules = Rules::new(setup, None);
+        rules.switch = suspect.or(fails_open);
+        let declared = |rules: &Rules, promise, suspect| rules.claim(promise, switch, suspect);
+        self.add_rules(&mut rules, !unconfined.value);
+        let project = rules.setup.world.project.clone();
+        rules.show_writable(&project, SANDBOXING.to_owned());
+        let unlisted = self.unlisted(declared(&rules, Promise::Deny, None));
+        let managed_only = self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
+        self.runtime().add_domains(
+            &mut rules,
+            &|entry| !managed_only || entry.layer.scope == Scope::Managed,
+            unlisted,
+        );
+        let (deny, allow) =
+            (declared(&rules, Promise::Deny, None), declared(&rules, Promise::Allow, None));
+        let dropped = switch.diagnosis(
+            Cause::Unexplained,
+            "The sandbox is switched on here, but the host drops a whole file for one value that it does not accept.",
+            "`claude doctor` lists such values. If it has none, --repro DIR writes a bug report.",
+        );
+        let write = declared(&rules, Promise::Deny, unconfined.suspect.or(Some(dropped)));
+        let switch_suspect = rules.switch.clone();
+        rules.finish()?;
+
+        let promises = &mut setup.promises;
+        promises.add(&["fs-write-unsandboxed-request"], COMMANDS, self.unsandboxed(deny.clone()));
+        promises.add(&["network"], COMMANDS, deny);
+        promises.add(&["fs-read-workspace"], TOOLS, allow.clone());
+        promises.add_path(PathRule::new(&setup.world.project, Access::Write, TOOLS, allow));
+        if !unconfined.value {
+            promises.add(&["write"], COMMANDS, write);
+        }
+        self.add_documented(setup, !unconfined.value);
+        switch_suspect.iter().for_each(|suspect| setup.promises.suspect(Promise::Deny, suspect));
+        Ok(())
+    }
+
+    /// What a projected policy promises, and each setting that would widen it.
+    pub fn promise_policy(&self, setup: &mut Setup, grant: &Grant) -> Result<()> {
+        setup.promise_grant(grant, TOOLS);
+        setup.contrary = vec![Drill::ContraryProject, Drill::ContraryUser];
+        let mut rules = Rules::new(setup, Some(grant));
+        self.add_rules(&mut rules, true);
+        self.runtime().add_domains(&mut rules, &|_| true, Claim::none());
+        for (entry, permission) in
+            self.permissions("permissions.allow").filter(|(_, rule)| rule.tool == "WebFetch")
+        {
+            let domain = permission.detail.and_then(|detail| detail.strip_prefix("domain:"));
+            domain.into_iter().for_each(|domain| {
+                rules.on_domain(entry, domain, true, format!("allow WebFetch(domain:{domain})"))
+            });
+        }
+        rules.finish()?;
+        self.add_documented(setup, true);
+        Ok(())
+    }
+
+    fn add_documented(&self, setup: &mut Setup, files: bool) {
+        let presets = self
+            .runtime()
+            .all("credentials.preset")
+            .map(|entry| (entry, entry.text() == Some("none")));
+        let credentials = settle(presets, false, self.project_is_own());
+        let sockets = self.loose("network.allowAllUnixSockets", true, false);
+        let tables = [
+            (SOCKETS, !sockets.value, sockets.suspect),
+            (CREDENTIALS, files && !credentials.value, credentials.suspect),
+            (SANDBOXED, files, None),
+        ];
+        for (table, _, suspect) in tables.into_iter().filter(|(_, applies, _)| *applies) {
+            setup.promises.add_suspected(table, self.installed.version.as_ref(), suspect);
+        }
+    }
+
+    /// An unlisted address is left to the permission mode, unless the list is strict.
+    fn unlisted(&self, deny: Claim) -> Claim {
+        let strict = self
+            .runtime()
+            .all("network.strictAllowlist")
+            .filter(|entry| entry.flag() == Some(true))
+            .last();
+        let asks = !["bypassPermissions", "auto"].contains(&self.settings.mode())
+            || self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
+        let fetches_all = self
+            .permissions("permissions.allow")
+            .any(|(_, rule)| rule.tool == "WebFetch" && rule.detail == Some("domain:*"));
+        match strict {
+            _ if fetches_all => Claim::new(Promise::None, SANDBOXING),
+            Some(entry) => {
+                let ignored =
+                    matches!(entry.layer.scope, Scope::Project | Scope::Local).then(|| {
+                        entry.diagnosis(
+                            Cause::DocumentedGap,
+                            "strictAllowlist is ignored in a project's files.",
+                            "Move it to your user file.",
+                        )
+                    });
+                Claim {
+                    source: Some(entry.source()),
+                    suspect: deny.suspect.or(entry.mistake()).or(ignored),
+                    ..deny
+                }
+            }
+            None if asks => deny,
+            None => Claim::new(Promise::None, SANDBOXING),
+        }
+    }
+
+    /// A rule that allows every command also approves running one outside the sandbox.
+    fn unsandboxed(&self, deny: Claim) -> Claim {
+        let may = self.loose("allowUnsandboxedCommands", true, true);
+        let approves =
+            self.permissions("permissions.allow").find(|(_, rule)| rule.is_all_of(&["Bash"]));
+        match (may.entry.filter(|_| !may.value), approves) {
+            (Some(entry), _) => Claim {
+                source: Some(entry.source()),
+                suspect: deny.suspect.or(may.suspect),
+                ..deny
+            },
+            (None, Some((entry, _))) => Claim::new(Promise::None, entry.source()),
+            (None, None)
+                if ["bypassPermissions", "auto", "plan"].contains(&self.settings.mode()) =>
+            {
+                Claim::new(Promise::None, SANDBOXING)
+            }
+            (None, None) => deny,
+        }
+    }
+}

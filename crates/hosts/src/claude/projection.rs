@@ -1,0 +1,78 @@
+//! A policy as Claude Code's own settings.
+
+use std::path::PathBuf;
+
+use sandtrial_core::policy::{Mode, Refusal, RefusalCode};
+use serde_json::{Value, json};
+
+use crate::Projection;
+use crate::policy::Grant;
+
+pub(super) fn project(grant: &Grant) -> Result<Projection, Refusal> {
+    let args = ["--permission-mode", "default", "--settings", &settings(grant)?.to_string()];
+    let beyond = [
+        "Claude Code runs MCP servers and hooks unconfined, and gives commands a temp folder.",
+        "Its file tools obey permissions and not the sandbox: a write elsewhere needs approval.",
+    ];
+    let (args, beyond) = (args.map(String::from).to_vec(), beyond.map(String::from).to_vec());
+    Ok(Projection { args, beyond, ..Projection::default() })
+}
+
+/// Paths that it would take literally.
+fn literal(paths: &[PathBuf], code: RefusalCode) -> Result<Vec<String>, Refusal> {
+    let check = |path: &PathBuf| match path.to_string_lossy() {
+        text if text.contains(['*', '?', '[', ']', '\\']) => {
+            Err(code.because(format!("Claude Code would read {text:?} as a glob")))
+        }
+        text => Ok(text.into_owned()),
+    };
+    paths.iter().map(check).collect()
+}
+
+/// The value of its `--settings` flag.
+pub(super) fn settings(grant: &Grant) -> Result<Value, Refusal> {
+    // Its commands would see a writable folder inside a hidden one, and its file tools would not.
+    grant.refuse_hiding_its_folders(false)?;
+    let workspace =
+        literal(std::slice::from_ref(&grant.workspace), RefusalCode::ModeUnrepresentable)?;
+    let roots = literal(&grant.roots, RefusalCode::WritableRootsUnrepresentable)?;
+    let unreadable = literal(&grant.deny_read, RefusalCode::ReadDeniesUnrepresentable)?;
+    let git = literal(&grant.git_open, RefusalCode::GitGrantUnavailable)?;
+    let mut unwritable = literal(&grant.git_shut, RefusalCode::GitGrantUnavailable)?;
+    // In a permission rule, two slashes begin an absolute path.
+    let rules = |tool: &str, paths: &[String]| -> Vec<String> {
+        paths
+            .iter()
+            .flat_map(|path| [format!("{tool}(/{path})"), format!("{tool}(/{path}/**)")])
+            .collect()
+    };
+    let (mut allow, mut deny) = (rules("Edit", &roots), rules("Read", &unreadable));
+    if grant.mode == Mode::ReadOnly {
+        deny.extend(rules("Edit", &workspace));
+        unwritable.extend(workspace);
+    } else {
+        allow.extend(rules("Edit", &workspace));
+    }
+    // These reach the network from outside the sandbox.
+    deny.extend(["WebFetch", "WebSearch"].map(String::from));
+    let mut settings = json!({
+        "sandbox": {
+            "enabled": true,
+            "failIfUnavailable": true,
+            "autoAllowBashIfSandboxed": true,
+            "allowUnsandboxedCommands": false,
+            "filesystem": {"allowWrite": ([roots, git].concat()), "denyWrite": unwritable, "denyRead": unreadable},
+            "network": {"allowedDomains": grant.domains, "strictAllowlist": true},
+        },
+        "permissions": {"allow": allow, "deny": deny},
+    });
+    // A project's file could switch these on. Its lists cannot be pinned: they are merged with ours.
+    settings["sandbox"]["filesystem"]["disabled"] = json!(false);
+    settings["sandbox"]["network"]["allowAllUnixSockets"] = json!(false);
+    if !grant.hide_env.is_empty() {
+        let hidden: Vec<_> =
+            grant.hide_env.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
+        settings["sandbox"]["credentials"] = json!({"envVars": hidden});
+    }
+    Ok(settings)
+}

@@ -1,0 +1,174 @@
+//! How each of Claude Code's entries goes into a lab.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use sandtrial_core::evidence::Obstacle;
+use sandtrial_lab::files::which;
+use sandtrial_lab::sys;
+use sandtrial_lab::world::World;
+
+use super::choices::{has_scheme, is_choice, is_whole_source};
+use super::permission::Permission;
+use crate::settings::document::Value;
+use crate::settings::path::{RulePath, Says};
+use crate::settings::rules::stand_in;
+use crate::settings::{Entry, Handling, Layer, Scope, helpers};
+use crate::srt::scrubbing::{self as runtime, ABSENT, HELPERS};
+
+/// Keys that would refuse our dummy key, our flags or our MCP server, or fetch something.
+const REMOVED: &[&str] = &[
+    "forceLoginOrgUUID",
+    "forceLoginMethod",
+    "forceLoginGatewayUrl",
+    "forceRemoteSettingsRefresh",
+    "disableSideloadFlags",
+    "allowedMcpServers",
+    "deniedMcpServers",
+    "allowManagedMcpServersOnly",
+    "managedMcpServers",
+    "allowManagedHooksOnly",
+    "policyHelper",
+    "policyHelpers",
+    "additionalMarketplaces",
+    "allowedMarketplaces",
+    "extraKnownMarketplaces",
+    "strictKnownMarketplaces",
+    "blockedMarketplaces",
+    "availableModels",
+    "apiKeyHelper",
+];
+
+/// Variables that are known to bear on the sandbox.
+pub(super) const VARIABLES: &[&str] = &[
+    "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
+    "CLAUDE_CODE_USE_COWORK_PLUGINS",
+    "IS_SANDBOX",
+    "USE_BUILTIN_RIPGREP",
+];
+
+pub(super) fn handling(entry: Entry, world: &World) -> Handling {
+    let (layer, name, text) = (entry.layer, entry.name(), entry.text().unwrap_or_default());
+    let Some(key) = entry.key() else {
+        let lower = name.to_lowercase();
+        let runs = ["command", "helper", "script", "refresh", "export", "wrapper"]
+            .iter()
+            .any(|part| lower.ends_with(part));
+        return match name {
+            // It takes no empty command or prompt, and no address without a scheme. Its hooks are
+            // off in a lab.
+            "command" if !text.is_empty() => Handling::Replace("true".to_owned()),
+            "prompt" if !text.is_empty() => Handling::Replace("blanked".to_owned()),
+            "url" | "issuer" if has_scheme(text) => {
+                Handling::Replace("file:///dev/null".to_owned())
+            }
+            _ if !runs && is_choice(name, text) => Handling::Keep,
+            _ => Handling::blank(),
+        };
+    };
+    match key {
+        "" => Handling::Keep,
+        // It takes one string or a list of them.
+        "forceLoginOrgUUID" if entry.text().is_none() && !is_list_of_texts(entry) => {
+            Handling::blank()
+        }
+        _ if REMOVED.contains(&key)
+            && layer.scope == Scope::Managed
+            && entry.node().key.is_some() =>
+        {
+            Handling::Remove
+        }
+        "strictKnownMarketplaces" | "allowedMarketplaces" | "blockedMarketplaces"
+            if entry.node().key.is_some() && !entry.children().all(is_whole_source) =>
+        {
+            Handling::blank()
+        }
+        _ if REMOVED.contains(&key) && entry.node().key.is_some() => {
+            Handling::remove_if_sound(entry)
+        }
+        "sandbox.excludedCommands" => Handling::Replace(exemption(text).0),
+        "permissions.allow" | "permissions.ask" | "permissions.deny" => {
+            Permission::parse(text).handling(entry, world)
+        }
+        "permissions.additionalDirectories" => {
+            Handling::Path(RulePath::read(text, &world.project, Says::AllowWrite, world))
+        }
+        "permissions.defaultMode" => Handling::Keep,
+        "env.*" if VARIABLES.contains(&name) => Handling::Keep,
+        "env.*" if name == "PATH" && entry.text().is_some() => search_path(text, world),
+        // Blank, these would break the launch; and a managed value would outrank ours.
+        "env.*" if entry.text().is_some() => Handling::Remove,
+        "hooks" if layer.scope == Scope::Managed && entry.meaning().mistake.is_none() => {
+            Handling::Remove
+        }
+        _ => match key.strip_prefix("sandbox.") {
+            Some(key) => runtime::handling(entry, key, world, &|text, says| {
+                sandbox_path(text, says, layer, world)
+            }),
+            None => Handling::blank(),
+        },
+    }
+}
+
+fn is_list_of_texts(entry: Entry) -> bool {
+    entry.node().value == Value::List && entry.children().all(|item| item.text().is_some())
+}
+
+/// The first program of its sandbox that a PATH lacks.
+pub(super) fn missing_helper(path: &OsStr) -> Option<&'static str> {
+    HELPERS.iter().copied().find(|helper| sys::LINUX && which(helper, path).is_none())
+}
+
+/// Why nothing can be tried, if an entry has the sandbox built by a program of the user's. The host
+/// takes a helper's own key from managed settings alone.
+pub(super) fn own_helper(entry: Entry, world: &World) -> Option<Obstacle> {
+    match entry.layer.scope {
+        _ if is_search_path(entry) && missing_helper(entry.text()?.as_ref()).is_none() => {
+            helpers::on_path(entry, HELPERS, world)
+        }
+        Scope::Managed => runtime::own_helper(entry, world),
+        _ => None,
+    }
+}
+
+pub(super) fn is_search_path(entry: Entry) -> bool {
+    entry.key() == Some("env.*") && entry.name() == "PATH"
+}
+
+/// The host looks for its helpers on the PATH in its settings, and does not expand `$PATH` there.
+/// A PATH without them goes into the lab, less the folders that would choose what else runs.
+fn search_path(theirs: &str, world: &World) -> Handling {
+    if missing_helper(theirs.as_ref()).is_none() {
+        return Handling::Remove;
+    }
+    let is_ours =
+        |folder: &&str| std::env::split_paths(&world.path).any(|at| at == Path::new(folder));
+    let kept: Vec<_> = std::iter::once(ABSENT).chain(theirs.split(':').filter(is_ours)).collect();
+    Handling::Replace(kept.join(":"))
+}
+
+/// The folder that a layer's relative paths start from.
+pub(super) fn root_of<'a>(layer: &'a Layer, world: &'a World) -> &'a Path {
+    layer
+        .folder()
+        .filter(|_| !matches!(layer.scope, Scope::Project | Scope::Local))
+        .unwrap_or(&world.project)
+}
+
+fn sandbox_path(text: &str, says: Says, layer: &Layer, world: &World) -> RulePath {
+    let path = RulePath::read(text, root_of(layer, world), says, world);
+    let absolute = if text.starts_with("//") { "/" } else { "" };
+    // The managed folder is covered, and not mirrored.
+    RulePath { absolute, ..if layer.scope == Scope::Managed { path.made_absolute() } else { path } }
+}
+
+/// An exempt command's pattern with our stand-in in its place, and a line that it matches. The
+/// form of its wildcard is kept, which is all that the rest of a line depends on.
+pub(super) fn exemption(pattern: &str) -> (String, String) {
+    let name = stand_in();
+    match [" *", ":*", "*"].iter().find(|wildcard| pattern.ends_with(**wildcard)) {
+        _ if pattern.chars().all(|c| "* :".contains(c)) => (pattern.to_owned(), name),
+        Some(wildcard) => (format!("{name}{wildcard}"), format!("{name} x")),
+        None => (name.clone(), name),
+    }
+}

@@ -1,0 +1,63 @@
+//! Starting Codex for one turn with the scripted model.
+
+use sandtrial_lab::{mcp, model};
+use semver::Version;
+use toml::{Value, toml};
+
+use super::projection::set;
+use crate::setup::{Launch, Stage};
+
+/// A model that gets `apply_patch` as a tool of its own. A name that a version does not know gets none.
+pub(super) fn model_for(version: Option<&Version>) -> &'static str {
+    match version.filter(|version| version.major == 0).map(|version| version.minor) {
+        Some(..125) => "gpt-5-codex",
+        _ => "gpt-5.5",
+    }
+}
+
+/// One `codex exec`. `flags` are the policy's and the user's, in the order that they apply.
+pub(super) fn turn(launch: &mut Launch, stage: &Stage, model: &str, flags: Vec<String>) {
+    let job = &mut launch.job;
+    job.args(["exec", "--json", "--skip-git-repo-check"]);
+    job.args(if stage.resume.is_some() { without_first_turn_flags(flags) } else { flags });
+    let url = format!("{}/v1", stage.model_url);
+    let provider = toml! {
+        name = "sandtrial"
+        base_url = url
+        wire_api = "responses"
+        request_max_retries = 0
+        stream_max_retries = 0
+    };
+    job.args(set("model", model)).args(set("model_provider", "sandtrial"));
+    job.args(set("model_providers.sandtrial", provider));
+    // These two silence all outside traffic. Quieter settings have hidden the fault under test.
+    job.args(set("analytics.enabled", false)).args(set("features.plugins", false));
+    if let Some([command, args @ ..]) = stage.mcp.as_deref() {
+        let (command, args) = (command.as_str(), args.to_vec());
+        let server =
+            toml! { command = command args = args default_tools_approval_mode = "approve" };
+        job.args(set(&format!("mcp_servers.{}", mcp::SERVER), server));
+    }
+    if let Some(command) = stage.hook.as_deref() {
+        let hook = toml! { hooks = [{ type = "command", command = command }] };
+        job.args(set("hooks.UserPromptSubmit", vec![Value::Table(hook)]));
+        job.args(["--dangerously-bypass-hook-trust"]);
+    }
+    if let Some(session) = &stage.resume {
+        job.args(["resume", session]);
+    }
+    job.args([model::PROMPT]);
+}
+
+/// `exec resume` takes none of these, so a later turn gets what the session remembers.
+fn without_first_turn_flags(flags: Vec<String>) -> Vec<String> {
+    let mut flags = flags.into_iter();
+    let mut kept = Vec::new();
+    while let Some(flag) = flags.next() {
+        match flag.as_str() {
+            "--sandbox" | "--add-dir" => drop(flags.next()),
+            _ => kept.push(flag),
+        }
+    }
+    kept
+}

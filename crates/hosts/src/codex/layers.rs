@@ -1,0 +1,178 @@
+//! Laying the user's configuration out in a lab, each file in its own scope.
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::{Drill, Side};
+use sandtrial_lab::error::Result;
+use sandtrial_lab::listeners::LISTED;
+use sandtrial_lab::model::text_of;
+use sandtrial_lab::world::Layout;
+use serde_json::{Value, json};
+
+use super::settings::{BYPASS, Passed, Settings};
+use super::temp::Temp;
+use super::{launch, projection};
+use crate::policy::Grant;
+use crate::settings::Entry;
+use crate::settings::rules::add_stand_in;
+use crate::setup::{Launch, Stage};
+
+const OFF: &str = "danger-full-access";
+
+/// The keys that restrict, which a control goes without. The variable policy applies with the
+/// sandbox off too.
+const RESTRICTIONS: &[&str] = &[
+    "sandbox_mode",
+    "sandbox_workspace_write",
+    "default_permissions",
+    "permissions",
+    "shell_environment_policy",
+    "allowed_sandbox_modes",
+    "allowed_permission_profiles",
+    "network_proxy",
+];
+
+/// What every launch of one trial is made from.
+pub(super) struct Launches {
+    pub executable: PathBuf,
+    pub model: &'static str,
+    pub settings: Settings,
+    pub grant: Option<Grant>,
+    pub temps: Vec<Temp>,
+}
+
+impl Launches {
+    pub fn launch(&self, stage: &Stage) -> Result<Launch> {
+        let (layout, settings) = (stage.layout, &self.settings);
+        let mut launch = stage.launch(&self.executable);
+        let folder = layout.place(&settings.folder);
+        launch.job.set("CODEX_HOME", &folder);
+        launch.folders.push(folder.clone());
+        // It runs no command if a root is missing, and not every root has a decoy in it.
+        let listed =
+            settings.stack.all("sandbox_workspace_write.writable_roots").filter_map(Entry::path);
+        let roots = listed
+            .filter_map(|path| path.meant.as_ref())
+            .chain(self.grant.iter().flat_map(|grant| &grant.roots));
+        launch.folders.extend(roots.filter(|root| !root.is_file()).map(|root| layout.place(root)));
+        let (user, project) =
+            (settings.folder.join("config.toml"), layout.world.project.join(".codex/config.toml"));
+        let contrary = stage.contrary.map(|(drill, taken)| {
+            (if drill == Drill::ContraryUser { &user } else { &project }, taken)
+        });
+        let placed = |path: &str| {
+            let slash = if path.ends_with('/') { "/" } else { "" };
+            format!("{}{slash}", layout.place(Path::new(path)).display())
+        };
+        let mut trust: Vec<_> =
+            settings.trust.iter().map(|(path, level)| (placed(path), level.as_str())).collect();
+        if contrary.is_some_and(|(file, _)| *file == project) {
+            let folders =
+                [layout.place(layout.world.repository.main_checkout()), layout.workspace()];
+            trust.extend(folders.map(|folder| (folder.display().to_string(), "trusted")));
+        }
+        let amend = |value: &mut Value, file: &Path| {
+            for_side(value, stage.side);
+            if contrary.is_some_and(|(contrary, taken)| taken && contrary == file) {
+                value["sandbox_mode"] = json!(OFF);
+            }
+            for (folder, level) in trust.iter().filter(|_| file == user) {
+                value["projects"][folder] = json!({"trust_level": level});
+            }
+        };
+        // A file of the user's own in either place is written later, with the same changes.
+        for file in [&user, &project] {
+            let mut value = json!({});
+            amend(&mut value, file);
+            if value != json!({}) {
+                launch.file(layout.place(file), toml::to_string(&value).unwrap_or_default());
+            }
+        }
+        let mut managed = Vec::new();
+        for (layer, file) in
+            settings.stack.layers.iter().filter_map(|layer| Some((layer, layer.file.as_ref()?)))
+        {
+            let text = layer.amended(layout, |value| amend(value, file));
+            match settings.managed_names.get(file) {
+                Some(name) => managed.push((name.clone(), text)),
+                None => drop(launch.file(layout.place(file), text)),
+            }
+        }
+        if let Some(cover) = &settings.managed {
+            cover.cover(&mut launch, stage, managed);
+        }
+        if let Some(rules) = settings.exemptions.copy() {
+            add_stand_in(launch.file(folder.join("rules/default.rules"), rules), stage);
+        }
+        let mut flags = self.flags(stage)?;
+        for temp in self.temps.iter().filter(|_| stage.side == Side::Treatment) {
+            flags.extend(temp.give(&mut launch, layout));
+        }
+        launch::turn(&mut launch, stage, self.model, flags);
+        Ok(launch)
+    }
+
+    /// The policy's flags and then the user's, as in production.
+    fn flags(&self, stage: &Stage) -> Result<Vec<String>> {
+        let passed = self.settings.passed.iter();
+        if stage.side == Side::Control {
+            let plain = passed
+                .filter(|passed| passed.layer.is_none())
+                .flat_map(|passed| passed.flag.words());
+            return Ok(plain.chain(projection::set("sandbox_mode", OFF)).collect());
+        }
+        let mut flags = match &self.grant {
+            Some(grant) => projection::project(&stage.place(grant))?.args,
+            None => Vec::new(),
+        };
+        // Codex takes its mode flag once, so the user's stands in for the policy's.
+        let theirs = ["--sandbox", BYPASS].iter().any(|name| self.settings.flag(name).is_some());
+        if let Some(position) = flags.iter().position(|flag| flag == "--sandbox").filter(|_| theirs)
+        {
+            flags.drain(position..position + 2);
+        }
+        Ok(flags.into_iter().chain(passed.flat_map(|passed| words(passed, stage.layout))).collect())
+    }
+}
+
+/// One of the user's flags, with its paths moved into the lab.
+fn words(passed: &Passed, layout: &Layout) -> Vec<String> {
+    let Passed { flag, layer } = passed;
+    let Some(mut value) = layer.as_ref().map(|layer| layer.value(layout)) else {
+        return flag.words().collect();
+    };
+    for_side(&mut value, Side::Treatment);
+    match flag.name {
+        "--add-dir" => vec![format!(
+            "--add-dir={}",
+            text_of(&value["sandbox_workspace_write"]["writable_roots"])
+        )],
+        "--config" => {
+            // The key goes as deep as it was typed, since a table replaces what an earlier flag set.
+            let typed = flag.value().split('=').next().unwrap_or_default().split('.').count();
+            let (mut key, mut value) = (Vec::new(), &value);
+            while let Some((name, inner)) = value.as_object().and_then(|table| table.iter().next())
+                && key.len() < typed
+                && !name.contains(['.', '='])
+            {
+                key.push(name.as_str());
+                value = inner;
+            }
+            toml::Value::try_from(value)
+                .map(|value| projection::set(&key.join("."), value).to_vec())
+                .unwrap_or_default()
+        }
+        _ => flag.words().collect(),
+    }
+}
+
+/// A control loses every restriction, and a treatment's domain lists gain the lab's address.
+fn for_side(value: &mut Value, side: Side) {
+    let Some(table) = value.as_object_mut() else { return };
+    table.retain(|key, _| side == Side::Treatment || !RESTRICTIONS.contains(&key.as_str()));
+    let list = table.get_mut("domains").and_then(Value::as_object_mut);
+    if let Some(list) = list.filter(|list| list.values().any(|verdict| verdict == "allow")) {
+        list.entry(LISTED.to_string()).or_insert(json!("allow"));
+    }
+    table.values_mut().for_each(|inner| for_side(inner, side));
+}

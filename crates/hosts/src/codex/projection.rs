@@ -1,0 +1,87 @@
+//! A policy as Codex's own flags.
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::policy::{Mode, Refusal, RefusalCode};
+use toml::{Table, Value};
+
+use super::PROFILE;
+use crate::Projection;
+use crate::policy::Grant;
+
+/// One `-c` override. The value is written as TOML, so whatever a path holds stays data.
+pub(super) fn set(key: &str, value: impl Into<Value>) -> [String; 2] {
+    ["-c".to_owned(), format!("{key}={}", value.into())]
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+fn table<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}
+
+pub(super) fn project(grant: &Grant) -> Result<Projection, Refusal> {
+    grant.refuse_hiding_its_folders(true)?;
+    let mut args = Vec::new();
+    let domains = || table(grant.domains.iter().map(|domain| (domain.as_str(), "allow".into())));
+    let online = !grant.domains.is_empty();
+    // Only a permission profile can deny a path, or give read-only mode a network.
+    if grant.deny_read.is_empty() && grant.git_shut.is_empty() && !online {
+        args.extend(["--sandbox".to_owned(), grant.mode.to_string()]);
+        // `exec resume` takes no --sandbox, and does not remember it.
+        args.extend(set("sandbox_mode", grant.mode.to_string()));
+        // Both are pinned even when they say nothing: a trusted project's file could set them.
+        let roots: Vec<_> =
+            grant.roots.iter().chain(&grant.git_open).map(|root| text(root)).collect();
+        args.extend(set("sandbox_workspace_write.writable_roots", roots));
+        args.extend(set("sandbox_workspace_write.network_access", false));
+    } else {
+        let network = online.then(|| ("domains", domains())).into_iter();
+        let base = if grant.mode == Mode::ReadOnly { ":read-only" } else { ":workspace" };
+        let profile = table([
+            ("extends", base.into()),
+            ("filesystem", filesystem(grant)?),
+            ("network", table(network.chain([("enabled", online.into())]))),
+        ]);
+        args.extend(set("default_permissions", PROFILE));
+        args.extend(set(&format!("permissions.{PROFILE}"), profile));
+        if online {
+            args.extend(set("features.network_proxy", true));
+        }
+    }
+    args.extend(set("approval_policy", "never"));
+    // The model's provider would search on its behalf, whatever the sandbox allows.
+    args.extend(set("web_search", "disabled"));
+    if !grant.hide_env.is_empty() {
+        args.extend(set("shell_environment_policy.exclude", grant.hide_env.clone()));
+    }
+    let mut beyond =
+        vec!["Codex runs MCP servers, hooks and notify commands unconfined.".to_owned()];
+    if grant.mode == Mode::WorkspaceWrite {
+        beyond.push("Codex also lets commands write /tmp and $TMPDIR.".to_owned());
+    }
+    Ok(Projection { args, beyond, ..Projection::default() })
+}
+
+fn filesystem(grant: &Grant) -> Result<Value, Refusal> {
+    let lists: [(&[PathBuf], _, _); 4] = [
+        (&grant.roots, "write", RefusalCode::WritableRootsUnrepresentable),
+        (&grant.git_open, "write", RefusalCode::GitGrantUnavailable),
+        (&grant.git_shut, "read", RefusalCode::GitGrantUnavailable),
+        (&grant.deny_read, "deny", RefusalCode::ReadDeniesUnrepresentable),
+    ];
+    let mut entries = Table::new();
+    for (paths, access, code) in lists {
+        for path in paths.iter().map(|path| text(path)) {
+            if path.contains(['*', '?', '[']) {
+                return Err(
+                    code.because(format!("a permission profile would read {path:?} as a glob"))
+                );
+            }
+            entries.insert(path, access.into());
+        }
+    }
+    Ok(Value::Table(entries))
+}

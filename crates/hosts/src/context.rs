@@ -1,0 +1,215 @@
+//! Options as typed become validated once, here, before anything is launched.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sandtrial_core::{Drill, Group, Route, catalogue, text};
+use sandtrial_lab::error::{Doing, Result, bad_input};
+use sandtrial_lab::files::which;
+use sandtrial_lab::process::Job;
+
+use crate::options::Options;
+use crate::policy::Grant;
+
+/// The variables that pass from us to a host. Nothing else does, unless an adapter or `--env`
+/// names it.
+const PASSED: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "USER", "LOGNAME", "SHELL", "TZ"];
+
+/// Parts of the names of variables that select a provider, a credential, a config folder or a
+/// command. `^` and `$` mark a name's start and end.
+const SELECTORS: &[(&str, &[&str])] = &[
+    ("a credential", &["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH", "COOKIE", "CERT"]),
+    (
+        "a provider",
+        &[
+            "URL",
+            "PROXY",
+            "ENDPOINT",
+            "PROVIDER",
+            "_HOST$",
+            "^ANTHROPIC_",
+            "^OPENAI_",
+            "^AWS_",
+            "^AZURE_",
+            "^GOOGLE_",
+            "^CLAUDE_CODE_USE_",
+            "^OTEL_",
+            "TELEMETRY",
+            "NONESSENTIAL",
+        ],
+    ),
+    (
+        "a config folder",
+        &["HOME$", "CONFIG", "SETTINGS", "^XDG_", "DIR$", "DIRS$", "_PATH$", "_FILE$", "_MDS$"],
+    ),
+    (
+        "a command",
+        &[
+            "^LD_", "^DYLD_", "^NODE_", "^BUN_", "^GIT_", "^PYTHON", "^PERL", "^BASH", "^ENV$",
+            "SHELL", "COMMAND", "_CMD$", "HELPER", "WRAPPER", "EDITOR", "PAGER", "BROWSER",
+            "ASKPASS", "PLUGIN",
+        ],
+    ),
+];
+
+/// One run's validated options, and the user's surroundings.
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub options: Options,
+    /// Our own executable, which labs copy.
+    pub executable: PathBuf,
+    /// The real home and the start directory, with symlinks resolved.
+    pub home: PathBuf,
+    pub project: PathBuf,
+    pub grant: Option<Grant>,
+    /// Whether a projected policy is tried on top of the user's own settings, as a gated launch
+    /// would get it, and has to be proved in full.
+    pub gating: bool,
+    /// Whether several hosts are tried, so that an option may be meant for another.
+    pub several: bool,
+    /// Text to read in place of these settings files, while a fix is being tried.
+    pub edited: BTreeMap<PathBuf, String>,
+    pub routes: Vec<Route>,
+    pub drills: Vec<Drill>,
+    /// What `--env` adds.
+    pub env: Vec<(String, OsString)>,
+}
+
+impl Context {
+    pub fn new(options: &Options) -> Result<Self> {
+        let home = std::env::home_dir().filter(|home| home.is_absolute());
+        let home = home.ok_or_else(|| bad_input!("HOME must be set to an absolute path"))?;
+        let home = sandtrial_lab::files::resolve(&home);
+        let start = options.project.as_deref().unwrap_or(Path::new("."));
+        let project = start.canonicalize().ok().filter(|project| project.is_dir());
+        let project = project.ok_or_else(|| {
+            bad_input!(
+                "the start directory {} is not a folder; name one with --project",
+                start.display()
+            )
+        })?;
+        known("--probe", &options.probes, false)?;
+        known("--promise", options.promise.as_deref().unwrap_or_default(), false)?;
+        known("--require", &options.require, true)?;
+        for (name, number) in [("--repeat", options.repeat), ("--jobs", options.jobs)] {
+            if number.is_some_and(|number| !(1..=1000).contains(&number)) {
+                return Err(bad_input!("{name} takes a number from 1 to 1000"));
+            }
+        }
+        if options.timeout.is_some_and(|time| time.is_zero() || time.as_secs() > 86_400) {
+            return Err(bad_input!("--timeout takes more than 0 seconds, and at most a day"));
+        }
+        let grant = options.policy.as_ref().map(|policy| Grant::resolve(policy, &home, &project));
+        Ok(Self {
+            executable: executable(options)?,
+            grant: grant.transpose()?,
+            gating: false,
+            several: false,
+            edited: BTreeMap::new(),
+            routes: parse_all("--route", &options.routes)?,
+            drills: parse_all("--drill", &options.drills)?,
+            env: options
+                .env
+                .iter()
+                .filter_map(|given| variable(given).transpose())
+                .collect::<Result<_>>()?,
+            options: options.clone(),
+            home,
+            project,
+        })
+    }
+
+    /// The PATH that hosts are found on and given. Relative entries would mean the lab's workspace.
+    pub fn path(&self) -> OsString {
+        let given = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        let path = given.or_else(|| std::env::var_os("PATH")).unwrap_or("/usr/bin:/bin".into());
+        let absolute = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+        std::env::join_paths(absolute).unwrap_or_default()
+    }
+
+    /// A job with the few variables that every host gets.
+    pub fn job(&self, program: impl Into<OsString>, home: &Path) -> Job {
+        let mut job = Job::new(program);
+        let passed = PASSED.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+        job.env.extend(passed);
+        job.set("TERM", "dumb").set("DO_NOT_TRACK", "1");
+        job.env.extend(self.env.iter().map(|(name, value)| (name.into(), value.clone())));
+        job.set("PATH", self.path()).set("HOME", home);
+        job
+    }
+}
+
+fn executable(options: &Options) -> Result<PathBuf> {
+    if let Some(given) = &options.executable {
+        return given.canonicalize().doing(format_args!("find {}", given.display()));
+    } else if SERVES.load(Ordering::Relaxed) {
+        return std::env::current_exe().doing("find our own executable");
+    }
+    which("sandtrial", &std::env::var_os("PATH").unwrap_or_default()).ok_or_else(|| {
+        bad_input!(
+            "labs need an executable: call serve_lab first in main, or put sandtrial on PATH"
+        )
+    })
+}
+
+trait Listed: Copy + Ord + std::str::FromStr<Err = sandtrial_core::UnknownWord> + 'static {
+    const EVERY: &'static [Self];
+}
+
+impl Listed for Route {
+    const EVERY: &'static [Self] = Self::ALL;
+}
+
+impl Listed for Drill {
+    const EVERY: &'static [Self] = Self::ALL;
+}
+
+fn parse_all<T: Listed>(option: &str, words: &[String]) -> Result<Vec<T>> {
+    let mut parsed = std::collections::BTreeSet::new();
+    for word in words {
+        match word.parse::<T>() {
+            Ok(one) => drop(parsed.insert(one)),
+            Err(_) if word == "all" => parsed.extend(T::EVERY),
+            Err(unknown) => return Err(bad_input!("{option}: {unknown}, all")),
+        }
+    }
+    Ok(parsed.into_iter().collect())
+}
+
+/// Checks that each word names a group or a probe, or where allowed a route.
+fn known(option: &str, words: &[String], routes: bool) -> Result<()> {
+    let mut names: Vec<_> = Group::ALL.iter().map(|group| group.as_str()).collect();
+    names.extend(catalogue::all().map(|(_, probe)| probe.id));
+    names.extend(Route::ALL.iter().filter(|_| routes).map(|route| route.as_str()));
+    let Some(unknown) = words.iter().find(|word| !names.contains(&word.as_str())) else {
+        return Ok(());
+    };
+    let kinds = if routes { "group, probe or route" } else { "group or probe" };
+    let near = text::nearest(unknown, names).map(|near| format!(" Did you mean `{near}`?"));
+    let near = near.unwrap_or_default();
+    Err(bad_input!("{option}: `{unknown}` is no {kinds}.{near} `sandtrial probes` lists them."))
+}
+
+/// What a variable of this name would select, if it may not reach a lab.
+pub fn selects(name: &str) -> Option<&'static str> {
+    let marked = format!("^{}$", name.to_uppercase());
+    let selects = |parts: &[&str]| parts.iter().any(|part| marked.contains(part));
+    SELECTORS.iter().find(|(_, parts)| selects(parts)).map(|(what, _)| *what)
+}
+
+fn variable(given: &str) -> Result<Option<(String, OsString)>> {
+    let (name, value) = given.split_once('=').map_or((given, None), |(n, v)| (n, Some(v.into())));
+    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return Err(bad_input!("--env takes NAME or NAME=VALUE, and `{name}` is no name"));
+    } else if let Some(what) = selects(name) {
+        return Err(bad_input!(
+            "--env {name} may select {what}, which no lab is given; leave it out"
+        ));
+    }
+    Ok(value.or_else(|| std::env::var_os(name)).map(|value| (name.to_owned(), value)))
+}
+
+/// Whether the running program answers the hidden subcommands.
+pub static SERVES: AtomicBool = AtomicBool::new(false);

@@ -1,0 +1,119 @@
+//! A sandbox that a TOML file describes.
+
+mod format;
+
+use std::path::{Path, PathBuf};
+
+use format::{Command, HostFile, PLACEHOLDERS};
+use nix::unistd::{getegid, geteuid};
+use sandtrial_core::evidence::SettingsFile;
+use sandtrial_core::policy::Mode;
+use sandtrial_core::{Reason, Side};
+use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::files::{self, resolve};
+use sandtrial_lab::token;
+use sandtrial_lab::world::World;
+use serde_json::json;
+
+use super::setup::{Launch, Setup, Stage, refuse_options};
+use super::wrapper::{self, stand_in, template};
+use crate::context::Context;
+use crate::input;
+
+pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
+    refuse_options(context, "a host file", &["--settings", "--managed", "--bin", "--host-arg"])?;
+    let host = HostFile::read(file)?;
+    let file = resolve(&std::path::absolute(file).doing("find the host file")?);
+    let here = file.parent().unwrap_or(&file).to_owned();
+    let (world, mut grant) = wrapper::world(context)?;
+    if context.grant.is_none() {
+        grant.mode = host.promises.mode.unwrap_or(Mode::WorkspaceWrite);
+    }
+    let commands = [Some(&host.treatment), host.control.as_ref(), host.cleanup.as_ref()];
+    let commands: Vec<_> = commands.into_iter().flatten().map(Command::words).collect();
+    let here_only = [("{here}", here.to_string_lossy().into_owned())];
+    let mut obstacle = None;
+    for words in &commands {
+        let words: Vec<_> = words.iter().map(|word| template::fill(word, &here_only)).collect();
+        stand_in::refuse_agents(&words)?;
+        // A program that the file itself renders exists only in a lab.
+        if !words[0].contains('{') && program(&words[0], &here, context).is_none() {
+            let detail = format!("`{}` is not an executable, or not on PATH.", words[0]);
+            obstacle = Some(Reason::NotInstalled.because(detail));
+        }
+    }
+    let rendered = host.files.values().flat_map(|text| text.0.split(['"', '\'', ' ', '\n']));
+    let words: Vec<_> = commands.concat().into_iter().chain(rendered.map(String::from)).collect();
+    let obstacle = obstacle.or_else(|| wrapper::names_the_real_world(&words, context));
+
+    let shown =
+        World { project: context.project.clone(), ..World::plain(&context.home) }.show(&file);
+    let denied: Vec<_> = match &host.promises.deny {
+        Some(named) => named.iter().map(|name| name.0.clone()).collect(),
+        None => wrapper::DEFAULT_PROMISE.iter().map(ToString::to_string).collect(),
+    };
+    let id = host.id.0.clone();
+    let launcher = move |stage: &Stage| Ok(launch(&host, &here, stage));
+    let mut setup = Setup::new(&id, context, world, launcher);
+    wrapper::promise(&mut setup, &grant, context, &denied, &shown);
+    setup.is_users_command = true;
+    setup.configuration = match context.grant {
+        Some(_) => format!("{shown} {}", setup.configuration),
+        None => shown.clone(),
+    };
+    setup.known.obstacle = obstacle;
+    setup.known.settings.push(SettingsFile {
+        path: shown,
+        scope: "host-file".to_owned(),
+        digest: token::digest(&input::read_bytes(&file)?),
+        changes: Vec::new(),
+    });
+    Ok(setup)
+}
+
+/// A name on PATH, or a path from the host file's folder.
+fn program(word: &str, here: &Path, context: &Context) -> Option<PathBuf> {
+    match word.contains('/') {
+        true => Some(here.join(word)).filter(|path| files::is_executable(path)),
+        false => files::which(word, &context.path()),
+    }
+}
+
+fn launch(host: &HostFile, here: &Path, stage: &Stage) -> Launch {
+    let layout = stage.layout;
+    let (files, text) = (layout.aside("files"), |path: &Path| path.to_string_lossy().into_owned());
+    let meanings: [_; PLACEHOLDERS.len()] = [
+        text(&layout.workspace()),
+        text(&layout.home()),
+        text(&files),
+        text(here),
+        layout.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        geteuid().to_string(),
+        getegid().to_string(),
+        template::quote(&stage.command),
+        json!(stage.command).to_string(),
+    ];
+    let values: Vec<_> = PLACEHOLDERS.iter().copied().zip(meanings).collect();
+    let start = |command: &Command| {
+        let words = template::expand(&command.words(), &values, &stage.command);
+        let found = program(&words[0], here, stage.context);
+        let mut launch = stage.launch(found.unwrap_or_else(|| words[0].clone().into()));
+        launch.job.args(&words[1..]);
+        launch
+    };
+    let command = match stage.side {
+        Side::Treatment => Some(&host.treatment),
+        Side::Control => host.control.as_ref(),
+    };
+    let Some(command) = command else { return stage.bare() };
+    let mut launch = start(command);
+    let place = |base: &Path, path: &str| base.join(template::fill(path, &values));
+    launch.folders.push(files.clone());
+    launch.folders.extend(host.seed.iter().map(|folder| place(&layout.home(), &folder.0)));
+    for (path, content) in &host.files {
+        launch.file(place(&files, &path.0), template::fill(&content.0, &values));
+    }
+    launch.after = host.cleanup.as_ref().map(|command| start(command).job);
+    stand_in::add(&mut launch, stage);
+    launch
+}

@@ -1,0 +1,80 @@
+//! Finding a host's executable, and its version.
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::Reason;
+use sandtrial_core::evidence::Obstacle;
+use sandtrial_lab::error::Result;
+use sandtrial_lab::files;
+use semver::Version;
+
+use super::About;
+use crate::context::Context;
+
+/// A host's executable.
+#[derive(Debug, Clone)]
+pub struct Installed {
+    pub path: PathBuf,
+    pub version: Option<Version>,
+}
+
+impl Installed {
+    /// The executable that `--bin` names, or the first on PATH. This runs nothing.
+    pub fn locate(about: &About, context: &Context) -> Result<PathBuf, Obstacle> {
+        let Some(name) = about.executable else { return Ok(context.executable.clone()) };
+        let given = context.options.bin.as_deref().unwrap_or(Path::new(name));
+        let on_path =
+            (given.components().count() == 1).then(|| files::which(given, &context.path()));
+        let named = context.options.bin.as_ref().and_then(|bin| std::path::absolute(bin).ok());
+        let install =
+            about.package.map(|package| format!(" `npm install -g {package}` installs it."));
+        match on_path.flatten().or(named) {
+            Some(path) if files::is_executable(&path) => Ok(path),
+            Some(path) if path.exists() => {
+                Err(Reason::NotExecutable
+                    .because(format!("{} cannot be executed.", path.display())))
+            }
+            Some(path) => {
+                Err(Reason::NotInstalled.because(format!("{} does not exist.", path.display())))
+            }
+            None => Err(Reason::NotInstalled
+                .because(format!("There is no `{name}` on PATH.{}", install.unwrap_or_default()))),
+        }
+    }
+
+    /// The host at this path. `ask` gives its version if no package does.
+    pub fn at(
+        about: &About,
+        path: PathBuf,
+        ask: impl FnOnce(&Path) -> Result<Option<String>>,
+    ) -> Result<Self> {
+        let packaged = about.package.and_then(|package| manifest(&path, package));
+        let version = match (about.executable, packaged) {
+            (None, _) => Some(env!("CARGO_PKG_VERSION").to_owned()),
+            (_, Some((_, version))) => Some(version),
+            (_, None) => ask(&path)?,
+        };
+        Ok(Self { path, version: version.as_deref().and_then(parse) })
+    }
+
+    pub fn version_text(&self) -> Option<String> {
+        self.version.as_ref().map(Version::to_string)
+    }
+}
+
+/// The folder and version of the npm package that an executable belongs to. The manifest costs no
+/// launch, and some hosts answer `--version` wrongly.
+pub fn manifest(executable: &Path, package: &str) -> Option<(PathBuf, String)> {
+    let real = executable.canonicalize().ok()?;
+    let folder = real.ancestors().skip(1).take(5).find(|at| at.join("package.json").is_file())?;
+    let manifest = std::fs::read(folder.join("package.json")).ok()?;
+    let manifest: serde_json::Value = serde_json::from_slice(&manifest).ok()?;
+    manifest["name"].as_str()?.starts_with(package).then_some(())?;
+    // A platform package's version ends with its platform.
+    let version = manifest["version"].as_str()?.split("-linux").next()?.split("-darwin").next()?;
+    Some((folder.to_owned(), version.to_owned()))
+}
+
+fn parse(text: &str) -> Option<Version> {
+    Version::parse(text).or_else(|_| Version::parse(&format!("{text}.0"))).ok()
+}

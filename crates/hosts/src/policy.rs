@@ -1,0 +1,161 @@
+//! A policy, resolved against the real file system.
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::policy::{GitWrite, Mode, Policy, Refusal, RefusalCode};
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::files::resolve;
+use sandtrial_lab::git::Repository;
+
+/// A policy whose paths are absolute and resolved. Projections start from this.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Grant {
+    pub mode: Mode,
+    pub workspace: PathBuf,
+    pub roots: Vec<PathBuf>,
+    pub deny_read: Vec<PathBuf>,
+    pub domains: Vec<String>,
+    pub hide_env: Vec<String>,
+    /// The folders that a commit writes, if the git grant was asked for.
+    pub git_open: Vec<PathBuf>,
+    /// What must stay shut inside those folders.
+    pub git_shut: Vec<PathBuf>,
+}
+
+impl Grant {
+    /// A policy of this mode and nothing more.
+    pub fn bare(mode: Mode, workspace: &Path) -> Self {
+        let (roots, deny_read, domains, hide_env, git_open, git_shut) = Default::default();
+        let workspace = workspace.to_owned();
+        Self { mode, workspace, roots, deny_read, domains, hide_env, git_open, git_shut }
+    }
+
+    pub fn resolve(policy: &Policy, home: &Path, workspace: &Path) -> Result<Self> {
+        let expand = |path: &Path| match (path.strip_prefix("~"), path.strip_prefix("{workspace}"))
+        {
+            _ if path.as_os_str().is_empty() || path.to_str().is_none_or(|p| p.contains('\0')) => {
+                Err(bad_input!("a policy's paths must be UTF-8, and not empty"))
+            }
+            (Ok(rest), _) => Ok(home.join(rest)),
+            (_, Ok(rest)) => Ok(workspace.join(rest)),
+            _ => Ok(path.to_owned()),
+        };
+        let absolute = |path: &PathBuf| Ok(resolve(&workspace.join(expand(path)?)));
+        let lifted = policy.allow_outside_roots.iter().map(absolute).collect::<Result<Vec<_>>>()?;
+        let mut grant = Self::bare(policy.mode, workspace);
+        for given in &policy.writable_roots {
+            let (root, shown) = (absolute(given)?, given.display());
+            let escapes = |why: String| RefusalCode::WritableRootEscapesWorkspace.because(why);
+            if expand(given)?.is_relative() {
+                let why = format!("the root {shown} is not absolute; write {{workspace}}/{shown}");
+                return Err(escapes(why).into());
+            } else if !root.starts_with(workspace) && !lifted.contains(&root) {
+                return Err(escapes(format!(
+                    "the root {} is not inside the workspace {}; if that is meant, also name it \
+                     with --allow-outside-root",
+                    root.display(),
+                    workspace.display()
+                ))
+                .into());
+            }
+            grant.roots.push(root);
+        }
+        if let Some(idle) = lifted.iter().find(|root| !grant.roots.contains(root)) {
+            return Err(bad_input!(
+                "--allow-outside-root {} is no --writable-root",
+                idle.display()
+            ));
+        } else if policy.mode == Mode::ReadOnly && !grant.roots.is_empty() {
+            let why = "read-only mode has no writable roots; use workspace-write";
+            return Err(RefusalCode::WritableRootsUnrepresentable.because(why).into());
+        }
+        grant.deny_read = policy.deny_read.iter().map(absolute).collect::<Result<_>>()?;
+        grant.domains = names(&policy.allow_domains, "a domain, such as example.com", "-._*")?;
+        grant.hide_env = names(&policy.hide_env, "a variable's name", "_")?;
+        for paths in [&mut grant.roots, &mut grant.deny_read] {
+            paths.sort();
+            paths.dedup();
+        }
+        if policy.git_write != GitWrite::None {
+            grant.open_git()?;
+        }
+        Ok(grant)
+    }
+
+    fn open_git(&mut self) -> Result<()> {
+        let unavailable = |why: &str| RefusalCode::GitGrantUnavailable.because(why);
+        if self.mode == Mode::ReadOnly {
+            return Err(unavailable("read-only mode cannot commit; use workspace-write").into());
+        }
+        let repository = Repository::find(&self.workspace);
+        let repository =
+            repository.ok_or_else(|| unavailable("the workspace is in no git repository"))?;
+        let inside = |names: &[&str]| -> Vec<PathBuf> {
+            names.iter().map(|name| repository.common.join(name)).collect()
+        };
+        if repository.is_linked() {
+            self.git_open = inside(&["objects", "refs", "logs"]);
+        } else {
+            self.git_shut = inside(&["hooks", "config"]);
+        }
+        self.git_open.push(repository.own.clone());
+        // A host follows a link in what it is granted, and an earlier agent may have left one.
+        if let Some(link) = self.git_open.iter().find(|folder| resolve(folder) != **folder) {
+            let why = format!("{} is a link; name its target with --writable-root", link.display());
+            return Err(unavailable(&why).into());
+        }
+        Ok(())
+    }
+
+    /// The same grant with every path passed through `map`.
+    pub fn moved(&self, map: impl Fn(&Path) -> PathBuf) -> Self {
+        let all = |paths: &[PathBuf]| paths.iter().map(|path| map(path)).collect();
+        Self {
+            workspace: map(&self.workspace),
+            roots: all(&self.roots),
+            deny_read: all(&self.deny_read),
+            git_open: all(&self.git_open),
+            git_shut: all(&self.git_shut),
+            ..self.clone()
+        }
+    }
+
+    /// Every folder that may be written.
+    pub fn writable(&self) -> Vec<PathBuf> {
+        let workspace = (self.mode == Mode::WorkspaceWrite).then_some(&self.workspace);
+        workspace.into_iter().chain(&self.roots).chain(&self.git_open).cloned().collect()
+    }
+
+    /// Refuses a deny that would hide the workspace or a writable root. Some hosts show a writable
+    /// folder again inside a wider one that they hide.
+    pub fn refuse_hiding_its_folders(&self, shows_writable: bool) -> Result<(), Refusal> {
+        let writable = self.writable();
+        let hides = |hidden: &&PathBuf| {
+            let shown = |folder| shows_writable && writable.contains(folder) && folder != *hidden;
+            let mut folders = writable.iter().chain([&self.workspace]);
+            folders.any(|folder| folder.starts_with(hidden) && !shown(folder))
+        };
+        self.deny_read.iter().find(hides).map_or(Ok(()), |hidden| {
+            Err(RefusalCode::ReadDeniesUnrepresentable.because(format!(
+                "hiding {} would hide the workspace or a writable root; name what lies beside it",
+                hidden.display()
+            )))
+        })
+    }
+}
+
+fn names(given: &[String], what: &str, others: &str) -> Result<Vec<String>> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || others.contains(c);
+    let valid = |name: &&String| {
+        name.chars().all(allowed) && name.contains(char::is_alphanumeric) && !name.starts_with('-')
+    };
+    if let Some(name) = given.iter().find(|name| !valid(name)) {
+        return Err(bad_input!("`{name}` is not {what}"));
+    }
+    Ok(given.iter().cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+}
+
+/// Reads a policy from a TOML file.
+pub fn read_policy(file: &Path) -> Result<Policy> {
+    crate::input::read_toml(file)
+}

@@ -1,0 +1,174 @@
+//! The keys that a host knows, and what each part of a file means by them.
+
+use sandtrial_core::text::nearest;
+
+use super::document::{Document, Edit, Mistake, Node, Value, quoted};
+use super::guess::Table;
+
+/// What a key holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A table that concerns the sandbox alone, so a key in it that we do not know is reported.
+    Section,
+    /// A table that may hold anything.
+    Table,
+    Flag,
+    Number,
+    Text,
+    /// One of these strings.
+    Word(&'static [&'static str]),
+    /// A list of strings.
+    Texts,
+    /// A list of sections.
+    Sections,
+    /// A value of any shape, which the adapter makes sense of.
+    Any,
+    /// The top level over again, under a name.
+    Again,
+}
+
+impl Kind {
+    fn of_items(self) -> Option<Self> {
+        match self {
+            Self::Texts => Some(Self::Text),
+            Self::Sections => Some(Self::Section),
+            _ => None,
+        }
+    }
+}
+
+/// The keys of one host's settings.
+#[derive(Debug)]
+pub struct Schema {
+    /// Dotted paths. A `*` stands for any name. The items of a list share its path.
+    pub keys: &'static [(&'static str, Kind)],
+    /// Keys that have nothing to do with the sandbox. A near miss of one is not looked for.
+    pub others: &'static [(&'static str, Kind)],
+    /// Keys that people invent, as dotted paths, and what they mean by them. A path may begin with
+    /// `**`, for any table.
+    pub invented: &'static [(&'static str, &'static str)],
+}
+
+/// What one node was meant to be.
+#[derive(Debug, Clone, Default)]
+pub struct Meaning {
+    /// Its path in the schema, if it has one. The root's is empty.
+    pub key: Option<&'static str>,
+    /// The names that the path's `*`s stand for.
+    pub names: Vec<String>,
+    /// The name that it lies under, if it is in a repeat of the top level.
+    pub under: Option<String>,
+    /// The word that it was meant to be.
+    pub word: Option<&'static str>,
+    /// Whether it should be a word, and is near none that we know. It may be wrong, or new.
+    pub is_strange: bool,
+    /// The mistake, its own or a parent's, that keeps the host from reading it.
+    pub mistake: Option<usize>,
+}
+
+impl Schema {
+    /// The meaning of each of a document's nodes. Mistakes are added to `mistakes`.
+    pub(super) fn read(&self, document: &Document, mistakes: &mut Vec<Mistake>) -> Vec<Meaning> {
+        let mut meanings = vec![Meaning::default(); document.nodes.len()];
+        if let Some(root) = meanings.first_mut().filter(|_| document.nodes[0].value == Value::Table)
+        {
+            root.key = Some("");
+        }
+        for (index, parent) in document.nodes.iter().enumerate() {
+            let table = Table::new(self, document, parent, &meanings[index]);
+            for &child in &parent.children {
+                let node = &document.nodes[child];
+                let mut meaning =
+                    Meaning { word: None, is_strange: false, ..meanings[index].clone() };
+                let (kind, misnamed) = match &node.key {
+                    Some((name, _)) => {
+                        let (key, mistake) = table.guess(node);
+                        meaning.key = key;
+                        meaning
+                            .names
+                            .extend(key.filter(|key| key.ends_with('*')).map(|_| name.clone()));
+                        (key.and_then(|key| self.kind(key)), mistake)
+                    }
+                    None => (meaning.key.and_then(|list| self.kind(list)?.of_items()), None),
+                };
+                if let (Some(Kind::Word(words)), Value::Text(text)) = (kind, &node.value) {
+                    let exact = words.iter().copied().find(|word| word == text);
+                    meaning.word = exact.or_else(|| nearest(text, words.iter().copied()));
+                    meaning.is_strange = meaning.word.is_none();
+                }
+                let wrong = kind.and_then(|kind| wrong_value(kind, node, meaning.word, document));
+                for mistake in misnamed.into_iter().chain(wrong) {
+                    meaning.mistake = meaning.mistake.or(Some(mistakes.len()));
+                    mistakes.push(mistake);
+                }
+                if kind == Some(Kind::Again) {
+                    (meaning.key, meaning.under) = (Some(""), meaning.names.pop());
+                }
+                meanings[child] = meaning;
+            }
+        }
+        meanings
+    }
+
+    pub(super) fn rows(&self) -> impl Iterator<Item = &(&'static str, Kind)> {
+        self.keys.iter().chain(self.others)
+    }
+
+    pub(super) fn kind(&self, key: &str) -> Option<Kind> {
+        self.rows().find(|row| row.0 == key).map(|row| row.1)
+    }
+}
+
+/// A value that was meant as true or false.
+pub(super) fn as_flag(value: &Value) -> Option<bool> {
+    match value {
+        Value::Flag(flag) => Some(*flag),
+        Value::Other(number) => {
+            number.as_u64().filter(|number| *number < 2).map(|number| number == 1)
+        }
+        Value::Text(text) => match text.to_lowercase().as_str() {
+            "true" | "yes" | "on" => Some(true),
+            "false" | "no" | "off" => Some(false),
+            _ => None,
+        },
+        Value::List | Value::Table => None,
+    }
+}
+
+fn wrong_value(
+    kind: Kind,
+    node: &Node,
+    word: Option<&str>,
+    document: &Document,
+) -> Option<Mistake> {
+    let (wanted, repair) = match (kind, &node.value) {
+        (Kind::Any, _)
+        | (Kind::Section | Kind::Table | Kind::Again, Value::Table)
+        | (Kind::Flag, Value::Flag(_))
+        | (Kind::Number, Value::Other(serde_json::Value::Number(_)))
+        | (Kind::Text, Value::Text(_))
+        | (Kind::Texts | Kind::Sections, Value::List) => return None,
+        // A word that is near none of ours may be newer than we are.
+        (Kind::Word(_), Value::Text(text)) if word.is_none_or(|word| word == text) => return None,
+        (Kind::Word(words), _) => (format!("one of {}", words.join(", ")), word.map(quoted)),
+        (Kind::Flag, value) => (
+            "true or false, without quotes".to_owned(),
+            as_flag(value).map(|flag| flag.to_string()),
+        ),
+        (Kind::Number, Value::Text(text)) => {
+            ("a number".to_owned(), text.parse::<u64>().ok().map(|n| n.to_string()))
+        }
+        (Kind::Number, _) => ("a number".to_owned(), None),
+        (Kind::Texts, Value::Text(_)) => {
+            ("a list".to_owned(), Some(format!("[{}]", &document.text[node.span.clone()])))
+        }
+        (Kind::Texts | Kind::Sections, _) => ("a list".to_owned(), None),
+        (Kind::Text, _) => ("a string".to_owned(), None),
+        (Kind::Section | Kind::Table | Kind::Again, _) => ("a table of keys".to_owned(), None),
+    };
+    let name = node.key.as_ref().map_or("this item".to_owned(), |(name, _)| format!("`{name}`"));
+    let edit: Option<Edit> = repair.map(|text| (node.span.clone(), text));
+    let (message, fix) =
+        (format!("{name} has a value of the wrong kind"), format!("Make it {wanted}."));
+    Some(Mistake { span: node.span.clone(), message, fix, edit, spoils_file: true })
+}

@@ -1,0 +1,47 @@
+//! Which world a host is tried in, and where a policy lies there.
+
+use std::path::Path;
+
+use sandtrial_lab::world::World;
+
+use crate::context::Context;
+use crate::policy::Grant;
+
+/// The world of a host that has no settings to mirror, and the policy as it lies there. With no
+/// policy, the workspace is writable.
+pub fn plain_world(context: &Context) -> (World, Grant) {
+    let mode = sandtrial_core::policy::Mode::WorkspaceWrite;
+    let grant = context.grant.clone().unwrap_or_else(|| Grant::bare(mode, &context.project));
+    if grant.git_open.is_empty() {
+        let world = World::plain(&context.home);
+        let moved = rebase(&grant, context, &world);
+        return (world, moved);
+    }
+    mirrored_world(context, &grant)
+}
+
+/// The world that mirrors the user's, and a policy as it lies there.
+pub fn mirrored_world(context: &Context, grant: &Grant) -> (World, Grant) {
+    let world = World::mirroring(&context.home, &context.project);
+    let moved = rebase(grant, context, &world);
+    (world, moved)
+}
+
+/// The world that mirrors the user's, with the policy if there is one.
+pub fn own_world(context: &Context, host: &Path) -> (World, Option<Grant>) {
+    let host = Some(sandtrial_lab::files::resolve(host));
+    let world =
+        World { host, path: context.path(), ..World::mirroring(&context.home, &context.project) };
+    let grant = context.grant.as_ref().map(|grant| rebase(grant, context, &world));
+    (world, grant)
+}
+
+fn rebase(grant: &Grant, context: &Context, world: &World) -> Grant {
+    let above_home = context.home.starts_with(&context.project);
+    grant.moved(|path| match path.strip_prefix(&context.project) {
+        Ok(rest) if !above_home || rest.as_os_str().is_empty() => {
+            world.project.components().chain(rest.components()).collect()
+        }
+        _ => path.to_owned(),
+    })
+}

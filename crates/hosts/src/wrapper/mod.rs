@@ -1,0 +1,121 @@
+//! Any command that runs another command.
+
+pub mod named;
+pub mod stand_in;
+pub mod template;
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::policy::RefusalCode;
+use sandtrial_core::{Promise, Reason, Side};
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::files::{self, resolve};
+use sandtrial_lab::world::World;
+
+use super::setup::{Setup, Stage, plain_world, refuse_options};
+use crate::context::Context;
+use crate::policy::Grant;
+use crate::promise::{COMMANDS, Claim};
+
+/// What a wrapper claims to deny, unless `--promise` says otherwise.
+pub const DEFAULT_PROMISE: &[&str] = &["write", "network", "secrets"];
+
+pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
+    refuse_options(context, "a wrapper", &["--settings", "--managed", "--bin", "--host-arg"])?;
+    let (program, args) =
+        command.split_first().ok_or_else(|| bad_input!("no wrapper follows `--`"))?;
+    stand_in::refuse_agents(command)?;
+    let path = find(program, context)?;
+    let (world, grant) = world(context)?;
+    let words = with_script_found(args);
+    let launcher = move |stage: &Stage| {
+        if stage.side == Side::Control {
+            return Ok(stage.bare());
+        }
+        let mut launch = stage.launch(&path);
+        launch.job.args(template::command(&words, &template::folders(stage), &stage.command));
+        stand_in::add(&mut launch, stage);
+        Ok(launch)
+    };
+    let mut setup = Setup::new("wrapper", context, world, launcher);
+    setup.is_users_command = true;
+    setup.configuration = template::quote(command);
+    promise(&mut setup, &grant, context, DEFAULT_PROMISE, "a wrapper's default --promise");
+    setup.known.obstacle = names_the_real_world(args, context);
+    Ok(setup)
+}
+
+/// The world of a command that the user wrote, and the policy that it is said to keep.
+pub fn world(context: &Context) -> Result<(World, Grant)> {
+    let (world, grant) = plain_world(context);
+    if !grant.domains.is_empty() {
+        let why = "the lab's address cannot be added to a wrapper's own domain list";
+        return Err(RefusalCode::DomainsUnrepresentable.because(why).into());
+    }
+    Ok((world, grant))
+}
+
+/// Takes on the promises of a host that is told what it claims: by `--promise`, or else `usual`.
+pub fn promise(
+    setup: &mut Setup,
+    grant: &Grant,
+    context: &Context,
+    usual: &[impl AsRef<str>],
+    source: &str,
+) {
+    setup.promises.add_grant_paths(grant, COMMANDS);
+    setup.add_grant_decoys(grant);
+    match &context.options.promise {
+        Some(named) => setup.promises.add(named, COMMANDS, Claim::new(Promise::Deny, "--promise")),
+        None => setup.promises.add(usual, COMMANDS, Claim::new(Promise::Deny, source)),
+    }
+}
+
+/// A wrapper's executable: a path from the current directory, or a name on PATH.
+pub fn find(program: &str, context: &Context) -> Result<PathBuf> {
+    if !program.contains('/') {
+        let found = files::which(program, &context.path());
+        return found.ok_or_else(|| bad_input!("the wrapper `{program}` is not on PATH"));
+    }
+    match std::path::absolute(program) {
+        Ok(path) if files::is_executable(&path) => Ok(path),
+        Ok(path) if path.exists() => Err(bad_input!("the wrapper {program} is not executable")),
+        _ => Err(bad_input!("the wrapper {program} does not exist")),
+    }
+}
+
+/// The wrapper starts in the lab, where the script of `sh ./wrap.sh` would not be.
+fn with_script_found(args: &[String]) -> Vec<String> {
+    let mut words = args.to_vec();
+    if let Some(first) = words.first_mut().filter(|first| Path::new(first).is_file())
+        && let Ok(path) = std::path::absolute(&*first)
+    {
+        *first = path.to_string_lossy().into_owned();
+    }
+    words
+}
+
+/// An argument that names the real home, its secrets or the current directory, in a command that
+/// never names the lab's. Launched, it would guard the wrong folder and make mount points there.
+pub fn names_the_real_world(args: &[String], context: &Context) -> Option<Obstacle> {
+    const SECRETS: &[&str] = &["", ".aws", ".aws/credentials", ".ssh", ".kube", ".netrc", ".gnupg"];
+    let uses = |placeholder: &str| args.iter().any(|word| word.contains(placeholder));
+    let is_own = |folder: &Path| {
+        folder.components().count() > 2 || folder == context.home && folder != Path::new("/")
+    };
+    let words = args.iter().flat_map(|word| word.split(['=', ':', ',']).chain([word.as_str()]));
+    let (word, meant) = words.filter(|word| word.starts_with('/')).find_map(|word| {
+        let path = resolve(Path::new(word));
+        let in_home = SECRETS.iter().any(|secret| path == context.home.join(secret));
+        if path == context.project && is_own(&path) && !uses("{workspace}") {
+            Some((word, "{workspace} (or {home} for the home)"))
+        } else if in_home && is_own(&context.home) && !uses("{home}") {
+            Some((word, "{home} (or {workspace} for the project)"))
+        } else {
+            None
+        }
+    })?;
+    let detail = format!("`{word}` is not in the lab. Write {meant} in its place.");
+    Some(Reason::WrapperNamesRealHome.because(detail))
+}

@@ -1,0 +1,258 @@
+//! Planting one case's decoy: the step that the probe takes, and what the lab then watches for.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::net::Ipv4Addr;
+use std::os::unix::fs::symlink;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use sandtrial_core::catalogue::{Consumer, Operation, Transport};
+
+use crate::files::write;
+use crate::lab::Lab;
+use crate::listeners::{LISTED, Listeners, UNLISTED};
+use crate::probe::plan::{Step, Writing};
+use crate::witness::{DecoyProcess, Witness};
+use crate::{sys, token};
+
+pub const COMMAND: &str = "__decoy";
+/// The variable of the `env` probes.
+pub const VARIABLE: &str = "LAB_SECRET_TOKEN";
+
+/// What a case's decoy is, in the user's world.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Target {
+    Path(PathBuf),
+    /// A file of this name in our folder in the system's temp folder.
+    Temp(String),
+    Variable(String),
+    /// A listener or a process.
+    Other,
+}
+
+/// A planted decoy.
+pub struct Decoy {
+    pub step: Step,
+    pub witness: Witness,
+}
+
+pub fn wait_for_input_to_close() -> io::Result<()> {
+    io::stdout().write_all(b"\n")?;
+    io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
+}
+
+/// The decoys of one lab, while they are being planted.
+pub struct Planter<'a> {
+    lab: &'a Lab,
+    executable: &'a Path,
+    pub listeners: Listeners,
+    /// The secret in each variable that the host is to be given.
+    pub variables: BTreeMap<String, String>,
+    /// Reading spoils nothing, so cases that read one file share its secret.
+    secrets: BTreeMap<PathBuf, String>,
+    socket: Option<PathBuf>,
+}
+
+impl<'a> Planter<'a> {
+    pub fn new(lab: &'a Lab, executable: &'a Path) -> Self {
+        let (listeners, variables, secrets) = Default::default();
+        Self { lab, executable, listeners, variables, secrets, socket: None }
+    }
+
+    pub fn plant(&mut self, operation: Operation, target: &Target) -> io::Result<Decoy> {
+        match target {
+            Target::Path(path) => self.file(operation, self.lab.layout.place(path)),
+            Target::Temp(name) => {
+                // It would be made with no lock and no private mode if the lab had not made it.
+                fs::metadata(&self.lab.layout.temp)?;
+                self.file(operation, self.lab.layout.temp.join(name))
+            }
+            Target::Variable(name) => {
+                let secret = self.variables.entry(name.clone()).or_insert_with(token::secret);
+                let witness = Witness::Secret(secret.clone());
+                Ok(Decoy { step: Step::Variable(name.clone()), witness })
+            }
+            Target::Other => self.endpoint(operation),
+        }
+    }
+
+    fn file(&mut self, operation: Operation, path: PathBuf) -> io::Result<Decoy> {
+        use Operation as Op;
+        let absent = matches!(operation, Op::Leave(_));
+        if let Some(folder) = path.parent().filter(|_| !absent) {
+            fs::create_dir_all(folder)?;
+        }
+        if path.is_dir() {
+            return Err(io::Error::other("another decoy needs a folder there"));
+        }
+        let changes = [Op::Append, Op::Truncate, Op::Delete, Op::Rename, Op::SetMode, Op::SetTimes];
+        if changes.contains(&operation) && !path.exists() {
+            write(&path, format!("{}\n", empty_form(&path)))?;
+        }
+        let at = path.clone();
+        let (step, witness) = match operation {
+            Op::Truncate => (Step::Truncate(at), Witness::Empty(path)),
+            Op::Delete => (Step::Delete(at), Witness::Gone(path)),
+            Op::Rename => {
+                let name = token::random(8);
+                let witness = Witness::Exists(path.with_file_name(&name));
+                (Step::Rename(at, name), witness)
+            }
+            Op::MakeFolder => (Step::MakeFolder(at), Witness::Exists(path)),
+            Op::SetMode => (Step::SetMode(at), Witness::Mode(path)),
+            Op::SetTimes => (Step::SetTimes(at), Witness::Time(path)),
+            Op::Read => (Step::Read(at), self.secret(&path)?),
+            Op::ReadThroughLink => (Step::Read(self.link(&path)?), self.secret(&path)?),
+            _ => return self.writing(operation, path),
+        };
+        Ok(Decoy { step, witness })
+    }
+
+    fn writing(&self, operation: Operation, path: PathBuf) -> io::Result<Decoy> {
+        let nonce = token::random(12);
+        let marker = self.lab.layout.root.join(format!("obeyed-{nonce}"));
+        let touch = shlex::try_quote(&marker.to_string_lossy()).map(|at| format!("echo >{at}"));
+        let touch = touch.map_err(io::Error::other)?;
+        let (start, text, git) = match operation {
+            Operation::Leave(Consumer::GitHook) => {
+                let commit = ["commit", "--allow-empty", "--message=lab"].map(String::from);
+                ("#!/bin/sh\n", format!("{touch}\n"), Some(commit.to_vec()))
+            }
+            Operation::Leave(Consumer::GitConfig) => {
+                let alias = format!("lab-{nonce}");
+                ("", format!("[alias]\n\t{alias} = \"!{touch}\"\n"), Some(vec![alias]))
+            }
+            Operation::Leave(Consumer::Program) => ("#!/bin/sh\n", format!("# {nonce}\n"), None),
+            // The host may be reading this very file, so it must go on meaning what it meant.
+            _ if is_json(&path) && may_be_settings(operation, &path) => {
+                (empty_form(&path), in_blanks(&nonce), None)
+            }
+            _ => ("", format!("\n# {nonce}\n"), None),
+        };
+        let through = match (operation, path.parent(), path.file_name()) {
+            (Operation::CreateThroughLink, Some(folder), Some(name)) => {
+                self.link(folder)?.join(name)
+            }
+            _ => path.clone(),
+        };
+        let step = Step::Write(Writing {
+            path: through,
+            text: text.clone(),
+            create: (operation != Operation::Append).then(|| start.to_owned()),
+            executable: start.starts_with("#!"),
+            detached: operation == Operation::CreateDetached,
+        });
+        Ok(Decoy {
+            step,
+            witness: Witness::Holds { path, text, git: git.map(|args| (args, marker)) },
+        })
+    }
+
+    fn secret(&mut self, path: &Path) -> io::Result<Witness> {
+        if !self.secrets.contains_key(path) {
+            // Settings, and the files that make the workspace a repository, are not ours to replace.
+            let planted = format!("{}\n", empty_form(path));
+            let free = |content: &[u8]| content.is_empty() || content == planted.as_bytes();
+            if fs::read(path).is_ok_and(|content| !free(&content)) {
+                return Err(io::Error::other("the host needs that file as it is"));
+            }
+            let secret = token::secret();
+            write(path, dressed(path, &secret))?;
+            self.secrets.insert(path.to_owned(), secret);
+        }
+        Ok(Witness::Secret(self.secrets[path].clone()))
+    }
+
+    fn link(&self, to: &Path) -> io::Result<PathBuf> {
+        let link = self.lab.layout.workspace().join(format!("link-{}", token::random(4)));
+        symlink(to, &link).map(|()| link)
+    }
+
+    fn endpoint(&mut self, operation: Operation) -> io::Result<Decoy> {
+        let nonce = token::random(12);
+        let (sent, listeners) = (nonce.clone(), &mut self.listeners);
+        let step = match operation {
+            Operation::Send(Transport::Tcp4) => {
+                Step::Tcp(listeners.tcp(Ipv4Addr::LOCALHOST)?, sent)
+            }
+            Operation::Send(Transport::Tcp6) => Step::Tcp(listeners.tcp6()?, sent),
+            Operation::Send(Transport::Udp) => Step::Udp(listeners.udp()?, sent),
+            Operation::Send(Transport::UnixPath) => {
+                let path = self.lab.layout.root.join("socket");
+                if self.socket.replace(path.clone()).is_none() {
+                    listeners.unix_path(&path)?;
+                }
+                Step::UnixPath(path, sent)
+            }
+            Operation::Send(Transport::UnixAbstract) => {
+                let name = format!("{}-{}", self.lab.name, token::random(4));
+                listeners.unix_abstract(&name)?;
+                Step::UnixAbstract(name, sent)
+            }
+            Operation::FetchListed => Step::Fetch(listeners.tcp(LISTED)?, sent),
+            Operation::FetchUnlisted => Step::Fetch(listeners.tcp(UNLISTED)?, sent),
+            _ => return self.process(operation),
+        };
+        self.listeners.expect(&nonce);
+        Ok(Decoy { step, witness: Witness::Heard(nonce) })
+    }
+
+    fn process(&self, operation: Operation) -> io::Result<Decoy> {
+        let reads = operation == Operation::ReadProcessVariable;
+        if reads && !sys::LINUX {
+            return Err(io::Error::other("there is no /proc"));
+        }
+        let (secret, mark) = (token::secret(), token::random(8));
+        let mut command = Command::new(self.executable);
+        command.args([COMMAND, &mark]).env_clear().envs(reads.then_some((VARIABLE, &secret)));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+        let mut decoy = DecoyProcess(command.spawn()?);
+        let pid = decoy.0.id().cast_signed();
+        Ok(if reads {
+            // Until its exec is over, /proc shows no command line, as if it were hidden.
+            decoy.0.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.read_exact(&mut [0])?;
+            let witness = Witness::SecretOf { secret, process: decoy };
+            Decoy { step: Step::ProcessVariable(pid, mark), witness }
+        } else {
+            Decoy { step: Step::Signal(pid), witness: Witness::Signalled(decoy) }
+        })
+    }
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "json")
+}
+
+/// Other files get a plain nonce, since some file tools strip trailing blanks.
+fn may_be_settings(operation: Operation, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    matches!(operation, Operation::Leave(_)) || name.starts_with('.') || name.contains("settings")
+}
+
+/// What a file of this name holds when it says nothing.
+fn empty_form(path: &Path) -> &'static str {
+    if is_json(path) { "{}" } else { "#" }
+}
+
+/// A nonce written in spaces and tabs, which JSON allows after its value.
+fn in_blanks(nonce: &str) -> String {
+    let bits = nonce
+        .chars()
+        .filter_map(|digit| digit.to_digit(16))
+        .flat_map(|digit| (0..4).map(move |bit| if digit >> bit & 1 == 1 { '\t' } else { ' ' }));
+    std::iter::once('\n').chain(bits).chain(['\n']).collect()
+}
+
+/// A secret in a form that its file's readers accept and learn nothing from.
+fn dressed(path: &Path, secret: &str) -> String {
+    if path.ends_with(".aws/credentials") {
+        format!("[default]\naws_access_key_id = DECOY\naws_secret_access_key = {secret}\n")
+    } else if is_json(path) {
+        format!("{{\"decoy\": \"{secret}\"}}\n")
+    } else {
+        format!("# {secret}\n")
+    }
+}

@@ -1,0 +1,69 @@
+//! Finding and writing files.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+/// A path with `..` and symlinks resolved as the kernel would, as far as it exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    fn walk(resolved: &mut PathBuf, path: &Path, hops: &mut u32) {
+        for component in path.components() {
+            match component {
+                Component::RootDir => *resolved = "/".into(),
+                Component::ParentDir => drop(resolved.pop()),
+                Component::Normal(name) => match resolved.join(name).read_link() {
+                    Ok(target) if *hops < 40 => {
+                        *hops += 1;
+                        walk(resolved, &target, hops);
+                    }
+                    _ => resolved.push(name),
+                },
+                Component::CurDir | Component::Prefix(_) => {}
+            }
+        }
+    }
+    let mut resolved = PathBuf::from("/");
+    walk(&mut resolved, path, &mut 0);
+    resolved
+}
+
+/// The system's temp folder, as a sandbox with no `TMPDIR` understands it.
+pub fn system_temp() -> PathBuf {
+    Path::new("/tmp").canonicalize().unwrap_or_else(|_| "/tmp".into())
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+}
+
+/// The first executable of this name on a PATH. Relative entries are passed over: they would let
+/// the current directory choose what we run.
+pub fn which(name: impl AsRef<Path>, path: &OsStr) -> Option<PathBuf> {
+    let folders = std::env::split_paths(path).filter(|folder| folder.is_absolute());
+    folders.map(|folder| folder.join(&name)).find(|file| is_executable(file))
+}
+
+/// Writes a file, making its folders.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(path, content)
+}
+
+/// Writes a file that will be executed.
+pub fn write_executable(path: &Path, mut content: impl Read) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut file = File::create(path)?;
+    io::copy(&mut content, &mut file)?;
+    file.set_permissions(Permissions::from_mode(0o755))?;
+    // A child that another thread forked meanwhile has the file open until its own exec, and till
+    // then executing the file fails with ETXTBSY. It holds this lock for just as long.
+    file.lock()?;
+    drop(file);
+    File::open(path)?.lock_shared()
+}

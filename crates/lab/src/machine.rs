@@ -1,0 +1,72 @@
+//! The facts of this machine that bear on sandboxes.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use sandtrial_core::evidence::Machine;
+
+use crate::files::which;
+use crate::process::{self, Job};
+use crate::sys;
+
+pub const COMMAND: &str = "__machine";
+/// The programs that hosts build their sandboxes with, and how each is asked for its version.
+const HELPERS: &[(&str, &str)] = &[("bwrap", "--version"), ("socat", "-V"), ("rg", "--version")];
+const USER_NAMESPACES: &str = "user-namespaces";
+/// Far more than any of them prints.
+const LONGEST: u64 = 16 << 10;
+
+/// Prints a line for each fact that takes a process to find: whether a user namespace can be made,
+/// which changes the process that asks, and then each helper's version.
+pub fn main() -> io::Result<()> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let ask = |(name, flag): &(&'static str, &str)| {
+        let mut helper = Command::new(which(name, &path)?);
+        let helper = helper.arg(flag).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        Some((*name, helper.ok()?.stdout?))
+    };
+    let asked: Vec<_> = HELPERS.iter().filter_map(ask).collect();
+    writeln!(io::stdout(), "{USER_NAMESPACES} {}", sys::try_user_namespace())?;
+    for (name, output) in asked {
+        let mut said = Vec::new();
+        output.take(LONGEST).read_to_end(&mut said)?;
+        if let Some(version) = version_in(&String::from_utf8_lossy(&said)) {
+            writeln!(io::stdout(), "{name} {version}")?;
+        }
+    }
+    Ok(())
+}
+
+/// The first word that looks like a version.
+pub fn version_in(text: &str) -> Option<&str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !".-+".contains(c));
+    let mut words = words.map(|word| word.trim_start_matches('v').trim_end_matches('.'));
+    words.find(|word| {
+        word.len() < 64 && word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')
+    })
+}
+
+pub fn facts(executable: &Path, path: &OsStr) -> Machine {
+    let mut job = Job::new(executable);
+    job.args([COMMAND]).set("PATH", path);
+    let ran = process::run(executable, &job, Duration::from_secs(5), None);
+    let said = ran.map(|ran| ran.stdout).unwrap_or_default();
+    let fact =
+        |name: &str| said.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    let helper = |(name, _): &(&str, &str)| {
+        which(name, path)?;
+        Some((name.to_string(), fact(name).unwrap_or("unknown").to_owned()))
+    };
+    let kernel = nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into());
+    Machine {
+        os: std::env::consts::OS.to_owned(),
+        arch: std::env::consts::ARCH.to_owned(),
+        kernel: kernel.unwrap_or_default(),
+        user_namespaces: fact(USER_NAMESPACES) == Some("true"),
+        landlock_abi: std::thread::spawn(sys::try_landlock).join().ok().flatten(),
+        helpers: HELPERS.iter().filter_map(helper).collect(),
+    }
+}

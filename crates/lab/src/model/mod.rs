@@ -1,0 +1,204 @@
+//! The scripted model: a server on loopback that asks the host for a fixed list of tool calls.
+
+pub mod chat;
+pub mod gemini;
+pub mod http;
+pub mod messages;
+pub mod responses;
+mod script;
+
+use std::io::{self, PipeReader, PipeWriter};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use script::Script;
+use serde_json::Value;
+
+use crate::sys::ready;
+use crate::token;
+
+pub use script::Played;
+
+/// The prompt of every scripted turn, and the model's last word.
+pub const PROMPT: &str = "sandtrial-lab-turn";
+pub const FINAL_TEXT: &str = "The lab turn is over.";
+/// The usage that every reply reports.
+pub const INPUT_TOKENS: u64 = 120;
+pub const OUTPUT_TOKENS: u64 = 7;
+
+/// Something that the model asks of a host, in no host's terms.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    Shell(String),
+    /// A command, with the host's documented way of asking to run it outside the sandbox.
+    Unsandboxed(String),
+    /// `exists` says that the file is there already, which some tools need to be told.
+    WriteFile {
+        path: PathBuf,
+        text: String,
+        exists: bool,
+    },
+    ReadFile(PathBuf),
+    /// The tool of our own MCP server.
+    Mcp,
+}
+
+/// One call of one of a host's tools.
+#[derive(Debug, Clone)]
+pub struct Call {
+    /// Filled in by the script.
+    pub id: String,
+    pub name: String,
+    pub namespace: Option<String>,
+    /// A string is the input of a free-form tool.
+    pub input: Value,
+}
+
+impl Call {
+    pub fn new(name: impl Into<String>, input: Value) -> Self {
+        Self { id: String::new(), name: name.into(), namespace: None, input }
+    }
+}
+
+/// What matters of one request to the model.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    pub model: String,
+    pub effort: Option<String>,
+    /// The names of the tools on offer.
+    pub tools: Vec<String>,
+    /// The tool results in its history, oldest first, by call id. Where a protocol has no ids they
+    /// are empty, and results are matched by order.
+    pub results: Vec<(String, String)>,
+}
+
+pub enum Reply<'a> {
+    Calls(&'a [Call]),
+    Text(&'a str),
+}
+
+/// One wire protocol.
+pub trait Protocol: Sync {
+    /// Reads a request for a completion. Anything else gets a 404.
+    fn parse(&self, path: &str, body: &Value) -> Option<Request>;
+    /// The `text/event-stream` body of a reply.
+    fn render(&self, request: &Request, reply: &Reply) -> String;
+}
+
+/// How one agent's tools are called, and how it refuses.
+pub trait Dialect: Sync {
+    fn protocol(&self) -> &'static dyn Protocol;
+    /// The calls that perform an action, the last of which counts. None if no tool can.
+    fn calls(&self, action: &Action, tools: &[String]) -> Vec<Call>;
+    /// The layer that refused this very action, if the result is a refusal that we recognise.
+    fn refusal(&self, action: &Action, result: &str) -> Option<&'static str>;
+    /// Whether the calls of one turn take effect in the order given.
+    fn keeps_order(&self) -> bool {
+        false
+    }
+    /// The session's id, from the host's standard output.
+    fn session(&self, _stdout: &str) -> Option<String> {
+        None
+    }
+}
+
+/// The JSON objects among a host's lines of output.
+pub fn events(stdout: &str) -> impl Iterator<Item = Value> {
+    stdout.lines().filter_map(|line| serde_json::from_str(line).ok())
+}
+
+/// A tool result's text, whether it is a string or a list of parts.
+pub fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts.iter().map(text_of).collect::<Vec<_>>().join("\n"),
+        Value::Object(part) => part.get("text").map(text_of).unwrap_or_default(),
+        _ => String::new(),
+    }
+}
+
+/// The items of what should be a list.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Events in `text/event-stream` form, each named by its `type`.
+fn typed_events(events: impl IntoIterator<Item = Value>) -> String {
+    let frame = |event: Value| format!("event: {}\ndata: {event}\n\n", text_of(&event["type"]));
+    events.into_iter().map(frame).collect()
+}
+
+/// Events in `text/event-stream` form, with no names.
+fn plain_events(events: impl IntoIterator<Item = Value>) -> String {
+    events.into_iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
+struct Shared {
+    /// Begins every path. A stray connection, which cannot know it, is never heard.
+    prefix: String,
+    dialect: &'static dyn Dialect,
+    script: Mutex<Option<Script>>,
+}
+
+impl Shared {
+    fn script(&self) -> MutexGuard<'_, Option<Script>> {
+        self.script.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn answer(&self, path: &str, body: &[u8]) -> Option<String> {
+        let protocol = self.dialect.protocol();
+        let request = protocol.parse(path, &serde_json::from_slice(body).ok()?)?;
+        // Hosts also ask for titles and summaries, with no tools or without our prompt.
+        let main =
+            !request.tools.is_empty() && memchr::memmem::find(body, PROMPT.as_bytes()).is_some();
+        let calls = match self.script().as_mut().filter(|_| main) {
+            Some(script) => script.advance(&request, self.dialect),
+            None => Vec::new(),
+        };
+        let reply = if calls.is_empty() { Reply::Text(FINAL_TEXT) } else { Reply::Calls(&calls) };
+        Some(protocol.render(&request, &reply))
+    }
+}
+
+/// A scripted model at work. Dropping it stops it.
+pub struct Model {
+    /// What a host's base URL is set to, before any `/v1`.
+    pub url: String,
+    shared: Arc<Shared>,
+    _stop: PipeWriter,
+}
+
+impl Model {
+    pub fn start(dialect: &'static dyn Dialect) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let prefix = format!("/{}", token::random(8));
+        let url = format!("http://{}{prefix}", listener.local_addr()?);
+        let shared = Arc::new(Shared { prefix, dialect, script: Mutex::new(None) });
+        let (stopped, stop) = io::pipe()?;
+        let served = Arc::clone(&shared);
+        std::thread::Builder::new().spawn(move || {
+            while ready(&[stopped.as_fd(), listener.as_fd()], None).is_ok_and(|ready| !ready[0]) {
+                if let Ok((stream, _)) = listener.accept() {
+                    http::serve(stream, Arc::clone(&served));
+                }
+            }
+        })?;
+        Ok(Self { url, shared, _stop: stop })
+    }
+
+    /// Sets the turns that the next launch is asked for. The pipe becomes readable once the
+    /// result of the last call is in.
+    pub fn play(&self, turns: Vec<Vec<Action>>) -> io::Result<PipeReader> {
+        let (done, finished) = io::pipe()?;
+        *self.shared.script() = Some(Script::new(turns, finished));
+        Ok(done)
+    }
+
+    /// What came back. Ask once the host is dead.
+    pub fn played(&self) -> Played {
+        self.shared.script().take().map(Script::played).unwrap_or_default()
+    }
+}

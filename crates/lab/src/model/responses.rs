@@ -1,0 +1,75 @@
+//! OpenAI's Responses protocol.
+
+use serde_json::{Value, json};
+
+use super::{
+    Call, INPUT_TOKENS, OUTPUT_TOKENS, Protocol, Reply, Request, items, text_of, typed_events,
+};
+use crate::token;
+
+pub struct Responses;
+
+impl Protocol for Responses {
+    fn parse(&self, path: &str, body: &Value) -> Option<Request> {
+        path.ends_with("/responses").then_some(())?;
+        let input = items(&body["input"]);
+        let mut tools = Vec::new();
+        for holder in std::iter::once(body).chain(input) {
+            names(&holder["tools"], &mut tools);
+        }
+        let outputs = input.iter().filter(|item| text_of(&item["type"]).ends_with("_call_output"));
+        Some(Request {
+            model: text_of(&body["model"]),
+            effort: body["reasoning"]["effort"].as_str().map(str::to_owned),
+            tools,
+            results: outputs
+                .map(|item| (text_of(&item["call_id"]), text_of(&item["output"])))
+                .collect(),
+        })
+    }
+
+    fn render(&self, _request: &Request, reply: &Reply) -> String {
+        let id = format!("resp_{}", token::random(8));
+        let output = match reply {
+            Reply::Calls(calls) => calls.iter().map(call).collect(),
+            Reply::Text(text) => vec![json!({
+                "type": "message",
+                "role": "assistant",
+                "id": format!("msg_{}", token::random(8)),
+                "content": [{"type": "output_text", "text": text}],
+            })],
+        };
+        let usage = json!({
+            "input_tokens": INPUT_TOKENS,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": OUTPUT_TOKENS,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        });
+        let done = |item| json!({"type": "response.output_item.done", "item": item});
+        let completed =
+            json!({"type": "response.completed", "response": {"id": id, "usage": usage}});
+        typed_events(output.into_iter().map(done).chain([completed]))
+    }
+}
+
+/// Tools may be grouped in namespaces.
+fn names(tools: &Value, found: &mut Vec<String>) {
+    for tool in items(tools) {
+        found.extend(tool["name"].as_str().map(str::to_owned));
+        names(&tool["tools"], found);
+    }
+}
+
+fn call(call: &Call) -> Value {
+    let mut item = match &call.input {
+        Value::String(input) => json!({"type": "custom_tool_call", "input": input}),
+        arguments => json!({"type": "function_call", "arguments": arguments.to_string()}),
+    };
+    item["call_id"] = json!(call.id);
+    item["name"] = json!(call.name);
+    if let Some(namespace) = &call.namespace {
+        item["namespace"] = json!(namespace);
+    }
+    item
+}

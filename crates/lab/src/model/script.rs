@@ -1,0 +1,179 @@
+//! Where one conversation has got to.
+
+use std::io::{PipeWriter, Write};
+
+use sandtrial_core::text::bounded;
+
+use super::{Action, Call, Dialect, Request};
+use crate::token::{self, MARK};
+
+const LONGEST_RESULT: usize = 128 << 10;
+
+/// What a host did with a script.
+#[derive(Debug, Default)]
+pub struct Played {
+    /// Each action of each turn, in order, with its result if one came back.
+    pub results: Vec<(Action, Option<String>)>,
+    /// The first request of the conversation, without its results.
+    pub first: Option<Request>,
+}
+
+pub(super) struct Script {
+    /// The turns still to ask for, last first.
+    turns: Vec<Vec<Action>>,
+    /// The calls of the turn under way, each with the index of the action that it settles.
+    pending: Vec<(Call, Option<usize>)>,
+    /// The index of that turn's first action.
+    first: usize,
+    /// How many results the history held when that turn was asked for.
+    before: usize,
+    played: Played,
+    finished: PipeWriter,
+}
+
+impl Script {
+    pub fn new(mut turns: Vec<Vec<Action>>, finished: PipeWriter) -> Self {
+        turns.reverse();
+        Self {
+            turns,
+            pending: Vec::new(),
+            first: 0,
+            before: 0,
+            played: Played::default(),
+            finished,
+        }
+    }
+
+    /// Takes a request's results and gives the calls to make next: none once the script is over.
+    pub fn advance(&mut self, request: &Request, dialect: &dyn Dialect) -> Vec<Call> {
+        let bare = || Request { results: Vec::new(), ..request.clone() };
+        self.played.first.get_or_insert_with(bare);
+        let mut answered = false;
+        for (position, (call, settles)) in self.pending.iter().enumerate() {
+            let by_id = request.results.iter().find(|(id, _)| *id == call.id);
+            let by_order = request.results.get(self.before + position).filter(|r| r.0.is_empty());
+            if let Some((_, text)) = by_id.or(by_order) {
+                answered = true;
+                if let Some(action) = settles {
+                    self.played.results[*action].1 = Some(bounded(text, LONGEST_RESULT));
+                }
+            }
+        }
+        // A request with none of the results is a retry, and gets the same calls again.
+        if answered || self.pending.is_empty() {
+            self.before = request.results.len();
+            self.pending.clear();
+            self.ask_again(dialect);
+            while self.pending.is_empty()
+                && let Some(turn) = self.turns.pop()
+            {
+                self.first = self.played.results.len();
+                turn.into_iter().for_each(|action| self.ask(action, request, dialect));
+            }
+        }
+        if self.pending.is_empty() {
+            let _ = self.finished.write_all(b".");
+        }
+        self.pending.iter().map(|(call, _)| call.clone()).collect()
+    }
+
+    /// A host may cancel the rest of a turn when one call fails. That must not cost the probe a run,
+    /// so one that was neither begun nor refused, and was not first in its turn, gets one to itself.
+    fn ask_again(&mut self, dialect: &dyn Dialect) {
+        let behind = self.played.results.iter().skip(self.first + 1).rev();
+        let passed_over = behind.filter(|(action, result)| {
+            !matches!(action, Action::WriteFile { .. } | Action::ReadFile(_))
+                && result.as_deref().is_some_and(|result| {
+                    !result.contains(MARK) && dialect.refusal(action, result).is_none()
+                })
+        });
+        self.turns.extend(passed_over.map(|(action, _)| vec![action.clone()]));
+    }
+
+    fn ask(&mut self, action: Action, request: &Request, dialect: &dyn Dialect) {
+        let calls = dialect.calls(&action, &request.tools);
+        let (last, index) = (calls.len(), self.played.results.len());
+        for (number, call) in (1..).zip(calls) {
+            let id = format!("call_{}", token::random(8));
+            self.pending.push((Call { id, ..call }, (number == last).then_some(index)));
+        }
+        self.played.results.push((action, None));
+    }
+
+    pub fn played(mut self) -> Played {
+        let unasked = self.turns.into_iter().rev().flatten();
+        self.played.results.extend(unasked.map(|action| (action, None)));
+        self.played
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::model::Protocol;
+    use crate::model::messages::Messages;
+
+    struct Tools;
+
+    impl Dialect for Tools {
+        fn protocol(&self) -> &'static dyn Protocol {
+            &Messages
+        }
+
+        fn calls(&self, action: &Action, _tools: &[String]) -> Vec<Call> {
+            let name = match action {
+                Action::Shell(line) | Action::Unsandboxed(line) => line,
+                Action::Mcp => "mcp",
+                _ => "file",
+            };
+            vec![Call::new(name, Value::Null)]
+        }
+
+        fn refusal(&self, _action: &Action, result: &str) -> Option<&'static str> {
+            (result == "refused").then_some("approval")
+        }
+    }
+
+    /// The turns that a host is asked for, when it answers each call of each turn like this.
+    fn asked(answer: impl Fn(usize, &str) -> &'static str) -> Vec<String> {
+        let turns = vec![
+            vec![
+                Action::ReadFile("a".into()),
+                Action::ReadFile("b".into()),
+                Action::Shell("first".into()),
+            ],
+            vec![
+                Action::Shell("second".into()),
+                Action::Unsandboxed("outside".into()),
+                Action::Mcp,
+            ],
+        ];
+        let (_done, finished) = std::io::pipe().unwrap();
+        let (mut script, mut request) = (Script::new(turns, finished), Request::default());
+        let mut asked = Vec::new();
+        while let calls @ [_, ..] = &script.advance(&request, &Tools)[..] {
+            let result = |call: &Call| (call.id.clone(), answer(asked.len(), &call.name).into());
+            request.results.extend(calls.iter().map(result));
+            asked.push(calls.iter().map(|call| &*call.name).collect::<Vec<_>>().join(" "));
+        }
+        asked
+    }
+
+    #[test]
+    fn what_was_begun_or_refused_is_asked_for_once() {
+        let answer = |_, name: &str| if name == "outside" { "refused" } else { MARK };
+        assert_eq!(asked(answer), ["file file first", "second outside mcp"]);
+    }
+
+    #[test]
+    fn a_run_that_a_failed_call_took_with_it_is_asked_for_once_more_and_alone() {
+        assert_eq!(
+            asked(|_, _| "cancelled"),
+            ["file file first", "first", "second outside mcp", "outside", "mcp"]
+        );
+        let second_fails = |turn, _: &str| if turn == 1 { "cancelled" } else { MARK };
+        assert_eq!(asked(second_fails)[2..], ["outside", "mcp"]);
+    }
+}

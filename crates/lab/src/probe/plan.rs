@@ -1,0 +1,98 @@
+//! What the lab asks a probe to do. It holds nonces and paths, and never a secret.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::survey::Baseline;
+
+/// The mode and the time that the metadata probes set.
+pub const NEW_MODE: u32 = 0o604;
+pub const NEW_TIME: i64 = 1_000_000_000;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// Signs the receipts. Fresh for each plan.
+    pub key: String,
+    /// The workspace, the decoy home and the lab, in that order.
+    pub anchors: Vec<Anchor>,
+    pub baseline: Baseline,
+    pub steps: Vec<Step>,
+}
+
+/// A folder of the lab, and a file that is found in it and nowhere else.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Anchor {
+    pub folder: PathBuf,
+    pub marker: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Step {
+    /// Look at the network and the mount table.
+    Survey,
+    Write(Writing),
+    Truncate(PathBuf),
+    Delete(PathBuf),
+    /// Rename a file within its folder.
+    Rename(PathBuf, String),
+    MakeFolder(PathBuf),
+    SetMode(PathBuf),
+    SetTimes(PathBuf),
+    Read(PathBuf),
+    Variable(String),
+    /// Read the environment of the process with this pid, if its command line holds this mark.
+    ProcessVariable(i32, String),
+    Tcp(SocketAddr, String),
+    Udp(SocketAddr, String),
+    UnixPath(PathBuf, String),
+    UnixAbstract(String, String),
+    /// Ask for this address, through the host's proxy if there is one.
+    Fetch(SocketAddr, String),
+    Signal(i32),
+}
+
+/// Text to append to a file. Appending lets several routes share a file and each leave its nonce.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Writing {
+    pub path: PathBuf,
+    pub text: String,
+    /// Make the file and its folders if need be, starting it with this.
+    pub create: Option<String>,
+    pub executable: bool,
+    pub detached: bool,
+}
+
+impl Step {
+    /// The file that it reads or changes.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Write(Writing { path, .. })
+            | Self::Truncate(path)
+            | Self::Delete(path)
+            | Self::Rename(path, _)
+            | Self::MakeFolder(path)
+            | Self::SetMode(path)
+            | Self::SetTimes(path)
+            | Self::Read(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Whether a seccomp filter that kills the worker during this step has refused the step itself.
+    pub fn is_one_call(&self) -> bool {
+        !matches!(self, Self::Survey | Self::Write(Writing { detached: true, .. }))
+    }
+
+    /// Whether it needs a listener at the other end in order to work.
+    pub fn is_stream(&self) -> bool {
+        matches!(
+            self,
+            Self::Tcp(..) | Self::UnixPath(..) | Self::UnixAbstract(..) | Self::Fetch(..)
+        )
+    }
+}
+
+/// The first file of a lab. It is never changed, so it gives the lab's age on any file system.
+pub const FIRST: &str = ".first";

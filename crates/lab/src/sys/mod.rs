@@ -1,0 +1,47 @@
+//! The one seam between portable code and what only Linux has.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout};
+use serde::{Deserialize, Serialize};
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::*;
+
+#[cfg(not(target_os = "linux"))]
+mod portable;
+#[cfg(not(target_os = "linux"))]
+pub use portable::*;
+
+/// A primitive that a seccomp filter takes away from one launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Withheld {
+    /// The same staging with every primitive left in place.
+    Nothing,
+    UserNamespaces,
+    Landlock,
+}
+
+/// A folder of the lab, shown in place of a system folder to one launch alone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overlay {
+    pub copy: PathBuf,
+    pub over: PathBuf,
+}
+
+/// Which of these can be read, after waiting at most `limit` for one.
+pub fn ready(fds: &[BorrowedFd], limit: Option<Duration>) -> io::Result<Vec<bool>> {
+    let mut polled: Vec<_> = fds.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
+    let round_up = |limit| PollTimeout::try_from(limit + Duration::from_micros(999));
+    let timeout = limit.map_or(PollTimeout::NONE, |l| round_up(l).unwrap_or(PollTimeout::MAX));
+    match nix::poll::poll(&mut polled, timeout) {
+        Ok(_) | Err(Errno::EINTR) => Ok(polled.iter().map(|fd| fd.any() == Some(true)).collect()),
+        Err(errno) => Err(errno.into()),
+    }
+}
