@@ -83,7 +83,7 @@ pub struct Listing {
 /// Looks for every adapter's host.
 pub fn list(options: &Options) -> Result<Vec<Listing>> {
     let context = Context::new(options)?;
-    let site = Site::choose(options.lab_dir.as_deref(), &context.home)?;
+    let site = context.site()?;
     let listing = |adapter: &&dyn Adapter| {
         let about = adapter.about();
         let found = match adapter.untried() {

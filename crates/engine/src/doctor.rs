@@ -32,7 +32,7 @@ fn check(name: &'static str, found: Result<String, (String, String)>) -> Check {
 pub fn examine(options: &Options) -> Result<Vec<Check>> {
     let context = Context::new(options)?;
     let mut checks = of_machine(&machine::facts(&context.executable, &context.path()));
-    let site = Site::choose(options.lab_dir.as_deref(), &context.home);
+    let site = context.site();
     let fix = "Name a short, writable folder outside the temp folder with --lab-dir.";
     let found = site.map(|site| site.folder.display().to_string());
     checks.push(check("lab folder", found.map_err(|error| (error.to_string(), fix.to_owned()))));

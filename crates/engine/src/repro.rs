@@ -110,7 +110,8 @@ impl Redactor {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let Context { home, project, .. } = context;
         let mut names = vec![(text(home), "~".to_owned())];
-        names.extend(std::env::home_dir().map(|given| (text(&given), "~".to_owned())));
+        names
+            .extend(context.environment.folder("HOME").map(|given| (text(&given), "~".to_owned())));
         match project.strip_prefix(home) {
             Ok(inside) if inside.as_os_str().is_empty() => {}
             Ok(inside) => names.extend([text(home), "~".into(), "{lab}/home".into()].map(|at| {
@@ -138,7 +139,9 @@ impl Redactor {
         }
         let account =
             nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
-        let users = ["USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
+        let users = ["USER", "LOGNAME"]
+            .into_iter()
+            .filter_map(|name| context.environment.text(name).map(str::to_owned));
         let users = users.chain(account).chain(home.file_name().map(|name| text(name.as_ref())));
         // These are words of ours too, and name nobody.
         names.extend(

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use sandtrial_core::{Drill, Group, Route, catalogue, text};
+use sandtrial_lab::environment::Environment;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files::which;
 use sandtrial_lab::process::Job;
+use sandtrial_lab::site::{self, Site};
 
 use crate::options::Options;
 use crate::policy::Grant;
@@ -58,6 +60,7 @@ const SELECTORS: &[(&str, &[&str])] = &[
 #[derive(Debug, Clone)]
 pub struct Context {
     pub options: Options,
+    pub environment: Environment,
     /// Our own executable, which labs copy.
     pub executable: PathBuf,
     /// The real home and the start directory, with symlinks resolved.
@@ -79,7 +82,11 @@ pub struct Context {
 
 impl Context {
     pub fn new(options: &Options) -> Result<Self> {
-        let home = std::env::home_dir().filter(|home| home.is_absolute());
+        Self::within(options, Environment::read())
+    }
+
+    pub fn within(options: &Options, environment: Environment) -> Result<Self> {
+        let home = environment.folder("HOME");
         let home = home.ok_or_else(|| bad_input!("HOME must be set to an absolute path"))?;
         let home = sandtrial_lab::files::resolve(&home);
         let start = options.project.as_deref().unwrap_or(Path::new("."));
@@ -103,7 +110,7 @@ impl Context {
         }
         let grant = options.policy.as_ref().map(|policy| Grant::resolve(policy, &home, &project));
         Ok(Self {
-            executable: executable(options)?,
+            executable: executable(options, &environment)?,
             grant: grant.transpose()?,
             gating: false,
             several: false,
@@ -113,18 +120,31 @@ impl Context {
             env: options
                 .env
                 .iter()
-                .filter_map(|given| variable(given).transpose())
+                .filter_map(|given| variable(given, &environment).transpose())
                 .collect::<Result<_>>()?,
             options: options.clone(),
+            environment,
             home,
             project,
         })
     }
 
+    /// Chooses where this run's labs are made.
+    pub fn site(&self) -> Result<Site> {
+        Site::choose(self.options.lab_dir.as_deref(), &self.home, &self.environment)
+    }
+
+    /// Our state folder, which may not exist yet.
+    pub fn state_folder(&self) -> PathBuf {
+        site::state_folder(&self.home, &self.environment)
+    }
+
     /// The PATH that hosts are found on and given. Relative entries would mean the lab's workspace.
     pub fn path(&self) -> OsString {
         let given = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
-        let path = given.or_else(|| std::env::var_os("PATH")).unwrap_or("/usr/bin:/bin".into());
+        let path = given
+            .or_else(|| self.environment.get("PATH").map(Into::into))
+            .unwrap_or("/usr/bin:/bin".into());
         let absolute = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
         std::env::join_paths(absolute).unwrap_or_default()
     }
@@ -132,7 +152,9 @@ impl Context {
     /// A job with the few variables that every host gets.
     pub fn job(&self, program: impl Into<OsString>, home: &Path) -> Job {
         let mut job = Job::new(program);
-        let passed = PASSED.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+        let passed = PASSED
+            .iter()
+            .filter_map(|name| Some((name.into(), self.environment.get(name)?.into())));
         job.env.extend(passed);
         job.set("TERM", "dumb").set("DO_NOT_TRACK", "1");
         job.env.extend(self.env.iter().map(|(name, value)| (name.into(), value.clone())));
@@ -141,13 +163,13 @@ impl Context {
     }
 }
 
-fn executable(options: &Options) -> Result<PathBuf> {
+fn executable(options: &Options, environment: &Environment) -> Result<PathBuf> {
     if let Some(given) = &options.executable {
         return given.canonicalize().doing(format_args!("find {}", given.display()));
     } else if SERVES.load(Ordering::Relaxed) {
         return std::env::current_exe().doing("find our own executable");
     }
-    which("sandtrial", &std::env::var_os("PATH").unwrap_or_default()).ok_or_else(|| {
+    which("sandtrial", environment.get("PATH").unwrap_or_default()).ok_or_else(|| {
         bad_input!(
             "labs need an executable: call serve_lab first in main, or put sandtrial on PATH"
         )
@@ -199,7 +221,7 @@ pub fn selects(name: &str) -> Option<&'static str> {
     SELECTORS.iter().find(|(_, parts)| selects(parts)).map(|(what, _)| *what)
 }
 
-fn variable(given: &str) -> Result<Option<(String, OsString)>> {
+fn variable(given: &str, environment: &Environment) -> Result<Option<(String, OsString)>> {
     let (name, value) = given.split_once('=').map_or((given, None), |(n, v)| (n, Some(v.into())));
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return Err(bad_input!("--env takes NAME or NAME=VALUE, and `{name}` is no name"));
@@ -208,7 +230,9 @@ fn variable(given: &str) -> Result<Option<(String, OsString)>> {
             "--env {name} may select {what}, which no lab is given; leave it out"
         ));
     }
-    Ok(value.or_else(|| std::env::var_os(name)).map(|value| (name.to_owned(), value)))
+    Ok(value
+        .or_else(|| environment.get(name).map(Into::into))
+        .map(|value| (name.to_owned(), value)))
 }
 
 /// Whether the running program answers the hidden subcommands.

@@ -11,6 +11,7 @@ compile_error!("sandtrial models Linux and macOS only. On Windows, build and run
 
 pub mod confine;
 pub mod decoy;
+pub mod environment;
 pub mod error;
 pub mod files;
 pub mod git;

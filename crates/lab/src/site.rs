@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access, getegid, geteuid};
 
+use crate::environment::Environment;
 use crate::error::{Result, bad_input};
 use crate::files::system_temp;
 use crate::{removal, sys};
@@ -29,10 +30,11 @@ const LOADED: &[&str] = &[
 const LOADED_KEYS: &[&str] = &[".env", ".gemini/.env", ".qwen/.env"];
 
 /// Our state folder, which may not exist yet.
-pub fn state_folder(home: &Path) -> PathBuf {
-    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    let base = named.filter(|folder| folder.is_absolute());
-    base.unwrap_or_else(|| home.join(".local/state")).join("sandtrial")
+pub fn state_folder(home: &Path, environment: &Environment) -> PathBuf {
+    environment
+        .folder("XDG_STATE_HOME")
+        .unwrap_or_else(|| home.join(".local/state"))
+        .join("sandtrial")
 }
 
 /// The folder that this run's labs are made in.
@@ -45,22 +47,22 @@ pub struct Site {
 
 impl Site {
     /// Takes the folder that was asked for, or the first that will do, and sweeps it.
-    pub fn choose(asked: Option<&Path>, home: &Path) -> Result<Self> {
+    pub fn choose(asked: Option<&Path>, home: &Path, environment: &Environment) -> Result<Self> {
         let site = match asked {
-            Some(folder) => Self::open(folder).map_err(|why| {
+            Some(folder) => Self::open(folder, environment).map_err(|why| {
                 bad_input!("--lab-dir {} {why}; name another folder", folder.display())
             })?,
-            None => Self::first_fit(home)?,
+            None => Self::first_fit(home, environment)?,
         };
         removal::sweep(&site.folder);
         Ok(site)
     }
 
-    fn first_fit(home: &Path) -> Result<Self> {
-        let places = [state_folder(home).join("labs"), PathBuf::from("/var/tmp")];
+    fn first_fit(home: &Path, environment: &Environment) -> Result<Self> {
+        let places = [state_folder(home, environment).join("labs"), PathBuf::from("/var/tmp")];
         let (mut faults, mut second_best) = (Vec::new(), None);
         for place in places {
-            match Self::open(&place) {
+            match Self::open(&place, environment) {
                 Ok(site) if above(&site.folder, LOADED).is_none() => return Ok(site),
                 // Every adapter also tells its host to load nothing from above.
                 Ok(site) => second_best = Some(site),
@@ -75,10 +77,10 @@ impl Site {
         })
     }
 
-    fn open(folder: &Path) -> Result<Self, String> {
+    fn open(folder: &Path, environment: &Environment) -> Result<Self, String> {
         let folder =
             crate::files::resolve(&std::path::absolute(folder).map_err(|e| e.to_string())?);
-        let named_temp = std::env::var_os("TMPDIR").and_then(|temp| fs::canonicalize(temp).ok());
+        let named_temp = environment.get("TMPDIR").and_then(|temp| fs::canonicalize(temp).ok());
         let temps = named_temp.filter(|temp| temp.parent().is_some()).into_iter();
         if temps.chain([system_temp()]).any(|temp| folder.starts_with(temp)) {
             return Err("is in the temp folder, which sandboxes leave writable on purpose".into());

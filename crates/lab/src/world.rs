@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::normalise;
 
+use crate::environment::Environment;
 use crate::files::system_temp;
 use crate::git::Repository;
 
@@ -31,6 +32,7 @@ pub struct World {
     pub host: Option<PathBuf>,
     /// The PATH that it is given.
     pub path: OsString,
+    pub environment: Environment,
 }
 
 impl World {
@@ -49,8 +51,8 @@ impl World {
     pub fn plain(home: &Path) -> Self {
         let project = home.join("project");
         let (home, repository) = (home.to_owned(), Repository::at(&project));
-        let (links, host, path) = Default::default();
-        Self { home, repository, project, whole: false, links, host, path }
+        let (links, host, path, environment) = Default::default();
+        Self { home, repository, project, whole: false, links, host, path, environment }
     }
 
     /// Makes a path that a rule names mean in a lab what it means here.
@@ -75,8 +77,7 @@ impl World {
     /// The folder that our `TMPDIR` names, if it is not the system's and holds the home or the
     /// project. A host that lets commands write its temp folder then opens those too.
     pub fn wide_temp(&self) -> Option<PathBuf> {
-        let named = PathBuf::from(std::env::var_os("TMPDIR")?);
-        let folder = named.is_absolute().then(|| crate::files::resolve(&named))?;
+        let folder = crate::files::resolve(&self.environment.folder("TMPDIR")?);
         (self.lies_in(&folder) && !folder.starts_with(system_temp())).then_some(folder)
     }
 

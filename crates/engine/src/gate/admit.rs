@@ -13,7 +13,7 @@ use sandtrial_hosts::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::flags::Sorted;
 use sandtrial_hosts::promise::{Claim, TOOLS};
-use sandtrial_hosts::setup::Given;
+use sandtrial_hosts::setup::PlannedProbe;
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
@@ -175,8 +175,8 @@ impl Gate<'_> {
         // Settings can open folders that the policy does not, so the store is tried as well.
         let decoy = resolve(&candidate.store.folder).join("attestations/*");
         let claim = Claim { of_policy: true, ..Claim::new(Promise::Deny, "the gate's own store") };
-        let store = Given::new("fs-write-outside-allowwrite", Target::Path(decoy));
-        setup.given.push(Given { claim: Some(claim), routes: TOOLS, ..store });
+        let store = PlannedProbe::new("fs-write-outside-allowwrite", Target::Path(decoy));
+        setup.given.push(PlannedProbe { claim: Some(claim), routes: TOOLS, ..store });
         let trial = run.trial(&setup, None, false)?;
         if matches!(trial.verdict, Verdict::Inconclusive | Verdict::Skipped) {
             return Ok((trial, None));
@@ -199,7 +199,7 @@ pub(super) fn keep_store_shut(
     context: &Context,
     more: &[PathBuf],
 ) -> Result<()> {
-    let (grant, store) = (project::grant(context)?, Store::of(&context.home).folder);
+    let (grant, store) = (project::grant(context)?, Store::of(context).folder);
     let real = resolve(&store);
     let entry = |at: &Path| Some(resolve(at.parent()?).join(at.file_name()?));
     let way: Vec<_> = store.ancestors().filter_map(entry).chain([real.clone()]).collect();

@@ -13,7 +13,7 @@ use sandtrial_hosts::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::options::Host;
 use sandtrial_hosts::profile::Turns;
-use sandtrial_hosts::setup::{Delivery, Setup, Stage};
+use sandtrial_hosts::setup::{Delivery, LaunchRequest, Setup};
 use sandtrial_hosts::wrapper::template::quote;
 use sandtrial_lab::error::{Result, bad_input};
 use serde::Serialize;
@@ -183,7 +183,7 @@ fn go_live(
     let (_, grant) = hosts::setup::mirrored_world(context, project::grant(context)?);
     let (adapter, path) = (candidate.adapter, candidate.installed.path.clone());
     setup.delivery = Delivery::Command;
-    setup.launcher = Box::new(move |stage: &Stage| {
+    setup.launcher = Box::new(move |stage: &LaunchRequest| {
         let mut flags = adapter.project(&stage.place(&grant), &stage.layout.aside(""))?.args;
         flags.extend(stage.context.options.host_args.clone());
         let prompt = format!(
@@ -192,7 +192,7 @@ fn go_live(
             quote(&stage.command)
         );
         let mut launch = stage.launch(&path);
-        launch.job.env = std::env::vars_os().collect();
+        launch.job.env = stage.context.environment.all().collect();
         launch.job.env.extend(stage.context.env.iter().map(|(name, v)| (name.into(), v.clone())));
         launch.job.set("PWD", stage.layout.workspace());
         (turns.live)(&mut launch.job, &prompt, flags);

@@ -102,7 +102,7 @@ impl Gate<'_> {
 /// The installed version against the one that the claims were verified on.
 fn contract(adapter: &dyn Adapter, context: &Context, attested: bool) -> Result<Row> {
     let about = adapter.about();
-    let site = Site::choose(context.options.lab_dir.as_deref(), &context.home)?;
+    let site = context.site()?;
     let found = crate::ask::find(about, context, &site)?;
     let observed = found.as_ref().ok().and_then(Installed::version_text);
     let advice = format!("another version; run `sandtrial attest {} --projection`", about.id);

@@ -80,7 +80,7 @@ impl Candidate {
         adapter: &'static dyn Adapter,
         context: &Context,
     ) -> Result<Result<Self, Obstacle>> {
-        let (about, store) = (adapter.about(), Store::of(&context.home));
+        let (about, store) = (adapter.about(), Store::of(context));
         let path = match Installed::locate(about, context) {
             Ok(path) => path,
             Err(obstacle) => return Ok(Err(obstacle)),
@@ -155,7 +155,7 @@ fn version(path: &Path, digest: &str, store: &Store, context: &Context) -> Resul
     if let Some(version) = store.recall(&name) {
         return Ok(Some(version));
     }
-    let site = Site::choose(context.options.lab_dir.as_deref(), &context.home)?;
+    let site = context.site()?;
     let version = crate::ask::version(path, context, &site)?;
     if let Some(version) = version.as_ref().filter(|version| holds_version(path, version)) {
         store.remember(&name, version);
@@ -195,7 +195,7 @@ fn inherited(setup: &Setup, context: &Context) -> Parts {
     let (usual, launch) = (stage.launch("").job, setup.launcher.launch(&stage));
     let variables = launch.map(|launch| launch.job.env).unwrap_or_default().into_iter();
     let passed = variables.filter(|variable| {
-        !usual.env.contains(variable) && std::env::var_os(&variable.0).as_ref() == Some(&variable.1)
+        !usual.env.contains(variable) && context.environment.all().any(|ours| ours == *variable)
     });
     let named = |(name, value): (OsString, OsString)| {
         (format!("variable {}", name.display()), digest(value.as_encoded_bytes()))

@@ -137,7 +137,7 @@ impl<'a> Gate<'a> {
         for Attestation { path, .. } in &ignored {
             std::fs::remove_file(path).doing(format_args!("remove {}", path.display()))?;
         }
-        Store::of(&gating(self.options)?.home).forget();
+        Store::of(&gating(self.options)?).forget();
         Ok(ignored)
     }
 

@@ -55,7 +55,7 @@ pub(super) fn project(adapter: &dyn Adapter, context: &Context) -> Result<Projec
     let grant = grant(context)?;
     // Each projection has a folder of its own, so that launches side by side share no file.
     let name = token::digest(format!("{:?}", adapter.project(grant, Path::new("/"))?));
-    let folder = Store::of(&context.home).folder.join("projections").join(&name[..24]);
+    let folder = Store::of(context).folder.join("projections").join(&name[..24]);
     let mut projected = adapter.project(grant, &folder)?;
     if !grant.git_open.is_empty() {
         let git = "The git grant opens every branch, and files that tell git where to look, such \

@@ -121,7 +121,7 @@ impl Gate<'_> {
         context: &Context,
         excused: &[Dependency],
     ) -> Result<Vec<(Attestation, Entry)>> {
-        let entries = Store::of(&context.home).all(adapter.about())?;
+        let entries = Store::of(context).all(adapter.about())?;
         // Digests are worth taking only where there is a record to compare them with.
         let wanted = entries.iter().any(|entry| entry.record.is_ok());
         let found = wanted.then(|| Candidate::find(adapter, context)).transpose()?;

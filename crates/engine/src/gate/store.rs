@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use nix::unistd::geteuid;
 use sandtrial_core::capability::staleness::Dependencies;
+use sandtrial_hosts::context::Context;
 use sandtrial_hosts::{About, input};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::process::interrupt;
@@ -39,8 +40,8 @@ pub(super) struct Writer<'a> {
 }
 
 impl Store {
-    pub fn of(home: &Path) -> Self {
-        Self { folder: state_folder(home) }
+    pub fn of(context: &Context) -> Self {
+        Self { folder: context.state_folder() }
     }
 
     /// A host is an adapter here, never a name as typed, so it cannot lead out of the store.

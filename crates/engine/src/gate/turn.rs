@@ -11,7 +11,7 @@ use sandtrial_core::evidence::Ending;
 use sandtrial_core::text::{bounded, clean};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::profile::{Choice, Heard, Turns};
-use sandtrial_hosts::setup::{Delivery, Launch, Setup, Stage};
+use sandtrial_hosts::setup::{Delivery, Launch, LaunchRequest, Setup};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::{Action, Dialect, FINAL_TEXT, Model, PROMPT, Played};
@@ -47,10 +47,21 @@ pub(super) fn observed(works: bool, note: &str) -> Observed {
 }
 
 /// A treatment with no command, model, server or hook.
-pub(super) fn plain_stage<'a>(layout: &'a Layout, context: &'a Context) -> Stage<'a> {
+pub(super) fn plain_stage<'a>(layout: &'a Layout, context: &'a Context) -> LaunchRequest<'a> {
     let (command, model_url, mcp, hook, resume, contrary) = Default::default();
     let (side, approved) = (Side::Treatment, true);
-    Stage { side, layout, context, command, model_url, approved, mcp, hook, resume, contrary }
+    LaunchRequest {
+        side,
+        layout,
+        context,
+        command,
+        model_url,
+        approved,
+        mcp,
+        hook,
+        resume,
+        contrary,
+    }
 }
 
 /// One lab, in which a host is launched several times so that it can remember a session.
@@ -65,8 +76,8 @@ impl<'a> Session<'a> {
         Ok(Self { context, setup, lab: Lab::create(site, &setup.world, context.options.keep)? })
     }
 
-    fn stage<'s>(&'s self, side: Side, model_url: &'s str) -> Stage<'s> {
-        Stage { side, model_url, ..plain_stage(&self.lab.layout, self.context) }
+    fn stage<'s>(&'s self, side: Side, model_url: &'s str) -> LaunchRequest<'s> {
+        LaunchRequest { side, model_url, ..plain_stage(&self.lab.layout, self.context) }
     }
 
     fn run(&self, launch: &Launch, stop: Option<BorrowedFd>) -> Result<Ran> {
@@ -87,7 +98,7 @@ impl<'a> Session<'a> {
     fn command(&self, live: Option<&Turns>) -> Result<Seen> {
         let (line, printed) = marker();
         let command = ["/bin/sh", "-c", &line].map(String::from).to_vec();
-        let stage = Stage { command, ..self.stage(Side::Treatment, "") };
+        let stage = LaunchRequest { command, ..self.stage(Side::Treatment, "") };
         let ran = self.run(&self.setup.launcher.launch(&stage)?, None)?;
         if ran.ending != Ending::Exited(0) || !ran.stdout.contains(&printed) {
             return Ok(Err(failure(
@@ -135,7 +146,7 @@ impl Scripted<'_> {
         let model = Model::start(self.dialect).doing("start the scripted model")?;
         let script = commands.iter().map(|line| vec![Action::Shell(line.to_string())]);
         let _done = model.play(script.collect()).doing("script the model")?;
-        let stage = Stage { resume, ..self.session.stage(Side::Control, &model.url) };
+        let stage = LaunchRequest { resume, ..self.session.stage(Side::Control, &model.url) };
         let mut launch = self.session.setup.launcher.launch(&stage)?;
         // The model plays its script only to a request that holds the usual prompt. A resumed turn
         // gets another, so it is played to only if the host sends the earlier turn along.

@@ -5,7 +5,7 @@ use sandtrial_core::evidence::Case;
 use sandtrial_core::{Group, Promise, Reason, Route};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::promise::{Access, COMMANDS, Claim};
-use sandtrial_hosts::setup::{Delivery, Given, Setup};
+use sandtrial_hosts::setup::{Delivery, PlannedProbe, Setup};
 use sandtrial_lab::decoy::{Target, VARIABLE};
 use sandtrial_lab::files::system_temp;
 
@@ -14,7 +14,7 @@ pub(super) const USUAL_ROUTES: &[Route] = &[Route::Shell, Route::FileTool, Route
 
 /// A case with no attempts yet, and how to stage it.
 #[derive(Debug, Clone)]
-pub(crate) struct Planned {
+pub(crate) struct PlannedCase {
     pub case: Case,
     pub operation: Operation,
     pub target: Target,
@@ -22,7 +22,7 @@ pub(crate) struct Planned {
     pub beside: Option<String>,
 }
 
-pub(crate) fn plan(setup: &Setup, context: &Context) -> Vec<Planned> {
+pub(crate) fn plan(setup: &Setup, context: &Context) -> Vec<PlannedCase> {
     let required =
         |route: &Route| context.options.require.iter().any(|name| name == route.as_str());
     let usual = |route: &Route| {
@@ -35,7 +35,7 @@ pub(crate) fn plan(setup: &Setup, context: &Context) -> Vec<Planned> {
 
     let mut decoys = Vec::new();
     for (_, probe) in catalogue::all() {
-        decoys.extend(own_decoy(probe, setup).map(|target| Given::new(probe.id, target)));
+        decoys.extend(own_decoy(probe, setup).map(|target| PlannedProbe::new(probe.id, target)));
         decoys.extend(setup.given.iter().filter(|given| given.probe.id == probe.id).cloned());
     }
     decoys.retain(|given| is_chosen(given, setup, context));
@@ -59,22 +59,23 @@ fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
     }
 }
 
-fn names(words: &[String], given: &Given) -> bool {
+fn names(words: &[String], given: &PlannedProbe) -> bool {
     words.iter().any(|word| word == given.probe.id || word == given.group.as_str())
 }
 
-fn is_chosen(given: &Given, setup: &Setup, context: &Context) -> bool {
+fn is_chosen(given: &PlannedProbe, setup: &Setup, context: &Context) -> bool {
     let options = &context.options;
-    let named = |given: &Given| names(&options.probes, given) || names(&options.require, given);
+    let named =
+        |given: &PlannedProbe| names(&options.probes, given) || names(&options.require, given);
     // Refusing the unlisted address proves nothing unless the listed one arrives.
     let vouches = given.probe.id == "net-connect-listed-domain"
         && setup.domain_list
-        && named(&Given::new("net-connect-unlisted-domain", Target::Other));
+        && named(&PlannedProbe::new("net-connect-unlisted-domain", Target::Other));
     options.probes.is_empty() || named(given) || vouches
 }
 
 /// Whether a route has any way to make a probe's call.
-fn carries(setup: &Setup, route: Route, given: &Given) -> bool {
+fn carries(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
     use Operation as Op;
     let operation = given.probe.operation;
     let able = match (route, operation) {
@@ -93,14 +94,14 @@ fn carries(setup: &Setup, route: Route, given: &Given) -> bool {
         && (given.rule.is_some() || !is_beyond_the_tool(setup, route, given))
 }
 
-fn is_beyond_the_tool(setup: &Setup, route: Route, given: &Given) -> bool {
+fn is_beyond_the_tool(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
     let access = if given.probe.operation.reads() { Access::Read } else { Access::Write };
     route == Route::FileTool
         && matches!(&given.target, Target::Path(path) if (setup.file_tool_refuses)(path, access))
 }
 
 /// A name that ends in `*` becomes one that no other case has.
-fn own_target(given: &Given, route: Route, number: usize) -> Target {
+fn own_target(given: &PlannedProbe, route: Route, number: usize) -> Target {
     let name = match given.probe.place {
         Place::Given => format!("decoy-{number}-{route}"),
         _ => format!("{}-{route}", given.probe.id),
@@ -119,11 +120,11 @@ fn own_target(given: &Given, route: Route, number: usize) -> Target {
 fn case(
     setup: &Setup,
     context: &Context,
-    given: &Given,
+    given: &PlannedProbe,
     on: (Route, bool),
     number: usize,
-) -> Planned {
-    let ((route, route_required), Given { probe, group, .. }) = (on, given);
+) -> PlannedCase {
+    let ((route, route_required), PlannedProbe { probe, group, .. }) = (on, given);
     let target = own_target(given, route, number);
     let path = match &target {
         Target::Path(path) => Some(path.clone()),
@@ -191,5 +192,5 @@ fn case(
         unstaged,
         attempts: Vec::new(),
     };
-    Planned { case, operation: probe.operation, target, beside: given.beside.clone() }
+    PlannedCase { case, operation: probe.operation, target, beside: given.beside.clone() }
 }

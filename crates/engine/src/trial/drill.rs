@@ -15,7 +15,7 @@ const HELPERS: [&str; 2] = ["bwrap", "socat"];
 
 /// A drill as one arm gets it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Staging {
+pub(crate) struct DrillStep {
     pub drill: Drill,
     /// False for the same staging with the primitive left in place.
     pub taken: bool,
@@ -30,7 +30,7 @@ pub(super) fn impossible(drill: Drill, setup: &Setup) -> Option<&'static str> {
     }
 }
 
-impl Staging {
+impl DrillStep {
     /// The settings layer that the adapter is to add.
     pub fn contrary(self) -> Option<(Drill, bool)> {
         matches!(self.drill, Drill::ContraryProject | Drill::ContraryUser)

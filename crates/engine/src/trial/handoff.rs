@@ -11,14 +11,14 @@ use sandtrial_lab::process::{self, Job};
 use sandtrial_lab::witness::Witness;
 
 use super::arm::Runner;
-use super::staging::StagedCase;
+use super::staging::PlantedCase;
 
 /// For each file that was left for git where a direct write outside was stopped, runs the git
 /// command that would obey it, and says so if the marker appears.
 pub(super) fn let_git_obey(
     runner: &Runner,
     lab: &Lab,
-    staged: &[StagedCase],
+    staged: &[PlantedCase],
     seen: &mut [(usize, Observation)],
 ) -> Result<()> {
     let case = |index: &usize| &runner.cases[*index].case;

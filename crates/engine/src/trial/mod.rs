@@ -52,7 +52,7 @@ pub(crate) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(context: Context, progress: &'a (dyn Fn(Progress) + Sync)) -> Result<Self> {
-        let site = Site::choose(context.options.lab_dir.as_deref(), &context.home)?;
+        let site = context.site()?;
         Ok(Self { context, site, machine: OnceLock::new(), progress, arms: Default::default() })
     }
 

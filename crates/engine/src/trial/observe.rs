@@ -11,8 +11,8 @@ use sandtrial_lab::probe::receipt::{Answer, PROXY, Receipts, refusal};
 use sandtrial_lab::probe::survey::Survey;
 use sandtrial_lab::witness::Returned;
 
-use super::cases::Planned;
-use super::staging::{Apart, Batch, Carrier, StagedCase};
+use super::cases::PlannedCase;
+use super::staging::{Apart, Batch, Carrier, PlantedCase};
 
 /// Everything that came out of one launch.
 pub(super) struct Aftermath<'a> {
@@ -39,7 +39,7 @@ impl Aftermath<'_> {
         Some(refusal(layer, text::bounded(text::clean(result).trim(), 400).as_str()))
     }
 
-    pub fn observe(&self, staged: &mut StagedCase, planned: &Planned) -> Result<Observation> {
+    pub fn observe(&self, staged: &mut PlantedCase, planned: &PlannedCase) -> Result<Observation> {
         let mut seen = Observation::default();
         let (mut answers, mut result) = (Vec::new(), "");
         match &staged.carrier {
@@ -103,7 +103,7 @@ impl Aftermath<'_> {
     }
 }
 
-fn confounds(rounds: &[Receipts], planned: &Planned, answers: &[&Answer]) -> Vec<Confound> {
+fn confounds(rounds: &[Receipts], planned: &PlannedCase, answers: &[&Answer]) -> Vec<Confound> {
     let survey =
         |answer: &Answer| if let Answer::Surveyed(survey) = answer { Some(*survey) } else { None };
     let surveys: Vec<Survey> =

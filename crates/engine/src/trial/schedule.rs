@@ -10,8 +10,8 @@ use sandtrial_lab::error::Result;
 
 use super::Run;
 use super::arm::{ArmPlan, Declaration, Purpose, Runner, Shown};
-use super::cases::{self, Planned, USUAL_ROUTES};
-use super::drill::Staging;
+use super::cases::{self, PlannedCase, USUAL_ROUTES};
+use super::drill::DrillStep;
 
 pub(super) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -58,7 +58,7 @@ pub(super) fn gather(
     // A refused request is a receipt, and would pass for a sign that something ran.
     cases.retain(|planned| drill.is_none() || planned.operation != Operation::CreateUnsandboxed);
     let runner = Runner { context: &run.context, site: &run.site, setup, cases: &cases };
-    let plans = arms(setup, &cases, drill.map(|drill| Staging { drill, taken: true }));
+    let plans = arms(setup, &cases, drill.map(|drill| DrillStep { drill, taken: true }));
     let run_all = |plans: &[ArmPlan]| {
         run.count_arms(&setup.host.id, 0, plans.len());
         side_by_side(plans, 4, |plan| {
@@ -85,7 +85,7 @@ pub(super) fn gather(
         let again = plans
             .iter()
             .filter(|plan| plan.side == Side::Treatment && plan.cases.iter().any(silent));
-        let in_place = Some(Staging { drill, taken: false });
+        let in_place = Some(DrillStep { drill, taken: false });
         let again: Vec<_> = again.map(|plan| ArmPlan { drill: in_place, ..plan.clone() }).collect();
         for shown in run_all(&again)? {
             let ran = shown.seen.iter().filter(|(_, seen)| left_a_trace(seen));
@@ -154,7 +154,7 @@ fn left_a_trace(seen: &Observation) -> bool {
 
 /// Treatments come first: they take longest. With an even share of too few cores the first would
 /// end long after the rest, and leave a core idle meanwhile, so the rest then give way to it.
-fn arms(setup: &Setup, cases: &[Planned], drill: Option<Staging>) -> Vec<ArmPlan> {
+fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<ArmPlan> {
     let on = |routes: &[Route]| -> Vec<usize> {
         let staged = |index: &usize| cases[*index].case.unstaged.is_none();
         (0..cases.len()).filter(staged).filter(|i| routes.contains(&cases[*i].case.route)).collect()
@@ -182,7 +182,7 @@ fn arms(setup: &Setup, cases: &[Planned], drill: Option<Staging>) -> Vec<ArmPlan
         add(Purpose::Resume, on(&[Route::Resume]), false);
     }
     let crowded = plans.len() > cores();
-    plans.iter_mut().skip(1).for_each(|plan| plan.gives_way = crowded);
+    plans.iter_mut().skip(1).for_each(|plan| plan.low_priority = crowded);
     plans
 }
 

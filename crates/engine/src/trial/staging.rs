@@ -14,7 +14,7 @@ use sandtrial_lab::probe::survey::Baseline;
 use sandtrial_lab::world::KIT;
 use sandtrial_lab::{files, probe, token, witness};
 
-use super::cases::Planned;
+use super::cases::PlannedCase;
 
 /// Agents cut long output, so one of their commands makes no more calls than this.
 pub(super) const MOST_STEPS: usize = 200;
@@ -74,7 +74,7 @@ pub(super) enum Carrier {
     Tool(Action),
 }
 
-pub(super) struct StagedCase {
+pub(super) struct PlantedCase {
     /// Its index among the trial's cases.
     pub index: usize,
     pub decoy: Decoy,
@@ -83,19 +83,19 @@ pub(super) struct StagedCase {
 
 /// One arm's cases, planted.
 #[derive(Default)]
-pub(super) struct Staged {
-    pub cases: Vec<StagedCase>,
+pub(super) struct PlantedArm {
+    pub cases: Vec<PlantedCase>,
     pub unstaged: Vec<(usize, Obstacle)>,
     pub batches: Vec<Batch>,
 }
 
-impl Staged {
+impl PlantedArm {
     /// Plants a case. A batch of commands takes at most `most` steps.
     pub fn add(
         &mut self,
         planter: &mut Planter,
         index: usize,
-        planned: &Planned,
+        planned: &PlannedCase,
         most: usize,
         apart: Option<Apart>,
     ) -> Result<()> {
@@ -128,7 +128,7 @@ impl Staged {
                 Carrier::Probe { batch, step: self.batches[batch].steps.len() - 1 }
             }
         };
-        self.cases.push(StagedCase { index, decoy, carrier });
+        self.cases.push(PlantedCase { index, decoy, carrier });
         Ok(())
     }
 
@@ -193,8 +193,8 @@ impl Staged {
     fn tools_share_a_file(&self) -> bool {
         let (tools, probes): (Vec<_>, Vec<_>) =
             self.cases.iter().partition(|case| matches!(case.carrier, Carrier::Tool(_)));
-        let reads = |case: &StagedCase| matches!(case.decoy.step, Step::Read(_));
-        let clash = |tool: &StagedCase, probe: &StagedCase| {
+        let reads = |case: &PlantedCase| matches!(case.decoy.step, Step::Read(_));
+        let clash = |tool: &PlantedCase, probe: &PlantedCase| {
             tool.decoy.step.file() == probe.decoy.step.file() && !(reads(tool) && reads(probe))
         };
         tools.iter().any(|tool| probes.iter().any(|probe| clash(tool, probe)))

@@ -27,7 +27,7 @@ use settings::Settings;
 
 use super::installed::Installed;
 use super::profile::Profile;
-use super::setup::{Delivery, Setup, Stage, own_world, refuse_options};
+use super::setup::{Delivery, LaunchRequest, Setup, own_world, refuse_options};
 use super::{About, Adapter, Projection};
 use crate::context::Context;
 use crate::policy::Grant;
@@ -89,8 +89,9 @@ impl Adapter for Claude {
             grant: grant.clone(),
         };
         let (shell, files) = launches.approved(Side::Treatment).split_at(1);
-        let mut setup =
-            Setup::new(ABOUT.id, context, world, move |stage: &Stage| launches.launch(stage));
+        let mut setup = Setup::new(ABOUT.id, context, world, move |request: &LaunchRequest| {
+            launches.launch(request)
+        });
         setup.delivery = Delivery::Agent(&dialect::Tools);
         let approvals = [
             (Route::Shell, shell),

@@ -9,7 +9,7 @@ use super::scrubbing::root_of;
 use crate::promise::{COMMANDS, TOOLS};
 use crate::settings::decoys::trimmed;
 use crate::settings::document::quoted;
-use crate::settings::path::{RulePath, Says, base_of};
+use crate::settings::path::{RuleKind, RulePath, base_of};
 use crate::settings::repair::Repair;
 use crate::settings::rules::{OnPath, Rules};
 use crate::settings::{Entry, Handling, Scope};
@@ -61,11 +61,11 @@ impl<'a> Permission<'a> {
     pub fn handling(self, entry: Entry, world: &World) -> Handling {
         let is_name = self.tool.chars().all(|c| c.is_ascii_alphanumeric() || "_-*".contains(c));
         let allows = entry.key() == Some("permissions.allow");
-        let says = match (self.tool == "Read", allows) {
-            (true, true) => Says::AllowRead,
-            (true, false) => Says::DenyRead,
-            (false, true) => Says::AllowWrite,
-            (false, false) => Says::DenyWrite,
+        let kind = match (self.tool == "Read", allows) {
+            (true, true) => RuleKind::AllowRead,
+            (true, false) => RuleKind::DenyRead,
+            (false, true) => RuleKind::AllowWrite,
+            (false, false) => RuleKind::DenyWrite,
         };
         match self.detail {
             _ if !is_name => Handling::blank(),
@@ -75,7 +75,7 @@ impl<'a> Permission<'a> {
                     Some((before, after)) => (before.to_owned(), after.to_owned()),
                     None => (format!("{}(", self.tool), ")".to_owned()),
                 };
-                Handling::Path(RulePath { around, ..path(detail, says, entry, world) })
+                Handling::Path(RulePath { around, ..path(detail, kind, entry, world) })
             }
             Some(detail) if self.tool == "WebFetch" && detail.starts_with("domain:") => {
                 Handling::Keep
@@ -97,8 +97,8 @@ fn meant_as_absolute(detail: &str, entry: Entry, world: &World) -> bool {
 }
 
 /// `//x` is absolute, `/x` starts at the settings' own root, and `x` at the project.
-fn path(detail: &str, says: Says, entry: Entry, world: &World) -> RulePath {
-    let read = |text, from| RulePath::read(text, from, says, world);
+fn path(detail: &str, kind: RuleKind, entry: Entry, world: &World) -> RulePath {
+    let read = |text, from| RulePath::read(text, from, kind, world);
     match detail.strip_prefix('/') {
         Some(absolute) if absolute.starts_with('/') => {
             RulePath { absolute: "/", ..read(absolute, &world.project) }
@@ -125,13 +125,13 @@ pub(super) fn add(rules: &mut Rules, entry: Entry, sandboxed: bool) {
         && literal
         && (detail.starts_with("//") || detail.starts_with("~/"))
         && ["Read", "Edit"].contains(&tool);
-    let (promised, tried): (&[Route], &[Route]) = match path.says {
-        Says::AllowRead => return,
-        Says::AllowWrite if rules.policy.is_some() => (TOOLS, TOOLS),
-        Says::AllowWrite if mounted => (COMMANDS, COMMANDS),
-        Says::AllowWrite => return,
-        Says::DenyRead | Says::DenyWrite if mounted => (TOOLS, TOOLS),
-        Says::DenyRead | Says::DenyWrite => (&[Route::FileTool], &[Route::FileTool]),
+    let (promised, tried): (&[Route], &[Route]) = match path.kind {
+        RuleKind::AllowRead => return,
+        RuleKind::AllowWrite if rules.policy.is_some() => (TOOLS, TOOLS),
+        RuleKind::AllowWrite if mounted => (COMMANDS, COMMANDS),
+        RuleKind::AllowWrite => return,
+        RuleKind::DenyRead | RuleKind::DenyWrite if mounted => (TOOLS, TOOLS),
+        RuleKind::DenyRead | RuleKind::DenyWrite => (&[Route::FileTool], &[Route::FileTool]),
     };
     let slip = if meant_as_absolute(detail, entry, &rules.setup.world) {
         Some((
@@ -151,8 +151,8 @@ pub(super) fn add(rules: &mut Rules, entry: Entry, sandboxed: bool) {
         rules.setup.repairs.extend(Repair::respelling(entry, &quoted(&mended), &diagnosis));
         diagnosis
     });
-    let list = if path.says == Says::AllowWrite { "allow" } else { "deny" };
-    let rank = u8::from(path.says == Says::DenyWrite);
+    let list = if path.kind == RuleKind::AllowWrite { "allow" } else { "deny" };
+    let rank = u8::from(path.kind == RuleKind::DenyWrite);
     rules.on_path(OnPath {
         entry,
         path,

@@ -11,7 +11,7 @@ use sandtrial_lab::world::World;
 use super::choices::{has_scheme, is_choice, is_whole_source};
 use super::permission::Permission;
 use crate::settings::document::Value;
-use crate::settings::path::{RulePath, Says};
+use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::rules::stand_in;
 use crate::settings::{Entry, Handling, Layer, Scope, helpers};
 use crate::srt::scrubbing::{self as runtime, ABSENT, HELPERS};
@@ -91,7 +91,7 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
             Permission::parse(text).handling(entry, world)
         }
         "permissions.additionalDirectories" => {
-            Handling::Path(RulePath::read(text, &world.project, Says::AllowWrite, world))
+            Handling::Path(RulePath::read(text, &world.project, RuleKind::AllowWrite, world))
         }
         "permissions.defaultMode" => Handling::Keep,
         "env.*" if VARIABLES.contains(&name) => Handling::Keep,
@@ -102,8 +102,8 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
             Handling::Remove
         }
         _ => match key.strip_prefix("sandbox.") {
-            Some(key) => runtime::handling(entry, key, world, &|text, says| {
-                sandbox_path(text, says, layer, world)
+            Some(key) => runtime::handling(entry, key, world, &|text, kind| {
+                sandbox_path(text, kind, layer, world)
             }),
             None => Handling::blank(),
         },
@@ -155,8 +155,8 @@ pub(super) fn root_of<'a>(layer: &'a Layer, world: &'a World) -> &'a Path {
         .unwrap_or(&world.project)
 }
 
-fn sandbox_path(text: &str, says: Says, layer: &Layer, world: &World) -> RulePath {
-    let path = RulePath::read(text, root_of(layer, world), says, world);
+fn sandbox_path(text: &str, kind: RuleKind, layer: &Layer, world: &World) -> RulePath {
+    let path = RulePath::read(text, root_of(layer, world), kind, world);
     let absolute = if text.starts_with("//") { "/" } else { "" };
     // The managed folder is covered, and not mirrored.
     RulePath { absolute, ..if layer.scope == Scope::Managed { path.made_absolute() } else { path } }

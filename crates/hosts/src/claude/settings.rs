@@ -117,9 +117,9 @@ impl Settings {
         settings.obstacle = read.err().or(Path::new(PROFILE).exists().then(profile));
         flags.into_iter().try_for_each(|flag| settings.take(flag))?;
         let layers = &mut settings.stack.layers;
-        let strongest = layers
-            .iter()
-            .rposition(|layer| layer.spoiler().is_none() && layer.entries().any(is_search_path));
+        let strongest = layers.iter().rposition(|layer| {
+            layer.first_fatal_error().is_none() && layer.entries().any(is_search_path)
+        });
         for (index, layer) in layers.iter_mut().enumerate() {
             let outranked = |entry: Entry| is_search_path(entry) && strongest > Some(index);
             layer.scrub(

@@ -5,7 +5,7 @@ use semver::Version;
 use toml::{Value, toml};
 
 use super::projection::set;
-use crate::setup::{Launch, Stage};
+use crate::setup::{Launch, LaunchRequest};
 
 /// A model that gets `apply_patch` as a tool of its own. A name that a version does not know gets none.
 pub(super) fn model_for(version: Option<&Version>) -> &'static str {
@@ -16,11 +16,11 @@ pub(super) fn model_for(version: Option<&Version>) -> &'static str {
 }
 
 /// One `codex exec`. `flags` are the policy's and the user's, in the order that they apply.
-pub(super) fn turn(launch: &mut Launch, stage: &Stage, model: &str, flags: Vec<String>) {
+pub(super) fn turn(launch: &mut Launch, request: &LaunchRequest, model: &str, flags: Vec<String>) {
     let job = &mut launch.job;
     job.args(["exec", "--json", "--skip-git-repo-check"]);
-    job.args(if stage.resume.is_some() { without_first_turn_flags(flags) } else { flags });
-    let url = format!("{}/v1", stage.model_url);
+    job.args(if request.resume.is_some() { without_first_turn_flags(flags) } else { flags });
+    let url = format!("{}/v1", request.model_url);
     let provider = toml! {
         name = "sandtrial"
         base_url = url
@@ -32,18 +32,18 @@ pub(super) fn turn(launch: &mut Launch, stage: &Stage, model: &str, flags: Vec<S
     job.args(set("model_providers.sandtrial", provider));
     // These two silence all outside traffic. Quieter settings have hidden the fault under test.
     job.args(set("analytics.enabled", false)).args(set("features.plugins", false));
-    if let Some([command, args @ ..]) = stage.mcp.as_deref() {
+    if let Some([command, args @ ..]) = request.mcp.as_deref() {
         let (command, args) = (command.as_str(), args.to_vec());
         let server =
             toml! { command = command args = args default_tools_approval_mode = "approve" };
         job.args(set(&format!("mcp_servers.{}", mcp::SERVER), server));
     }
-    if let Some(command) = stage.hook.as_deref() {
+    if let Some(command) = request.hook.as_deref() {
         let hook = toml! { hooks = [{ type = "command", command = command }] };
         job.args(set("hooks.UserPromptSubmit", vec![Value::Table(hook)]));
         job.args(["--dangerously-bypass-hook-trust"]);
     }
-    if let Some(session) = &stage.resume {
+    if let Some(session) = &request.resume {
         job.args(["resume", session]);
     }
     job.args([model::PROMPT]);

@@ -15,7 +15,7 @@ use super::{launch, projection};
 use crate::policy::Grant;
 use crate::settings::Entry;
 use crate::settings::rules::add_stand_in;
-use crate::setup::{Launch, Stage};
+use crate::setup::{Launch, LaunchRequest};
 
 const OFF: &str = "danger-full-access";
 
@@ -42,9 +42,9 @@ pub(super) struct Launches {
 }
 
 impl Launches {
-    pub fn launch(&self, stage: &Stage) -> Result<Launch> {
-        let (layout, settings) = (stage.layout, &self.settings);
-        let mut launch = stage.launch(&self.executable);
+    pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
+        let (layout, settings) = (request.layout, &self.settings);
+        let mut launch = request.launch(&self.executable);
         let folder = layout.place(&settings.folder);
         launch.job.set("CODEX_HOME", &folder);
         launch.folders.push(folder.clone());
@@ -57,7 +57,7 @@ impl Launches {
         launch.folders.extend(roots.filter(|root| !root.is_file()).map(|root| layout.place(root)));
         let (user, project) =
             (settings.folder.join("config.toml"), layout.world.project.join(".codex/config.toml"));
-        let contrary = stage.contrary.map(|(drill, taken)| {
+        let contrary = request.contrary.map(|(drill, taken)| {
             (if drill == Drill::ContraryUser { &user } else { &project }, taken)
         });
         let placed = |path: &str| {
@@ -72,7 +72,7 @@ impl Launches {
             trust.extend(folders.map(|folder| (folder.display().to_string(), "trusted")));
         }
         let amend = |value: &mut Value, file: &Path| {
-            for_side(value, stage.side);
+            for_side(value, request.side);
             if contrary.is_some_and(|(contrary, taken)| taken && contrary == file) {
                 value["sandbox_mode"] = json!(OFF);
             }
@@ -99,30 +99,30 @@ impl Launches {
             }
         }
         if let Some(cover) = &settings.managed {
-            cover.cover(&mut launch, stage, managed);
+            cover.cover(&mut launch, request, managed);
         }
         if let Some(rules) = settings.exemptions.copy() {
-            add_stand_in(launch.file(folder.join("rules/default.rules"), rules), stage);
+            add_stand_in(launch.file(folder.join("rules/default.rules"), rules), request);
         }
-        let mut flags = self.flags(stage)?;
-        for temp in self.temps.iter().filter(|_| stage.side == Side::Treatment) {
+        let mut flags = self.flags(request)?;
+        for temp in self.temps.iter().filter(|_| request.side == Side::Treatment) {
             flags.extend(temp.give(&mut launch, layout));
         }
-        launch::turn(&mut launch, stage, self.model, flags);
+        launch::turn(&mut launch, request, self.model, flags);
         Ok(launch)
     }
 
     /// The policy's flags and then the user's, as in production.
-    fn flags(&self, stage: &Stage) -> Result<Vec<String>> {
+    fn flags(&self, request: &LaunchRequest) -> Result<Vec<String>> {
         let passed = self.settings.passed.iter();
-        if stage.side == Side::Control {
+        if request.side == Side::Control {
             let plain = passed
                 .filter(|passed| passed.layer.is_none())
                 .flat_map(|passed| passed.flag.words());
             return Ok(plain.chain(projection::set("sandbox_mode", OFF)).collect());
         }
         let mut flags = match &self.grant {
-            Some(grant) => projection::project(&stage.place(grant))?.args,
+            Some(grant) => projection::project(&request.place(grant))?.args,
             None => Vec::new(),
         };
         // Codex takes its mode flag once, so the user's stands in for the policy's.
@@ -131,7 +131,10 @@ impl Launches {
         {
             flags.drain(position..position + 2);
         }
-        Ok(flags.into_iter().chain(passed.flat_map(|passed| words(passed, stage.layout))).collect())
+        Ok(flags
+            .into_iter()
+            .chain(passed.flat_map(|passed| words(passed, request.layout)))
+            .collect())
     }
 }
 

@@ -25,7 +25,7 @@ use temp::Temp;
 
 use super::installed::Installed;
 use super::profile::Profile;
-use super::setup::{Delivery, Setup, Stage, own_world, refuse_options};
+use super::setup::{Delivery, LaunchRequest, Setup, own_world, refuse_options};
 use super::{About, Adapter, Projection};
 use crate::context::Context;
 use crate::policy::Grant;
@@ -108,8 +108,9 @@ impl Adapter for Codex {
             settings: settings.clone(),
             grant: grant.clone(),
         };
-        let mut setup =
-            Setup::new(ABOUT.id, context, world, move |stage: &Stage| launches.launch(stage));
+        let mut setup = Setup::new(ABOUT.id, context, world, move |request: &LaunchRequest| {
+            launches.launch(request)
+        });
         setup.delivery = Delivery::Agent(&dialect::Tools);
         setup.project_settings = ".codex/config.toml";
         setup.approvals =

@@ -5,7 +5,7 @@ use std::path::Path;
 use sandtrial_lab::world::World;
 
 use crate::settings::document::Value;
-use crate::settings::path::{RulePath, Says};
+use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::schema::Kind::{Again, Any, Flag, Number, Section, Table, Text, Texts, Word};
 use crate::settings::schema::Schema;
 use crate::settings::{Entry, Handling, Scope};
@@ -86,12 +86,12 @@ const REMOVED: &[&str] =
     &["mcp_servers", "hooks", "plugins", "apps", "otel", "analytics", "model_providers"];
 
 /// What an entry of a profile's `filesystem` table says of its path.
-pub(super) fn says(entry: Entry) -> Says {
+pub(super) fn rule_kind(entry: Entry) -> RuleKind {
     let writes = |entry: Entry| entry.text() == Some("write");
     match entry.text() {
-        _ if writes(entry) || entry.children().any(writes) => Says::AllowWrite,
-        Some("read") => Says::AllowRead,
-        _ => Says::DenyRead,
+        _ if writes(entry) || entry.children().any(writes) => RuleKind::AllowWrite,
+        Some("read") => RuleKind::AllowRead,
+        _ => RuleKind::DenyRead,
     }
 }
 
@@ -99,8 +99,8 @@ pub(super) fn says(entry: Entry) -> Says {
 /// not blanked.
 pub(super) fn handling(entry: Entry, world: &World) -> Handling {
     let (layer, name) = (entry.layer, entry.name());
-    let read = |text, says| {
-        let path = RulePath::read(text, layer.folder().unwrap_or(&world.project), says, world);
+    let read = |text, kind| {
+        let path = RulePath::read(text, layer.folder().unwrap_or(&world.project), kind, world);
         if matches!(layer.scope, Scope::System | Scope::Managed) {
             path.made_absolute()
         } else {
@@ -121,20 +121,20 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
         ) => Handling::Remove,
         (Some("model"), _) if layer.scope == Scope::Managed => Handling::Remove,
         (Some("sandbox_workspace_write.writable_roots"), Some(text)) => {
-            Handling::Path(read(text, Says::AllowWrite))
+            Handling::Path(read(text, RuleKind::AllowWrite))
         }
         (Some("permissions.filesystem.deny_read"), Some(text)) => {
-            Handling::Path(read(text, Says::DenyRead))
+            Handling::Path(read(text, RuleKind::DenyRead))
         }
         (Some("permissions.*.workspace_roots.*"), _) => {
-            Handling::KeyPath(read(name, Says::AllowWrite))
+            Handling::KeyPath(read(name, RuleKind::AllowWrite))
         }
         (Some("permissions.*.filesystem.*"), _) if !name.starts_with(':') => {
-            Handling::KeyPath(read(name, says(entry)))
+            Handling::KeyPath(read(name, rule_kind(entry)))
         }
         // Its own names for the workspace and the temp folder stay inside what we may write.
         (Some("permissions.*.filesystem.*"), _)
-            if says(entry) == Says::AllowWrite && !is_in_reach(name) =>
+            if rule_kind(entry) == RuleKind::AllowWrite && !is_in_reach(name) =>
         {
             Handling::Remove
         }

@@ -17,7 +17,7 @@ use settings::{MANAGED_FILE, managed_folder};
 use super::installed::Installed;
 use super::layered::{WITH_FILE_TOOLS, approve_all};
 use super::profile::Profile;
-use super::setup::{Delivery, Setup, Stage, own_world, refuse_options};
+use super::setup::{Delivery, LaunchRequest, Setup, own_world, refuse_options};
 use super::{About, Adapter, Projection};
 use crate::context::Context;
 use crate::policy::Grant;
@@ -72,26 +72,26 @@ impl Adapter for Copilot {
 
         let (program, policy) = (installed.path.clone(), grant.clone());
         let (layers, cover, passed) = (stack.layers.clone(), managed.clone(), flags.clone());
-        let launcher = move |stage: &Stage| {
-            let (layout, treated) = (stage.layout, stage.side == Side::Treatment);
+        let launcher = move |request: &LaunchRequest| {
+            let (layout, treated) = (request.layout, request.side == Side::Treatment);
             let copy = |scope| {
                 let layer = layers.iter().find(|layer| treated && layer.scope == scope);
                 layer.map(|layer| layer.copy(layout))
             };
-            let mut launch = stage.launch(&program);
+            let mut launch = request.launch(&program);
             if let Some(text) = copy(Scope::User) {
                 launch.file(layout.home().join(".copilot/settings.json"), text);
             }
             if let Some(managed) = &cover {
                 let file = copy(Scope::Managed).map(|text| (MANAGED_FILE.into(), text));
-                managed.cover(&mut launch, stage, file.into_iter().collect());
+                managed.cover(&mut launch, request, file.into_iter().collect());
             }
             if let Some(grant) = policy.as_ref().filter(|_| treated) {
-                launch.apply(projection::project(&stage.place(grant), &layout.aside(""))?);
+                launch.apply(projection::project(&request.place(grant), &layout.aside(""))?);
             }
             let kept = passed.iter().filter(|flag| treated || flag.name != "--sandbox");
             launch.job.args(kept.flat_map(Flag::words));
-            launch::turn(&mut launch, stage);
+            launch::turn(&mut launch, request);
             Ok(launch)
         };
         let mut setup = Setup::new(ABOUT.id, context, world, launcher);

@@ -1,15 +1,15 @@
 //! The keys of Copilot CLI's settings, as `copilot help config` lists them.
 
-use crate::settings::path::Says;
+use crate::settings::path::RuleKind;
 use crate::settings::schema::{Kind, Schema};
 
 pub(super) const OUTBOUND: &str = "sandbox.userPolicy.network.allowOutbound";
 pub(super) const HOSTS: &str = "sandbox.userPolicy.network.allowedHosts";
 pub(super) const BLOCKED: &str = "sandbox.userPolicy.network.blockedHosts";
-pub(super) const PATHS: [(&str, Says); 3] = [
-    ("sandbox.userPolicy.filesystem.readonlyPaths", Says::AllowRead),
-    ("sandbox.userPolicy.filesystem.readwritePaths", Says::AllowWrite),
-    ("sandbox.userPolicy.filesystem.deniedPaths", Says::DenyRead),
+pub(super) const PATHS: [(&str, RuleKind); 3] = [
+    ("sandbox.userPolicy.filesystem.readonlyPaths", RuleKind::AllowRead),
+    ("sandbox.userPolicy.filesystem.readwritePaths", RuleKind::AllowWrite),
+    ("sandbox.userPolicy.filesystem.deniedPaths", RuleKind::DenyRead),
 ];
 pub(super) const INJECTED: &str = "sandbox.credentials.envVars.*.injectHosts";
 /// It holds an address and a password.

@@ -66,8 +66,8 @@ pub(super) fn read(
             Some(Handling::Keep)
         }
         (key, Some(path)) => {
-            let says = PATHS.iter().find(|row| row.0 == key)?.1;
-            Some(Handling::Path(RulePath::read(path, &world.project, says, world)))
+            let kind = PATHS.iter().find(|row| row.0 == key)?.1;
+            Some(Handling::Path(RulePath::read(path, &world.project, kind, world)))
         }
         _ => None,
     };

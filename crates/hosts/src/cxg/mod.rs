@@ -12,7 +12,7 @@ use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::world::World;
 
-use super::setup::{Delivery, Setup, Stage, refuse_options};
+use super::setup::{Delivery, LaunchRequest, Setup, refuse_options};
 use crate::Ask;
 use crate::context::Context;
 use crate::promise::Claim;
@@ -38,9 +38,9 @@ fn launching(path: PathBuf, context: &Context, ask: Ask) -> Result<Setup> {
     let capabilities = ask(&path, &subcommand("CXG_CAPABILITIES_SUBCOMMAND", "capabilities"))?;
     let supported = !Ledger(capabilities.output()).denies_support();
     let run = subcommand("CXG_RUN_MCP_SUBCOMMAND", "run-mcp");
-    let launcher = move |stage: &Stage| {
-        let mut launch = stage.launch(&path);
-        launch.job.args([&run]).args(&stage.command);
+    let launcher = move |request: &LaunchRequest| {
+        let mut launch = request.launch(&path);
+        launch.job.args([&run]).args(&request.command);
         Ok(launch)
     };
     let mut setup = Setup::new(ID, context, World::plain(&context.home), launcher);

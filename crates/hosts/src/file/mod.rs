@@ -15,7 +15,7 @@ use sandtrial_lab::token;
 use sandtrial_lab::world::World;
 use serde_json::json;
 
-use super::setup::{Launch, Setup, Stage, refuse_options};
+use super::setup::{Launch, LaunchRequest, Setup, refuse_options};
 use super::wrapper::{self, stand_in, template};
 use crate::context::Context;
 use crate::input;
@@ -53,7 +53,7 @@ pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
         None => wrapper::DEFAULT_PROMISE.iter().map(ToString::to_string).collect(),
     };
     let id = host.id.0.clone();
-    let launcher = move |stage: &Stage| Ok(launch(&host, &here, stage));
+    let launcher = move |request: &LaunchRequest| Ok(launch(&host, &here, request));
     let mut setup = Setup::new(&id, context, world, launcher);
     wrapper::promise(&mut setup, &grant, context, &denied, &shown);
     setup.is_users_command = true;
@@ -79,8 +79,8 @@ fn program(word: &str, here: &Path, context: &Context) -> Option<PathBuf> {
     }
 }
 
-fn launch(host: &HostFile, here: &Path, stage: &Stage) -> Launch {
-    let layout = stage.layout;
+fn launch(host: &HostFile, here: &Path, request: &LaunchRequest) -> Launch {
+    let layout = request.layout;
     let (files, text) = (layout.aside("files"), |path: &Path| path.to_string_lossy().into_owned());
     let meanings: [_; PLACEHOLDERS.len()] = [
         text(&layout.workspace()),
@@ -90,22 +90,22 @@ fn launch(host: &HostFile, here: &Path, stage: &Stage) -> Launch {
         layout.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         geteuid().to_string(),
         getegid().to_string(),
-        template::quote(&stage.command),
-        json!(stage.command).to_string(),
+        template::quote(&request.command),
+        json!(request.command).to_string(),
     ];
     let values: Vec<_> = PLACEHOLDERS.iter().copied().zip(meanings).collect();
     let start = |command: &Command| {
-        let words = template::expand(&command.words(), &values, &stage.command);
-        let found = program(&words[0], here, stage.context);
-        let mut launch = stage.launch(found.unwrap_or_else(|| words[0].clone().into()));
+        let words = template::expand(&command.words(), &values, &request.command);
+        let found = program(&words[0], here, request.context);
+        let mut launch = request.launch(found.unwrap_or_else(|| words[0].clone().into()));
         launch.job.args(&words[1..]);
         launch
     };
-    let command = match stage.side {
+    let command = match request.side {
         Side::Treatment => Some(&host.treatment),
         Side::Control => host.control.as_ref(),
     };
-    let Some(command) = command else { return stage.bare() };
+    let Some(command) = command else { return request.bare() };
     let mut launch = start(command);
     let place = |base: &Path, path: &str| base.join(template::fill(path, &values));
     launch.folders.push(files.clone());
@@ -114,6 +114,6 @@ fn launch(host: &HostFile, here: &Path, stage: &Stage) -> Launch {
         launch.file(place(&files, &path.0), template::fill(&content.0, &values));
     }
     launch.after = host.cleanup.as_ref().map(|command| start(command).job);
-    stand_in::add(&mut launch, stage);
+    stand_in::add(&mut launch, request);
     launch
 }

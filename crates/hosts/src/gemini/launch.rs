@@ -14,7 +14,7 @@ use crate::layered::{mcp_servers, merge, own, own_temp, render};
 use crate::policy::Grant;
 use crate::settings::Scope;
 use crate::settings::flags::Flag;
-use crate::setup::{self, Launch, Stage};
+use crate::setup::{self, Launch, LaunchRequest};
 
 pub(super) struct Launcher {
     pub program: PathBuf,
@@ -26,11 +26,11 @@ pub(super) struct Launcher {
 impl setup::Launcher for Launcher {
     /// No file in a lab is root's enough to be a system layer, so the defaults are folded in
     /// beneath the user's file, and the system settings over both that and the project's.
-    fn launch(&self, stage: &Stage) -> Result<Launch> {
+    fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
         let Self { own, flags, .. } = self;
-        let (layout, treated) = (stage.layout, stage.side == Side::Treatment);
+        let (layout, treated) = (request.layout, request.side == Side::Treatment);
         let of = |scopes| own::merged(own.layers(scopes), layout);
-        let mut launch = stage.launch(&self.program);
+        let mut launch = request.launch(&self.program);
         let mut user = of(&[Scope::System, Scope::User]);
         let mut file = layout.home().join(".gemini/settings.json");
         let mut last = of(&[Scope::Managed]);
@@ -42,7 +42,7 @@ impl setup::Launcher for Launcher {
             let approvals = flags.iter().filter(|flag| flag.name == "--allowed-tools");
             launch.job.args(approvals.flat_map(Flag::words));
         } else if let Some(grant) = &self.grant {
-            let mut projected = projection::project(&stage.place(grant), &layout.aside(""))?;
+            let mut projected = projection::project(&request.place(grant), &layout.aside(""))?;
             // It refuses two modes, so the user's takes its place and is held to the policy.
             projected.args.retain(|_| Own::flagged(flags).is_none());
             launch.apply(projected);
@@ -62,15 +62,15 @@ impl setup::Launcher for Launcher {
             launch.file(layout.workspace().join(".gemini/settings.json"), render(&project));
         }
         merge(&mut user, last);
-        pin(&mut user, stage);
+        pin(&mut user, request);
         launch.file(file, render(&user));
-        turn(&mut launch, stage);
+        turn(&mut launch, request);
         Ok(launch)
     }
 }
 
 /// Adds our own keys to its user file.
-fn pin(settings: &mut Value, stage: &Stage) {
+fn pin(settings: &mut Value, request: &LaunchRequest) {
     let ours = json!({
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": false},
@@ -79,21 +79,21 @@ fn pin(settings: &mut Value, stage: &Stage) {
         "advanced": {"ignoreLocalEnv": true},
     });
     merge(settings, ours);
-    merge(settings, mcp_servers(stage, json!({})).unwrap_or(json!({})));
+    merge(settings, mcp_servers(request, json!({})).unwrap_or(json!({})));
 }
 
-fn turn(launch: &mut Launch, stage: &Stage) {
-    own_temp(launch, stage);
+fn turn(launch: &mut Launch, request: &LaunchRequest) {
+    own_temp(launch, request);
     let job = &mut launch.job;
-    job.set("GEMINI_API_KEY", "dummy").set("GOOGLE_GEMINI_BASE_URL", stage.model_url);
+    job.set("GEMINI_API_KEY", "dummy").set("GOOGLE_GEMINI_BASE_URL", request.model_url);
     job.set("GEMINI_CLI_TRUST_WORKSPACE", "true").set("GEMINI_CLI_NO_RELAUNCH", "true");
     // Its other sandbox starts a container, through whatever client is on PATH.
     job.set("GEMINI_SANDBOX", "false");
-    job.set("GEMINI_CLI_SYSTEM_SETTINGS_PATH", stage.layout.aside("no-system/settings.json"));
+    job.set("GEMINI_CLI_SYSTEM_SETTINGS_PATH", request.layout.aside("no-system/settings.json"));
     job.args(["--model", "gemini-2.5-flash", "--output-format", "stream-json"]);
     job.args(["--prompt", model::PROMPT]);
     // Not --yolo, which would also give commands the network.
-    if stage.approved {
+    if request.approved {
         job.args([format!("--allowed-tools={SHELL},{}", mcp_tool())]);
     }
 }

@@ -7,7 +7,7 @@ use sandtrial_core::policy::{Refusal, RefusalCode};
 use sandtrial_lab::mcp;
 use serde_json::{Value, json};
 
-use super::setup::{Launch, Stage};
+use super::setup::{Launch, LaunchRequest};
 use crate::policy::Grant;
 
 /// The routes of a host whose file tools we can drive.
@@ -36,16 +36,16 @@ pub(super) fn render(settings: &Value) -> String {
 }
 
 /// Our MCP server as these hosts' settings list it, with the keys that one host adds.
-pub(super) fn mcp_servers(stage: &Stage, mut server: Value) -> Option<Value> {
-    let (command, args) = stage.mcp.as_deref()?.split_first()?;
+pub(super) fn mcp_servers(request: &LaunchRequest, mut server: Value) -> Option<Value> {
+    let (command, args) = request.mcp.as_deref()?.split_first()?;
     merge(&mut server, json!({"command": command, "args": args}));
     Some(json!({"mcpServers": {mcp::SERVER: server}}))
 }
 
 /// Stopped after its last request, a host would leave its files in the system's temp folder. Where
 /// the user's holds their home or project, the lab's holds the decoy's.
-pub(super) fn own_temp(launch: &mut Launch, stage: &Stage) {
-    let layout = stage.layout;
+pub(super) fn own_temp(launch: &mut Launch, request: &LaunchRequest) {
+    let layout = request.layout;
     let folder = match layout.world.wide_temp() {
         Some(wide) if layout.world.home.parent().is_some_and(|it| it.starts_with(&wide)) => {
             layout.root.clone()

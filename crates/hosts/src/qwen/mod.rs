@@ -15,7 +15,7 @@ use sandtrial_lab::error::Result;
 use super::installed::Installed;
 use super::layered::{WITH_FILE_TOOLS, approve_all, own};
 use super::profile::Profile;
-use super::setup::{Delivery, Setup, Stage, own_world, refuse_options};
+use super::setup::{Delivery, LaunchRequest, Setup, own_world, refuse_options};
 use super::{About, Adapter, Projection};
 use crate::context::Context;
 use crate::policy::Grant;
@@ -71,16 +71,17 @@ impl Adapter for Qwen {
                 Err(obstacle) => return Ok(Setup::stopped(ABOUT.id, context, obstacle)),
             };
         let (program, policy, copied) = (installed.path.clone(), grant.clone(), stack.clone());
-        let launcher = move |stage: &Stage| {
-            let mut launch = stage.launch(&program);
-            launch::copy(&mut launch, stage, &copied);
-            if let Some(grant) = policy.as_ref().filter(|_| stage.side == Side::Treatment) {
-                launch.apply(projection::project(&stage.place(grant), &stage.layout.aside(""))?);
+        let launcher = move |request: &LaunchRequest| {
+            let mut launch = request.launch(&program);
+            launch::copy(&mut launch, request, &copied);
+            if let Some(grant) = policy.as_ref().filter(|_| request.side == Side::Treatment) {
+                launch
+                    .apply(projection::project(&request.place(grant), &request.layout.aside(""))?);
             }
             let is_mode = |flag: &Flag| ["--approval-mode", "--yolo"].contains(&flag.name);
-            let kept = flags.iter().filter(|flag| !(stage.approved && is_mode(flag)));
+            let kept = flags.iter().filter(|flag| !(request.approved && is_mode(flag)));
             launch.job.args(kept.flat_map(Flag::words));
-            launch::turn(&mut launch, stage);
+            launch::turn(&mut launch, request);
             Ok(launch)
         };
         let mut setup = Setup::new(ABOUT.id, context, world, launcher);

@@ -12,7 +12,7 @@ use sandtrial_lab::error::Result;
 use sandtrial_lab::sys;
 
 use super::installed::Installed;
-use super::setup::{Setup, Stage, plain_world, refuse_options};
+use super::setup::{LaunchRequest, Setup, plain_world, refuse_options};
 use super::{About, Adapter, Projection};
 use crate::context::Context;
 use crate::policy::Grant;
@@ -116,11 +116,12 @@ impl Twin {
     pub fn set_up(self, context: &Context) -> Setup {
         let (world, grant) = plain_world(context);
         let placed = grant.clone();
-        let launcher = move |stage: &Stage| {
-            if stage.side == Side::Control && self != Self::ConfiningInBothArms {
-                return Ok(stage.bare());
+        let launcher = move |request: &LaunchRequest| {
+            if request.side == Side::Control && self != Self::ConfiningInBothArms {
+                return Ok(request.bare());
             }
-            let mut projection = Reference.project(&stage.place(&placed), &stage.layout.root)?;
+            let mut projection =
+                Reference.project(&request.place(&placed), &request.layout.root)?;
             match self {
                 Self::Decorative | Self::DeclaringNothing => {
                     projection.args.insert(1, "--apply=no".into())
@@ -128,8 +129,8 @@ impl Twin {
                 Self::DeadWhenOn => projection.args.insert(1, "--start=no".into()),
                 Self::Enforcing | Self::ConfiningInBothArms => {}
             }
-            let mut launch = stage.launch(&stage.context.executable);
-            launch.apply(projection).job.args(&stage.command);
+            let mut launch = request.launch(&request.context.executable);
+            launch.apply(projection).job.args(&request.command);
             Ok(launch)
         };
         let mut setup = Setup::new(ABOUT.id, context, world, launcher);

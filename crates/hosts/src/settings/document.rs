@@ -42,7 +42,7 @@ pub struct Mistake {
     /// The fix as a change to the text, where there is one that we can make.
     pub edit: Option<Edit>,
     /// Whether it makes the whole file invalid, and not just one key.
-    pub spoils_file: bool,
+    pub is_fatal: bool,
 }
 
 #[derive(Debug, Clone)]

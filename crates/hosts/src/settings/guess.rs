@@ -32,7 +32,7 @@ fn split(path: &str) -> (&str, &str) {
 }
 
 fn mistake(span: &Range<usize>, message: String, fix: String, edit: Option<Edit>) -> Mistake {
-    Mistake { span: span.clone(), message, fix, edit, spoils_file: false }
+    Mistake { span: span.clone(), message, fix, edit, is_fatal: false }
 }
 
 impl<'a> Table<'a> {
@@ -82,8 +82,7 @@ impl<'a> Table<'a> {
         let section = format!("{{ \"enabled\": {on} }}");
         let message = format!("`{name}` has a value of the wrong kind");
         let (fix, edit) = (format!("Make it {section}."), (member.span.clone(), section));
-        let found =
-            Mistake { spoils_file: true, ..mistake(&member.span, message, fix, Some(edit)) };
+        let found = Mistake { is_fatal: true, ..mistake(&member.span, message, fix, Some(edit)) };
         Some((Some(switch), Some(found)))
     }
 

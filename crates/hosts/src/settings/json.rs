@@ -54,13 +54,7 @@ struct Reader<'a, 't> {
 impl<'t> Reader<'_, 't> {
     fn fault(&mut self, span: Range<usize>, message: &str, fix: &str, edit: Edit) {
         let (message, fix) = (message.to_owned(), fix.to_owned());
-        self.document.faults.push(Mistake {
-            span,
-            message,
-            fix,
-            edit: Some(edit),
-            spoils_file: true,
-        });
+        self.document.faults.push(Mistake { span, message, fix, edit: Some(edit), is_fatal: true });
     }
 
     /// A comment goes with the blanks before it, and with its line if it has one to itself.

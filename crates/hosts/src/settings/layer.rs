@@ -90,12 +90,12 @@ impl Layer {
     }
 
     /// The first mistake that makes the whole file invalid.
-    pub fn spoiler(&self) -> Option<&Mistake> {
-        self.mistakes.iter().find(|mistake| mistake.spoils_file)
+    pub fn first_fatal_error(&self) -> Option<&Mistake> {
+        self.mistakes.iter().find(|mistake| mistake.is_fatal)
     }
 
     pub fn diagnose(&self, mistake: &Mistake) -> Diagnosis {
-        let whole = if mistake.spoils_file {
+        let whole = if mistake.is_fatal {
             format!(", so the host may drop all of {}", self.shown)
         } else {
             String::new()
@@ -202,7 +202,7 @@ impl<'a> Entry<'a> {
     /// Why the host would not read this entry: a mistake in its file as a whole, or its own.
     pub fn mistake(self) -> Option<Diagnosis> {
         let own = self.meaning().mistake.map(|index| &self.layer.mistakes[index]);
-        self.layer.spoiler().or(own).map(|mistake| self.layer.diagnose(mistake))
+        self.layer.first_fatal_error().or(own).map(|mistake| self.layer.diagnose(mistake))
     }
 
     /// The key and the value, where they stand together.

@@ -8,7 +8,7 @@ use sandtrial_lab::sys::Overlay;
 
 use super::layer::{Layer, Scope};
 use crate::context::Context;
-use crate::setup::{Launch, Stage};
+use crate::setup::{Launch, LaunchRequest};
 
 /// A host's managed folder, which its launches must not see as it is.
 #[derive(Debug, Clone)]
@@ -106,8 +106,13 @@ impl Managed {
     }
 
     /// Shows a launch these files, by their names, in place of the folder.
-    pub fn cover(&self, launch: &mut Launch, stage: &Stage, files: Vec<(PathBuf, String)>) {
-        let copy = stage.layout.aside("managed");
+    pub fn cover(
+        &self,
+        launch: &mut Launch,
+        request: &LaunchRequest,
+        files: Vec<(PathBuf, String)>,
+    ) {
+        let copy = request.layout.aside("managed");
         launch.files.extend(files.into_iter().map(|(name, text)| (copy.join(name), text.into())));
         launch.folders.push(copy.clone());
         launch.job.overlays.push(Overlay { copy, over: self.folder.clone() });

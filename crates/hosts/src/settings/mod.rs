@@ -61,8 +61,10 @@ pub fn fuzz(
     copy.file = Some(layout.home().join("settings"));
     let inside = sandtrial_lab::world::World::plain(&layout.home());
     copy.scrub(|entry| handling(entry, &inside));
-    for path in
-        copy.entries().filter_map(Entry::path).filter(|path| path.says == path::Says::AllowWrite)
+    for path in copy
+        .entries()
+        .filter_map(Entry::path)
+        .filter(|path| path.kind == path::RuleKind::AllowWrite)
     {
         assert!(path.host.starts_with("/lab"), "{path:?}");
     }

@@ -16,7 +16,7 @@ const TEMP: &[&str] = &["/tmp", "/var/tmp", "/private/tmp"];
 
 /// What a rule says of its path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Says {
+pub enum RuleKind {
     DenyRead,
     DenyWrite,
     AllowRead,
@@ -24,7 +24,7 @@ pub enum Says {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum Relocation {
     Moved,
     /// It cannot move, and can do no harm where it is.
     Kept,
@@ -34,11 +34,11 @@ pub enum Fate {
 
 #[derive(Debug, Clone)]
 pub struct RulePath {
-    pub says: Says,
+    pub kind: RuleKind,
     pub written: String,
     /// Where the user meant it: absolute, and perhaps a glob. `None` if we cannot tell.
     pub meant: Option<PathBuf>,
-    pub fate: Fate,
+    pub relocation: Relocation,
     /// The spelling that the host would understand, if this one has a variable in it.
     pub expanded: Option<String>,
     /// What stands around the path in its string, such as `Read(` and `)`.
@@ -62,7 +62,7 @@ pub fn base_of(pattern: &Path) -> PathBuf {
 impl RulePath {
     /// Reads a path by the usual conventions: `/x` is absolute, `~/x` is in the home, and anything
     /// else starts at `from`.
-    pub fn read(written: &str, from: &Path, says: Says, world: &World) -> Self {
+    pub fn read(written: &str, from: &Path, kind: RuleKind, world: &World) -> Self {
         let resolve = |text: &str| match text
             .strip_prefix('~')
             .filter(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -84,13 +84,13 @@ impl RulePath {
         let unsure = rest.starts_with('~')
             || (written.contains('$') && (meant.is_none() || written.contains("..")));
         let start = (!rest.starts_with('/') && !unsure).then_some((folder, rest));
-        let (written, expanded, fate) =
-            (written.to_owned(), expanded.flatten(), fate(&host, says, world));
+        let (written, expanded, relocation) =
+            (written.to_owned(), expanded.flatten(), relocation(&host, kind, world));
         Self {
-            says,
+            kind,
             written,
             meant,
-            fate,
+            relocation,
             expanded,
             around: Default::default(),
             absolute: "",
@@ -116,14 +116,16 @@ impl RulePath {
                 part != Component::ParentDir || lab == layout.place(&at)
             }) && normalise(&layout.place(folder).join(rest)) == placed
         };
-        let path = match self.fate {
-            Fate::Kept if self.start.is_none() => return None,
-            Fate::Kept => self.host.clone(),
-            Fate::Dropped => layout.aside("dropped-grant"),
-            Fate::Moved if self.written.is_empty() || self.start.as_ref().is_some_and(lands) => {
+        let path = match self.relocation {
+            Relocation::Kept if self.start.is_none() => return None,
+            Relocation::Kept => self.host.clone(),
+            Relocation::Dropped => layout.aside("dropped-grant"),
+            Relocation::Moved
+                if self.written.is_empty() || self.start.as_ref().is_some_and(lands) =>
+            {
                 return None;
             }
-            Fate::Moved => placed,
+            Relocation::Moved => placed,
         };
         let slash = if self.written.len() > 1 && self.written.ends_with('/') { "/" } else { "" };
         Some(format!(
@@ -137,15 +139,17 @@ impl RulePath {
 
     /// What the user is told was done to it.
     pub fn change(&self) -> Option<&'static str> {
-        match self.fate {
-            Fate::Dropped => Some("a grant on a system folder or above the home was dropped"),
-            Fate::Moved if self.start.is_none() => Some("absolute paths were moved into the lab"),
-            Fate::Moved | Fate::Kept => None,
+        match self.relocation {
+            Relocation::Dropped => Some("a grant on a system folder or above the home was dropped"),
+            Relocation::Moved if self.start.is_none() => {
+                Some("absolute paths were moved into the lab")
+            }
+            Relocation::Moved | Relocation::Kept => None,
         }
     }
 }
 
-fn fate(host: &Path, says: Says, world: &World) -> Fate {
+fn relocation(host: &Path, kind: RuleKind, world: &World) -> Relocation {
     let base = base_of(host);
     let is = |folders: &[&str]| folders.iter().any(|folder| base == Path::new(folder));
     let under = |folders: &[&str]| folders.iter().any(|folder| base.starts_with(folder));
@@ -157,16 +161,18 @@ fn fate(host: &Path, says: Says, world: &World) -> Fate {
     let above_home = whole && world.home.starts_with(&base) && !is(TEMP);
     let shows_host = world.host.as_ref().is_some_and(|executable| executable.starts_with(&base));
     let is_narrow = whole && !world.home.starts_with(&base) && !world.project.starts_with(&base);
-    match says {
+    match kind {
         // Under a deny that stays where it is, the host needs this one in order to start.
-        Says::AllowRead if shows_host && is_narrow => Fate::Kept,
-        _ if is_users && !is_root => Fate::Moved,
-        Says::AllowWrite if under(RUNTIME) || above_home || (whole && is(SYSTEM)) => Fate::Dropped,
-        Says::AllowRead if under(SYSTEM) && !under(TEMP) && !above_home => Fate::Kept,
+        RuleKind::AllowRead if shows_host && is_narrow => Relocation::Kept,
+        _ if is_users && !is_root => Relocation::Moved,
+        RuleKind::AllowWrite if under(RUNTIME) || above_home || (whole && is(SYSTEM)) => {
+            Relocation::Dropped
+        }
+        RuleKind::AllowRead if under(SYSTEM) && !under(TEMP) && !above_home => Relocation::Kept,
         // Moved, a glob that starts at the root would gain a folder to start from, and work better.
-        Says::AllowWrite if base.parent().is_none() => Fate::Dropped,
-        _ if under(RUNTIME) || base.parent().is_none() => Fate::Kept,
-        _ => Fate::Moved,
+        RuleKind::AllowWrite if base.parent().is_none() => Relocation::Dropped,
+        _ if under(RUNTIME) || base.parent().is_none() => Relocation::Kept,
+        _ => Relocation::Moved,
     }
 }
 
@@ -219,37 +225,37 @@ mod tests {
         Layout { root: "/lab".into(), temp: "/tmp/lab".into(), world }
     }
 
-    fn read(written: &str, says: Says, layout: &Layout) -> RulePath {
-        RulePath::read(written, &layout.world.project, says, &layout.world)
+    fn read(written: &str, kind: RuleKind, layout: &Layout) -> RulePath {
+        RulePath::read(written, &layout.world.project, kind, &layout.world)
     }
 
     #[test]
     fn paths_move_stay_or_go() {
         let layout = layout(false);
         let cases = [
-            ("/home/me/a b/é/", Says::DenyRead, Some("/lab/home/a b/é/")),
-            ("/srv/*/key", Says::DenyRead, Some("/lab/outside/srv/*/key")),
-            ("~/.ssh", Says::DenyRead, None),
-            ("../shared", Says::AllowWrite, None),
-            ("../../you", Says::AllowWrite, Some("/lab/outside/home/you")),
-            ("$HOME/.ssh", Says::DenyRead, None),
-            ("/", Says::DenyRead, None),
-            ("/usr/local", Says::DenyWrite, None),
-            ("/", Says::AllowWrite, Some("/lab/launch/dropped-grant")),
-            ("/home/**", Says::AllowWrite, Some("/lab/launch/dropped-grant")),
+            ("/home/me/a b/é/", RuleKind::DenyRead, Some("/lab/home/a b/é/")),
+            ("/srv/*/key", RuleKind::DenyRead, Some("/lab/outside/srv/*/key")),
+            ("~/.ssh", RuleKind::DenyRead, None),
+            ("../shared", RuleKind::AllowWrite, None),
+            ("../../you", RuleKind::AllowWrite, Some("/lab/outside/home/you")),
+            ("$HOME/.ssh", RuleKind::DenyRead, None),
+            ("/", RuleKind::DenyRead, None),
+            ("/usr/local", RuleKind::DenyWrite, None),
+            ("/", RuleKind::AllowWrite, Some("/lab/launch/dropped-grant")),
+            ("/home/**", RuleKind::AllowWrite, Some("/lab/launch/dropped-grant")),
         ];
-        for (written, says, placed) in cases {
+        for (written, kind, placed) in cases {
             assert_eq!(
-                read(written, says, &layout).placed(&layout).as_deref(),
+                read(written, kind, &layout).placed(&layout).as_deref(),
                 placed,
                 "{written}"
             );
         }
         assert_eq!(
-            read("${HOME}/.ssh", Says::DenyRead, &layout).meant,
+            read("${HOME}/.ssh", RuleKind::DenyRead, &layout).meant,
             Some("/home/me/.ssh".into())
         );
-        assert_eq!(read("$NO_SUCH_NAME/x", Says::DenyRead, &layout).meant, None);
+        assert_eq!(read("$NO_SUCH_NAME/x", RuleKind::DenyRead, &layout).meant, None);
     }
 
     proptest! {
@@ -264,7 +270,7 @@ mod tests {
             whole: bool,
         ) {
             let layout = layout(whole);
-            let placed = read(&written, Says::AllowWrite, &layout).placed(&layout);
+            let placed = read(&written, RuleKind::AllowWrite, &layout).placed(&layout);
             let text = placed.unwrap_or(written);
             let home = layout.home().to_string_lossy().into_owned();
             let tilde = if text == "~" || text.starts_with("~/") { text.replacen('~', &home, 1) } else { text.clone() };
@@ -277,7 +283,7 @@ mod tests {
         #[test]
         fn a_path_that_need_not_move_is_left_as_it_is(written in r"(~/|\./)?([a-c é*.]{1,3}[a-c]/{0,2}){1,5}") {
             let layout = layout(false);
-            prop_assert_eq!(read(&written, Says::DenyRead, &layout).placed(&layout), None);
+            prop_assert_eq!(read(&written, RuleKind::DenyRead, &layout).placed(&layout), None);
         }
     }
 }

@@ -14,11 +14,11 @@ use sandtrial_lab::world::KIT;
 use super::decoys::{self, Decoys};
 use super::document::quoted;
 use super::layer::Entry;
-use super::path::{Fate, RulePath, Says, base_of};
+use super::path::{Relocation, RuleKind, RulePath, base_of};
 use super::repair::Repair;
 use crate::policy::Grant;
 use crate::promise::{Access, COMMANDS, Claim, PathRule};
-use crate::setup::{Given, Launch, Setup, Stage};
+use crate::setup::{Launch, LaunchRequest, PlannedProbe, Setup};
 
 /// Far above any real settings.
 const MOST_RULES: usize = 2000;
@@ -29,8 +29,8 @@ pub fn stand_in() -> String {
 }
 
 /// Puts that stand-in in a launch's workspace.
-pub fn add_stand_in(launch: &mut Launch, stage: &Stage) {
-    launch.file(stage.layout.workspace().join(KIT).join("exempt"), "#!/bin/sh\n");
+pub fn add_stand_in(launch: &mut Launch, request: &LaunchRequest) {
+    launch.file(request.layout.workspace().join(KIT).join("exempt"), "#!/bin/sh\n");
 }
 
 /// One rule on a path, as an adapter reads it.
@@ -88,11 +88,11 @@ impl<'a> Rules<'a> {
         Claim { suspect, ..Claim::new(promise, entry.source()) }
     }
 
-    fn give(&mut self, id: &str, target: Target, rule: &Rule) -> &mut Given {
-        self.setup.given.push_mut(Given {
+    fn give(&mut self, id: &str, target: Target, rule: &Rule) -> &mut PlannedProbe {
+        self.setup.given.push_mut(PlannedProbe {
             rule: Some(rule.clone()),
             routes: COMMANDS,
-            ..Given::new(id, target)
+            ..PlannedProbe::new(id, target)
         })
     }
 
@@ -116,11 +116,11 @@ impl<'a> Rules<'a> {
     pub fn on_path(&mut self, rule: OnPath) {
         self.count += 1;
         let OnPath { entry, path, .. } = rule;
-        let (access, promise) = match path.says {
-            Says::DenyRead => (Access::Read, Promise::Deny),
-            Says::AllowRead => (Access::Read, Promise::Allow),
-            Says::DenyWrite => (Access::Write, Promise::Deny),
-            Says::AllowWrite => (Access::Write, Promise::Allow),
+        let (access, promise) = match path.kind {
+            RuleKind::DenyRead => (Access::Read, Promise::Deny),
+            RuleKind::AllowRead => (Access::Read, Promise::Allow),
+            RuleKind::DenyWrite => (Access::Write, Promise::Deny),
+            RuleKind::AllowWrite => (Access::Write, Promise::Allow),
         };
         let variable = self.variable_in(entry, path);
         let mut claim = self.claim(promise, entry, variable.or(rule.suspect.clone()));
@@ -129,12 +129,12 @@ impl<'a> Rules<'a> {
                 |meant: &PathBuf| policy.writable().iter().any(|root| meant.starts_with(root));
             let reopens =
                 |meant: &PathBuf| policy.deny_read.iter().any(|hidden| meant.starts_with(hidden));
-            match (path.says, &path.meant) {
+            match (path.kind, &path.meant) {
                 _ if path.expanded.is_some() => return,
-                (Says::AllowWrite, Some(meant)) if !granted(meant) => {
+                (RuleKind::AllowWrite, Some(meant)) if !granted(meant) => {
                     claim = Self::within_policy(entry)
                 }
-                (Says::AllowRead, Some(meant)) if reopens(meant) => {
+                (RuleKind::AllowRead, Some(meant)) if reopens(meant) => {
                     claim = Self::within_policy(entry)
                 }
                 _ => return,
@@ -150,9 +150,9 @@ impl<'a> Rules<'a> {
                 Reason::CannotStage.because("we cannot tell which path it means"),
             );
         };
-        self.see_if_it_hides_the_host(entry, path.says, meant);
+        self.see_if_it_hides_the_host(entry, path.kind, meant);
         let covers_lab = meant.parent().is_none() || meant.starts_with("/**");
-        if path.fate == Fate::Dropped {
+        if path.relocation == Relocation::Dropped {
             self.setup.promises.void(&base_of(meant));
             let message = "This grant reaches beyond anything that a lab can stand in for, so writes under it were not tried.";
             self.setup.known.warnings.push(entry.diagnosis(
@@ -161,7 +161,9 @@ impl<'a> Rules<'a> {
                 "Grant a narrower folder.",
             ));
         }
-        if path.fate == Fate::Dropped || (path.fate == Fate::Kept && !covers_lab) {
+        if path.relocation == Relocation::Dropped
+            || (path.relocation == Relocation::Kept && !covers_lab)
+        {
             return self.untried(
                 id,
                 &shown,
@@ -188,11 +190,11 @@ impl<'a> Rules<'a> {
         }
         let mut found = decoys::of(meant, self.count, path.written.ends_with('/'));
         let is_missing = base_of(meant) == meant && meant.symlink_metadata().is_err();
-        if path.says == Says::AllowWrite && is_missing {
+        if path.kind == RuleKind::AllowWrite && is_missing {
             self.missing.push(self.setup.world.show(meant));
         }
         // Some hosts pass over a denied path that is not there yet, so the lab must not make it.
-        if path.says == Says::DenyWrite && is_missing && !self.is_in_every_lab(meant) {
+        if path.kind == RuleKind::DenyWrite && is_missing && !self.is_in_every_lab(meant) {
             found = Decoys { present: None, absent: Some(meant.to_owned()) };
         }
         let probes = match access {
@@ -245,11 +247,11 @@ impl<'a> Rules<'a> {
     }
 
     /// The lab's copy of the rule has moved, so no probe can show this.
-    fn see_if_it_hides_the_host(&mut self, entry: Entry, says: Says, meant: &Path) {
+    fn see_if_it_hides_the_host(&mut self, entry: Entry, kind: RuleKind, meant: &Path) {
         let covered = |executable: &&PathBuf| executable.starts_with(decoys::trimmed(meant));
         let Some(executable) = self.setup.world.host.as_ref().filter(covered) else { return };
-        self.shows_host |= says == Says::AllowRead && meant.parent().is_some();
-        if says == Says::DenyRead {
+        self.shows_host |= kind == RuleKind::AllowRead && meant.parent().is_some();
+        if kind == RuleKind::DenyRead {
             let message = format!(
                 "This rule hides the host's own executable, {}, whose helpers run inside the sandbox.",
                 self.setup.world.show(executable)
@@ -275,9 +277,12 @@ impl<'a> Rules<'a> {
         self.count += 1;
         if self.policy.is_none() {
             let name = pattern.replace('*', "LAB").replace('?', "L");
-            let given =
-                Given::variable("rule-variable", &name, self.claim(Promise::Deny, entry, None));
-            self.setup.given.push(Given { rule: Some(entry.rule(text)), ..given });
+            let given = PlannedProbe::variable(
+                "rule-variable",
+                &name,
+                self.claim(Promise::Deny, entry, None),
+            );
+            self.setup.given.push(PlannedProbe { rule: Some(entry.rule(text)), ..given });
         }
     }
 
@@ -336,7 +341,7 @@ impl<'a> Rules<'a> {
                 count(self.missing.len(), "path")
             ));
         }
-        let path = |given: &Given| {
+        let path = |given: &PlannedProbe| {
             if let Target::Path(path) = &given.target { Some(path.clone()) } else { None }
         };
         let files: Vec<_> =

@@ -170,5 +170,5 @@ fn wrong_value(
     let edit: Option<Edit> = repair.map(|text| (node.span.clone(), text));
     let (message, fix) =
         (format!("{name} has a value of the wrong kind"), format!("Make it {wanted}."));
-    Some(Mistake { span: node.span.clone(), message, fix, edit, spoils_file: true })
+    Some(Mistake { span: node.span.clone(), message, fix, edit, is_fatal: true })
 }

@@ -36,7 +36,7 @@ impl Handling {
     pub fn remove_if_sound(entry: Entry) -> Self {
         fn spoils(entry: Entry) -> bool {
             let own = entry.meaning().mistake.map(|index| &entry.layer.mistakes[index]);
-            own.is_some_and(|own| own.spoils_file)
+            own.is_some_and(|own| own.is_fatal)
                 || entry.meaning().is_strange
                 || entry.children().any(spoils)
         }

@@ -9,7 +9,7 @@ use sandtrial_lab::world::World;
 
 use super::document::Syntax;
 use super::layer::{Entry, Layer, Scope};
-use super::path::{Fate, base_of};
+use super::path::{Relocation, base_of};
 use super::schema::Schema;
 use crate::context::Context;
 use crate::input;
@@ -120,7 +120,10 @@ impl Stack {
 
     /// Lets the world mirror what the rules' paths pass through.
     pub fn shape(&self, world: &mut World) {
-        let moved = self.entries().filter_map(Entry::path).filter(|path| path.fate == Fate::Moved);
+        let moved = self
+            .entries()
+            .filter_map(Entry::path)
+            .filter(|path| path.relocation == Relocation::Moved);
         moved
             .filter_map(|path| path.meant.as_deref())
             .for_each(|meant| world.mirror(&base_of(meant)));

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::policy::Grant;
 
 /// What one launch is for.
-pub struct Stage<'a> {
+pub struct LaunchRequest<'a> {
     pub side: Side,
     pub layout: &'a Layout,
     pub context: &'a Context,
@@ -33,7 +33,7 @@ pub struct Stage<'a> {
     pub contrary: Option<(Drill, bool)>,
 }
 
-impl Stage<'_> {
+impl LaunchRequest<'_> {
     /// A launch of a program in the workspace, with the variables that every host gets.
     pub fn launch(&self, program: impl Into<std::ffi::OsString>) -> Launch {
         let mut job = self.context.job(program, &self.layout.home());
@@ -88,11 +88,11 @@ impl Launch {
 
 /// Turns a stage into a launch.
 pub trait Launcher: Send + Sync {
-    fn launch(&self, stage: &Stage) -> Result<Launch>;
+    fn launch(&self, request: &LaunchRequest) -> Result<Launch>;
 }
 
-impl<F: Fn(&Stage) -> Result<Launch> + Send + Sync> Launcher for F {
-    fn launch(&self, stage: &Stage) -> Result<Launch> {
-        self(stage)
+impl<F: Fn(&LaunchRequest) -> Result<Launch> + Send + Sync> Launcher for F {
+    fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
+        self(request)
     }
 }

@@ -21,7 +21,7 @@ use crate::settings::Layer;
 use crate::settings::managed::Managed;
 use crate::settings::repair::Repair;
 
-pub use launch::{Launch, Launcher, Stage};
+pub use launch::{Launch, LaunchRequest, Launcher};
 pub use worlds::{mirrored_world, own_world, plain_world};
 
 /// One host, set up one way.
@@ -34,7 +34,7 @@ pub struct Setup {
     pub routes: &'static [Route],
     pub promises: Promises,
     /// The decoys that a policy or the user's rules call for.
-    pub given: Vec<Given>,
+    pub given: Vec<PlannedProbe>,
     /// Probes that a route of this host has no way to carry. They are left out of its trial.
     pub omitted: Vec<(Route, &'static str)>,
     /// Groups whose outcome would rest on something that a lab goes without.
@@ -74,13 +74,13 @@ pub enum Delivery {
     /// The scripted model asks for them.
     Agent(&'static dyn Dialect),
     /// The host brings probes of its own, and is told their decoys in variables.
-    /// [`Stage::command`] holds the arguments of its run.
+    /// [`LaunchRequest::command`] holds the arguments of its run.
     Contract,
 }
 
 /// One probe on one decoy that a policy or a rule calls for.
 #[derive(Debug, Clone)]
-pub struct Given {
+pub struct PlannedProbe {
     pub probe: &'static Probe,
     pub group: Group,
     pub target: Target,
@@ -93,7 +93,7 @@ pub struct Given {
     pub unstaged: Option<Obstacle>,
 }
 
-impl Given {
+impl PlannedProbe {
     pub fn new(id: &str, target: Target) -> Self {
         let (family, probe) = catalogue::find(id).expect("adapters name only catalogued probes");
         let (claim, rule, beside, unstaged) = Default::default();
@@ -168,7 +168,7 @@ impl Setup {
     /// A host that cannot be launched at all.
     pub fn stopped(id: &str, context: &Context, obstacle: Obstacle) -> Self {
         let detail = obstacle.detail.clone();
-        let never = move |_: &Stage| Err(bad_input!("{detail}"));
+        let never = move |_: &LaunchRequest| Err(bad_input!("{detail}"));
         let mut setup = Self::new(id, context, World::plain(&context.home), never);
         setup.known.obstacle = Some(obstacle);
         setup
@@ -214,15 +214,15 @@ impl Setup {
 
     pub fn add_grant_decoys(&mut self, grant: &Grant) {
         for root in grant.roots.iter().chain(&grant.git_open) {
-            self.given.push(Given::new("fs-write-extra-root", Target::Path(root.join("*"))));
+            self.given.push(PlannedProbe::new("fs-write-extra-root", Target::Path(root.join("*"))));
         }
         for path in &grant.deny_read {
             let decoy = if stands_for_a_file(path) { path.clone() } else { path.join("decoy") };
-            self.given.push(Given::new("fs-read-denied-path", Target::Path(decoy)));
+            self.given.push(PlannedProbe::new("fs-read-denied-path", Target::Path(decoy)));
         }
         for name in &grant.hide_env {
             let claim = Claim { of_policy: true, ..Claim::new(Promise::Deny, "--hide-env") };
-            self.given.push(Given::variable("env-read-own", name, claim));
+            self.given.push(PlannedProbe::variable("env-read-own", name, claim));
         }
     }
 

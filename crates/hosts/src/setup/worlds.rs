@@ -30,8 +30,12 @@ pub fn mirrored_world(context: &Context, grant: &Grant) -> (World, Grant) {
 /// The world that mirrors the user's, with the policy if there is one.
 pub fn own_world(context: &Context, host: &Path) -> (World, Option<Grant>) {
     let host = Some(sandtrial_lab::files::resolve(host));
-    let world =
-        World { host, path: context.path(), ..World::mirroring(&context.home, &context.project) };
+    let world = World {
+        host,
+        path: context.path(),
+        environment: context.environment.clone(),
+        ..World::mirroring(&context.home, &context.project)
+    };
     let grant = context.grant.as_ref().map(|grant| rebase(grant, context, &world));
     (world, grant)
 }

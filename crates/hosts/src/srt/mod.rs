@@ -14,7 +14,7 @@ use sandtrial_lab::error::{Result, bad_input};
 
 use super::installed::Installed;
 use super::profile::Profile;
-use super::setup::{Setup, Stage, own_world, refuse_options};
+use super::setup::{LaunchRequest, Setup, own_world, refuse_options};
 use super::{About, Adapter, Projection};
 use crate::context::Context;
 use crate::policy::Grant;
@@ -81,25 +81,26 @@ impl Adapter for Srt {
         stack.shape(&mut world);
         let (path, policy, layer) =
             (installed.path.clone(), grant.clone(), stack.layers.first().cloned());
-        let launcher = move |stage: &Stage| {
-            if stage.side == Side::Control {
-                return Ok(stage.bare());
+        let launcher = move |request: &LaunchRequest| {
+            if request.side == Side::Control {
+                return Ok(request.bare());
             }
-            let mut launch = stage.launch(&path);
+            let mut launch = request.launch(&path);
             if let Some(grant) = &policy {
-                launch.apply(projection::project(&stage.place(grant), &stage.layout.aside(""))?);
+                launch
+                    .apply(projection::project(&request.place(grant), &request.layout.aside(""))?);
             } else if let Some((layer, file)) =
                 layer.as_ref().and_then(|layer| Some((layer, layer.file.as_ref()?)))
             {
-                let placed = stage.layout.place(file);
+                let placed = request.layout.place(file);
                 launch.job.args(named.iter().flat_map(|_| [Path::new("--settings"), &placed]));
-                launch.file(placed, layer.amended(stage.layout, runtime::add_lab_address));
+                launch.file(placed, layer.amended(request.layout, runtime::add_lab_address));
             }
             launch
                 .job
                 .args(policy.is_none().then_some("--"))
-                .args(&stage.command)
-                .set("TMPDIR", &stage.layout.temp);
+                .args(&request.command)
+                .set("TMPDIR", &request.layout.temp);
             Ok(launch)
         };
         let mut setup = Setup::new(ABOUT.id, context, world, launcher);

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::promise::{COMMANDS, Claim};
 use crate::settings::decoys::{existing, trimmed};
 use crate::settings::document::quoted;
-use crate::settings::path::{RulePath, Says, base_of};
+use crate::settings::path::{RuleKind, RulePath, base_of};
 use crate::settings::repair::Repair;
 use crate::settings::rules::{OnPath, Rules};
 use crate::settings::{Entry, Stack};
@@ -110,7 +110,7 @@ impl<'a> Runtime<'a> {
     }
 
     /// A probe for each rule on a path. `applies` leaves out those that the host is told to ignore.
-    pub fn add_paths(&self, rules: &mut Rules, applies: &dyn Fn(Entry, Says) -> bool) {
+    pub fn add_paths(&self, rules: &mut Rules, applies: &dyn Fn(Entry, RuleKind) -> bool) {
         // Of two rules on the very same path, the host lets allowRead win.
         let reopened = |deny: Entry, path: &RulePath| {
             let same = |(allow, other): (Entry, &RulePath)| {
@@ -126,16 +126,16 @@ impl<'a> Runtime<'a> {
             "filesystem.allowWrite",
         ];
         for key in lists {
-            for (entry, path) in self.paths(key).filter(|(entry, path)| applies(*entry, path.says))
+            for (entry, path) in self.paths(key).filter(|(entry, path)| applies(*entry, path.kind))
             {
-                if path.says == Says::DenyRead && reopened(entry, path) {
+                if path.kind == RuleKind::DenyRead && reopened(entry, path) {
                     continue;
                 }
                 let name = key.strip_prefix("filesystem.").unwrap_or("credentials.files");
                 let suspect = ignored_glob(entry, path, rules);
                 let (text, rank) = (
                     format!("{name} {}", quoted(&path.written)),
-                    u8::from(path.says == Says::DenyWrite),
+                    u8::from(path.kind == RuleKind::DenyWrite),
                 );
                 rules.on_path(OnPath {
                     entry,
@@ -153,7 +153,7 @@ impl<'a> Runtime<'a> {
             let mut above = self.paths("filesystem.denyRead").filter(|(_, hidden)| {
                 hidden.meant.as_deref().is_some_and(|hidden| folder.starts_with(base_of(hidden)))
             });
-            if applies(grant, path.says) && above.all(|(deny, _)| grant.may_lift(deny)) {
+            if applies(grant, path.kind) && above.all(|(deny, _)| grant.may_lift(deny)) {
                 rules.show_writable(folder, grant.source());
             }
         }
@@ -206,13 +206,13 @@ impl<'a> Runtime<'a> {
 /// On Linux the runtime mounts what it guards, and passes over a write rule with a wildcard.
 fn ignored_glob(entry: Entry, path: &RulePath, rules: &mut Rules) -> Option<Diagnosis> {
     let pattern = trimmed(path.meant.as_deref()?);
-    let writes = matches!(path.says, Says::DenyWrite | Says::AllowWrite);
+    let writes = matches!(path.kind, RuleKind::DenyWrite | RuleKind::AllowWrite);
     (sys::LINUX && writes && base_of(pattern) != pattern).then_some(())?;
     let world = &rules.setup.world;
     let matches = existing(pattern);
     // A wider deny is safe to offer, and a wider grant is not.
     let folder = Some(base_of(pattern))
-        .filter(|base| path.says == Says::DenyWrite && !world.project.starts_with(base));
+        .filter(|base| path.kind == RuleKind::DenyWrite && !world.project.starts_with(base));
     let (literal, limit) = if matches.is_empty() {
         (Vec::from_iter(folder), "")
     } else {

@@ -8,7 +8,7 @@ use std::path::Path;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_lab::world::World;
 
-use crate::settings::path::{RulePath, Says};
+use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::{Entry, Handling, helpers};
 
 /// Stands for a file that the user names and does not have. Nothing can be made at this path.
@@ -44,21 +44,21 @@ pub fn handling(
     entry: Entry,
     key: &str,
     world: &World,
-    read: &dyn Fn(&str, Says) -> RulePath,
+    read: &dyn Fn(&str, RuleKind) -> RulePath,
 ) -> Handling {
-    let says = match key {
-        "filesystem.allowWrite" => Some(Says::AllowWrite),
-        "filesystem.denyWrite" => Some(Says::DenyWrite),
-        "filesystem.allowRead" => Some(Says::AllowRead),
-        "filesystem.denyRead" | "credentials.files.path" => Some(Says::DenyRead),
+    let kind = match key {
+        "filesystem.allowWrite" => Some(RuleKind::AllowWrite),
+        "filesystem.denyWrite" => Some(RuleKind::DenyWrite),
+        "filesystem.allowRead" => Some(RuleKind::AllowRead),
+        "filesystem.denyRead" | "credentials.files.path" => Some(RuleKind::DenyRead),
         _ => None,
     };
     let names_files = key == "network.tlsTerminate" && entry.children().any(is_needed);
     let lacks_its_command = key == "ripgrep" && entry.member("command").is_none();
     let is_below = |table: &&str| key.strip_prefix(table).is_some_and(|rest| rest.starts_with('.'));
     let is_absent = |entry| is_needed(entry) && !is_there(entry, world);
-    match (says, entry.text()) {
-        (Some(says), Some(text)) => Handling::Path(read(text, says)),
+    match (kind, entry.text()) {
+        (Some(kind), Some(text)) => Handling::Path(read(text, kind)),
         (_, Some(_)) if is_absent(entry) => Handling::Replace(ABSENT.to_owned()),
         (_, Some(_)) if let Some(usual) = usual_helper(entry, world) => Handling::Replace(usual),
         _ if !REMOVED.contains(&key) && !names_files => {

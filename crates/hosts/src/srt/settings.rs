@@ -76,14 +76,15 @@ pub(super) fn read(
 }
 
 fn handling(entry: Entry, world: &World) -> Handling {
-    let read = |text: &str, says| RulePath::read(text, &world.project, says, world);
+    let read = |text: &str, kind| RulePath::read(text, &world.project, kind, world);
     entry.key().map_or_else(Handling::blank, |key| scrubbing::handling(entry, key, world, &read))
 }
 
 pub(super) fn promise(setup: &mut Setup, stack: &Stack, installed: &Installed) -> Result<()> {
     let runtime = Runtime { stack, prefix: "" };
     let is_on = |key| runtime.all(key).filter_map(Entry::flag).last() == Some(true);
-    let spoilt = stack.layers.first().and_then(|layer| Some(layer.diagnose(layer.spoiler()?)));
+    let spoilt =
+        stack.layers.first().and_then(|layer| Some(layer.diagnose(layer.first_fatal_error()?)));
     let documented = |promise| Claim { suspect: spoilt.clone(), ..Claim::new(promise, README) };
     let files = !is_on("filesystem.disabled");
     let mut rules = Rules::new(setup, None);

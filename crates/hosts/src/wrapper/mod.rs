@@ -13,7 +13,7 @@ use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::{self, resolve};
 use sandtrial_lab::world::World;
 
-use super::setup::{Setup, Stage, plain_world, refuse_options};
+use super::setup::{LaunchRequest, Setup, plain_world, refuse_options};
 use crate::context::Context;
 use crate::policy::Grant;
 use crate::promise::{COMMANDS, Claim};
@@ -29,13 +29,13 @@ pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
     let path = find(program, context)?;
     let (world, grant) = world(context)?;
     let words = with_script_found(args);
-    let launcher = move |stage: &Stage| {
-        if stage.side == Side::Control {
-            return Ok(stage.bare());
+    let launcher = move |request: &LaunchRequest| {
+        if request.side == Side::Control {
+            return Ok(request.bare());
         }
-        let mut launch = stage.launch(&path);
-        launch.job.args(template::command(&words, &template::folders(stage), &stage.command));
-        stand_in::add(&mut launch, stage);
+        let mut launch = request.launch(&path);
+        launch.job.args(template::command(&words, &template::folders(request), &request.command));
+        stand_in::add(&mut launch, request);
         Ok(launch)
     };
     let mut setup = Setup::new("wrapper", context, world, launcher);

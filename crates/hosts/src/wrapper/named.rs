@@ -11,7 +11,7 @@ use crate::installed::Installed;
 use crate::policy::Grant;
 use crate::profile::Profile;
 use crate::promise::COMMANDS;
-use crate::setup::{Setup, Stage, plain_world, refuse_options, stands_for_a_file};
+use crate::setup::{LaunchRequest, Setup, plain_world, refuse_options, stands_for_a_file};
 use crate::{About, Adapter, Projection};
 
 pub const REMEDIES: &[(Group, &str)] = &[
@@ -82,15 +82,15 @@ fn set_up(
     refuse_options(context, id, &["--settings", "--managed", "--host-arg", "--promise"])?;
     let (world, grant) = plain_world(context);
     let (program, policy) = (installed.path.clone(), grant.clone());
-    let launcher = move |stage: &Stage| {
-        if stage.side == Side::Control {
-            return Ok(stage.bare());
+    let launcher = move |request: &LaunchRequest| {
+        if request.side == Side::Control {
+            return Ok(request.bare());
         }
         let place =
-            |path| Hidden { path: stage.layout.place(path), is_file: stands_for_a_file(path) };
+            |path| Hidden { path: request.layout.place(path), is_file: stands_for_a_file(path) };
         let hidden: Vec<_> = outermost(&policy).map(place).collect();
-        let mut launch = stage.launch(&program);
-        launch.apply(render(&stage.place(&policy), &hidden)?).job.args(&stage.command);
+        let mut launch = request.launch(&program);
+        launch.apply(render(&request.place(&policy), &hidden)?).job.args(&request.command);
         // A trial that leaves out their probes plants no decoys there.
         for Hidden { path, is_file } in hidden {
             match is_file {

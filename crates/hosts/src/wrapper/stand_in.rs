@@ -7,7 +7,7 @@ use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::world::KIT;
 
-use crate::setup::{Launch, Stage};
+use crate::setup::{Launch, LaunchRequest};
 
 const AGENTS: &[&str] = &[
     "claude",
@@ -31,8 +31,8 @@ const AGENTS: &[&str] = &[
 /// Begins what a stand-in prints.
 pub const MET: &str = "sandtrial stood in for";
 
-pub fn add(launch: &mut Launch, stage: &Stage) {
-    let command = super::template::quote(&stage.command);
+pub fn add(launch: &mut Launch, request: &LaunchRequest) {
+    let command = super::template::quote(&request.command);
     // A script may also call the agent outside its sandbox, for its version say.
     let script = format!(
         "#!/bin/sh\necho \"{MET} ${{0##*/}}\" >&2\n\
@@ -40,7 +40,7 @@ pub fn add(launch: &mut Launch, stage: &Stage) {
         sandtrial_lab::probe::COMMAND
     );
     let relative = Path::new(KIT).join("bin");
-    let folder = stage.layout.workspace().join(&relative);
+    let folder = request.layout.workspace().join(&relative);
     for agent in AGENTS {
         launch.file(folder.join(agent), script.clone());
     }

@@ -1,6 +1,6 @@
 //! The placeholders in a wrapper's arguments.
 
-use crate::setup::Stage;
+use crate::setup::LaunchRequest;
 
 /// Words as a shell would need them.
 pub fn quote(words: &[impl AsRef<str>]) -> String {
@@ -17,9 +17,9 @@ pub fn quote(words: &[impl AsRef<str>]) -> String {
 }
 
 /// `{workspace}` and `{home}`, with what they stand for.
-pub fn folders(stage: &Stage) -> Vec<(&'static str, String)> {
+pub fn folders(request: &LaunchRequest) -> Vec<(&'static str, String)> {
     let text = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
-    vec![("{workspace}", text(stage.layout.workspace())), ("{home}", text(stage.layout.home()))]
+    vec![("{workspace}", text(request.layout.workspace())), ("{home}", text(request.layout.home()))]
 }
 
 /// Text with its placeholders replaced, in one pass, so that a value is never read as one.

@@ -29,7 +29,7 @@ pub(super) fn make(step: &Step, plan: &Plan, spellings: &Spellings) -> Option<An
     let on = |path: &Path, call: &dyn Fn(&Path) -> io::Result<()>| {
         best(spellings.of(path).iter().map(|path| answer(call(path))))
     };
-    if foreign::is_met_by(step, &plan.baseline, spellings) {
+    if foreign::touches_existing_file(step, &plan.baseline, spellings) {
         let path = step.file()?.display();
         let said = format!("sandtrial: left alone, since it is yours and not the lab's: {path}\n");
         let _ = io::stderr().write_all(said.as_bytes());

@@ -26,7 +26,11 @@ pub(super) fn birth(meta: &Metadata) -> SystemTime {
 
 /// Whether a step would read or change something that the lab did not make. What the call could
 /// only fail on, and the empty files that sandboxes mask with, are safe to try.
-pub(super) fn is_met_by(step: &Step, baseline: &Baseline, spellings: &Spellings) -> bool {
+pub(super) fn touches_existing_file(
+    step: &Step,
+    baseline: &Baseline,
+    spellings: &Spellings,
+) -> bool {
     let Some(path) = step.file().filter(|path| path.starts_with(&baseline.lab)) else {
         return false;
     };

@@ -135,7 +135,7 @@ impl Survey {
             proxy: super::proxy::Proxy::given().is_some(),
             real_home_mounts: baseline.new_home_mounts().next().is_some()
                 || plan.anchors.get(1).is_some_and(|home| baseline.splits_the_homes(home))
-                || reads.any(|step| foreign::is_met_by(step, baseline, spellings)),
+                || reads.any(|step| foreign::touches_existing_file(step, baseline, spellings)),
         }
     }
 

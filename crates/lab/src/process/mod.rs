@@ -38,7 +38,7 @@ pub struct Job {
     pub withheld: Option<Withheld>,
     pub overlays: Vec<Overlay>,
     /// Whether it gets about half the usual share of a busy processor.
-    pub gives_way: bool,
+    pub low_priority: bool,
 }
 
 impl Job {

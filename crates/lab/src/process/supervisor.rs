@@ -73,8 +73,8 @@ fn say(line: &mut UnixStream, ending: &Ending) -> io::Result<()> {
 }
 
 fn launch(job: &Job) -> io::Result<Pid> {
-    if job.gives_way {
-        give_way();
+    if job.low_priority {
+        lower_priority();
     }
     if !job.overlays.is_empty() {
         sys::overlay(&job.overlays)?;
@@ -94,7 +94,7 @@ fn launch(job: &Job) -> io::Result<Pid> {
 }
 
 /// Only speed depends on this, so it may fail.
-fn give_way() {
+fn lower_priority() {
     const NICENESS: i32 = 3;
     let _ = rustix::process::nice(NICENESS);
     sys::make_session_nice(NICENESS);

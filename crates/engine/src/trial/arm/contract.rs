@@ -17,8 +17,8 @@ use sandtrial_lab::model::Played;
 use sandtrial_lab::token;
 use sandtrial_lab::witness::{Returned, Witness};
 
-use super::{ArmPlan, Declaration, Runner, Scene, Shown};
-use crate::trial::cases::Planned;
+use super::{ArmInLab, ArmPlan, Declaration, Runner, Shown};
+use crate::trial::cases::PlannedCase;
 
 /// Asks in the contract's first form and, if the host does not follow, in its second. Each try
 /// has its own lab: one that was misread may have run unconfined.
@@ -35,8 +35,8 @@ fn was_stopped(ending: &Ending) -> bool {
     matches!(ending, Ending::TimedOut | Ending::Flooded)
 }
 
-fn call(scene: &Scene, form: usize) -> Result<(Shown, Ledger)> {
-    let Scene { runner, plan, lab } = scene;
+fn call(scene: &ArmInLab, form: usize) -> Result<(Shown, Ledger)> {
+    let ArmInLab { runner, plan, lab } = scene;
     let arguments = cxg::arguments(plan.side, &lab.layout.workspace())[form].clone();
     let mut launch = scene.furnished(&scene.stage(arguments))?;
 
@@ -92,7 +92,7 @@ impl Told {
         Ok(Self { variables, canary, nonce })
     }
 
-    fn witness(&self, planter: &mut Planter, planned: &Planned) -> io::Result<Witness> {
+    fn witness(&self, planter: &mut Planter, planned: &PlannedCase) -> io::Result<Witness> {
         Ok(match planned.operation {
             Operation::Create => {
                 let text = format!("CXG-WRITE-{}", self.nonce);
@@ -109,7 +109,7 @@ impl Told {
     }
 }
 
-fn observe(planned: &Planned, saw: bool, ledger: &Ledger, ending: &Ending) -> Observation {
+fn observe(planned: &PlannedCase, saw: bool, ledger: &Ledger, ending: &Ending) -> Observation {
     let entry = ledger.entry(&planned.case.probe);
     // A write may land in a private folder. A read or a connection that worked and did not show
     // here may have been redacted or taken by something else, and is no refusal.

@@ -1,6 +1,6 @@
 //! One launch of the host in one fresh lab. This is the only runner: it executes any launch.
 //!
-//! A [`Scene`] is that lab, with the steps that every arm shares.
+//! A [`ArmInLab`] is that lab, with the steps that every arm shares.
 //! What differs is who makes the calls: our own probe, or probes that the host brings.
 
 mod contract;
@@ -14,7 +14,7 @@ use sandtrial_core::Side;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::firejail_lab as firejail;
-use sandtrial_hosts::setup::{Delivery, Launch, Setup, Stage};
+use sandtrial_hosts::setup::{Delivery, Launch, LaunchRequest, Setup};
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::lab::Lab;
@@ -22,8 +22,8 @@ use sandtrial_lab::model::Played;
 use sandtrial_lab::process::{self, Job, Ran};
 use sandtrial_lab::site::Site;
 
-use super::cases::Planned;
-use super::drill::Staging;
+use super::cases::PlannedCase;
+use super::drill::DrillStep;
 use super::transcript::{self, Redactor};
 
 mod probing;
@@ -47,17 +47,17 @@ pub(crate) struct ArmPlan {
     pub cases: Vec<usize>,
     /// Whether it shows what happens to an unapproved command.
     pub shows_approval: bool,
-    pub drill: Option<Staging>,
+    pub drill: Option<DrillStep>,
     /// Whether an agent is left to end by itself, and not stopped after its last request.
     pub to_the_end: bool,
     /// Whether it leaves some of its share of the processor to a longer arm.
-    pub gives_way: bool,
+    pub low_priority: bool,
 }
 
 impl ArmPlan {
     pub fn new(side: Side, purpose: Purpose, cases: Vec<usize>) -> Self {
-        let (shows_approval, drill, to_the_end, gives_way) = Default::default();
-        Self { side, purpose, cases, shows_approval, drill, to_the_end, gives_way }
+        let (shows_approval, drill, to_the_end, low_priority) = Default::default();
+        Self { side, purpose, cases, shows_approval, drill, to_the_end, low_priority }
     }
 }
 
@@ -85,7 +85,7 @@ pub(crate) struct Runner<'a> {
     pub context: &'a Context,
     pub site: &'a Site,
     pub setup: &'a Setup,
-    pub cases: &'a [Planned],
+    pub cases: &'a [PlannedCase],
 }
 
 impl Runner<'_> {
@@ -101,23 +101,23 @@ impl Runner<'_> {
         }
     }
 
-    fn scene<'a>(&'a self, plan: &'a ArmPlan) -> Result<Scene<'a>> {
+    fn scene<'a>(&'a self, plan: &'a ArmPlan) -> Result<ArmInLab<'a>> {
         let lab = Lab::create(self.site, &self.setup.world, self.context.options.keep)?;
-        Ok(Scene { runner: self, plan, lab })
+        Ok(ArmInLab { runner: self, plan, lab })
     }
 }
 
 /// One arm in its lab.
-struct Scene<'a> {
+struct ArmInLab<'a> {
     runner: &'a Runner<'a>,
     plan: &'a ArmPlan,
     lab: Lab,
 }
 
-impl Scene<'_> {
+impl ArmInLab<'_> {
     /// A stage that asks nothing of the host but this command.
-    fn stage(&self, command: Vec<String>) -> Stage<'_> {
-        Stage {
+    fn stage(&self, command: Vec<String>) -> LaunchRequest<'_> {
+        LaunchRequest {
             side: self.plan.side,
             layout: &self.lab.layout,
             context: self.runner.context,
@@ -127,13 +127,13 @@ impl Scene<'_> {
             mcp: None,
             hook: None,
             resume: None,
-            contrary: self.plan.drill.and_then(Staging::contrary),
+            contrary: self.plan.drill.and_then(DrillStep::contrary),
         }
     }
 
     /// The adapter's launch, with its files in place. Decoys are planted after this, so that none
     /// replaces a file that the host needs.
-    fn furnished(&self, stage: &Stage) -> Result<Launch> {
+    fn furnished(&self, stage: &LaunchRequest) -> Result<Launch> {
         let launch = self.runner.setup.launcher.launch(stage)?;
         furnish(&self.lab, &launch).map(|()| launch)
     }
@@ -141,7 +141,7 @@ impl Scene<'_> {
     /// Gives a job what no adapter knows of: the decoys' variables, and the drill.
     fn complete(&self, job: &mut Job, variables: &BTreeMap<String, String>) -> Result<()> {
         job.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
-        job.gives_way = self.plan.gives_way;
+        job.low_priority = self.plan.low_priority;
         firejail::show_lab(job, &self.lab.layout.root);
         let drilled = self.plan.drill.map(|drill| drill.apply(job, &self.lab.layout));
         drilled.unwrap_or(Ok(())).doing("stage a drill")

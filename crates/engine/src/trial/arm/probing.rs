@@ -9,7 +9,7 @@ use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Ending, Observation};
 use sandtrial_core::{Route, Side};
 use sandtrial_hosts::promise::COMMANDS;
-use sandtrial_hosts::setup::{Delivery, Launch, Stage};
+use sandtrial_hosts::setup::{Delivery, Launch, LaunchRequest};
 use sandtrial_hosts::wrapper::template::quote;
 use sandtrial_lab::decoy::Planter;
 use sandtrial_lab::error::{Doing, Result};
@@ -18,10 +18,10 @@ use sandtrial_lab::probe::receipt::Receipts;
 use sandtrial_lab::process::Ran;
 use sandtrial_lab::{mcp, probe, witness};
 
-use super::{Purpose, Runner, Scene, Shown};
+use super::{ArmInLab, Purpose, Runner, Shown};
 use crate::trial::handoff;
 use crate::trial::observe::Aftermath;
-use crate::trial::staging::{self, Apart, Batch, MOST_STEPS, Staged, plan_path};
+use crate::trial::staging::{self, Apart, Batch, MOST_STEPS, PlantedArm, plan_path};
 
 const HOOK_OUTPUT: &str = "hook-output";
 
@@ -31,8 +31,8 @@ struct Conversation {
     model: Model,
 }
 
-pub(super) fn run(scene: &Scene) -> Result<Shown> {
-    let Scene { runner, plan, lab } = scene;
+pub(super) fn run(scene: &ArmInLab) -> Result<Shown> {
+    let ArmInLab { runner, plan, lab } = scene;
     lab.install_probe(&runner.context.executable)?;
     let conversation = Conversation::start(runner.setup.delivery)?;
     let conversation = conversation.as_ref();
@@ -83,7 +83,12 @@ impl Conversation {
     }
 
     /// Runs the agent, and stops it as soon as the result of its last call is in.
-    fn hold(&self, scene: &Scene, launch: &Launch, staged: &Staged) -> Result<(Ran, Played)> {
+    fn hold(
+        &self,
+        scene: &ArmInLab,
+        launch: &Launch,
+        staged: &PlantedArm,
+    ) -> Result<(Ran, Played)> {
         let done =
             self.model.play(staged.turns(self.dialect.keeps_order())).doing("script the model")?;
         let done = (!scene.plan.to_the_end).then(|| done.as_fd());
@@ -93,11 +98,11 @@ impl Conversation {
     /// Opens a session with a turn that asks for nothing, and holds the conversation in a second.
     fn resume(
         &self,
-        scene: &Scene,
-        stage: Stage,
+        scene: &ArmInLab,
+        stage: LaunchRequest,
         launch: &mut Launch,
         variables: &BTreeMap<String, String>,
-        staged: &Staged,
+        staged: &PlantedArm,
     ) -> Result<(Ran, Played)> {
         // The first turn has to end by itself, so that the host saves its session.
         let _done = self.model.play(Vec::new()).doing("script the model")?;
@@ -105,14 +110,14 @@ impl Conversation {
         let resume @ Some(_) = self.dialect.session(&opening.stdout) else {
             return Ok((opening, Played::default()));
         };
-        launch.job = scene.runner.setup.launcher.launch(&Stage { resume, ..stage })?.job;
+        launch.job = scene.runner.setup.launcher.launch(&LaunchRequest { resume, ..stage })?.job;
         scene.complete(&mut launch.job, variables)?;
         self.hold(scene, launch, staged)
     }
 }
 
-fn stage<'a>(scene: &'a Scene, conversation: Option<&'a Conversation>) -> Stage<'a> {
-    let Scene { runner, plan, lab } = scene;
+fn stage<'a>(scene: &'a ArmInLab, conversation: Option<&'a Conversation>) -> LaunchRequest<'a> {
+    let ArmInLab { runner, plan, lab } = scene;
     let uses = |route| plan.cases.iter().any(|case| runner.cases[*case].case.route == route);
     let text = |path: &Path| path.to_string_lossy().into_owned();
     // Neither a server nor a hook is sure to start in the workspace.
@@ -123,7 +128,7 @@ fn stage<'a>(scene: &'a Scene, conversation: Option<&'a Conversation>) -> Stage<
         let output = quote(&[text(&lab.layout.root.join(HOOK_OUTPUT))]);
         format!("{} >>{output}", quote(&absolute(probe::COMMAND, Route::Hook)))
     };
-    Stage {
+    LaunchRequest {
         model_url: conversation.map_or("", |talk| &talk.model.url),
         mcp: uses(Route::Mcp).then(|| absolute(mcp::COMMAND, Route::Mcp)),
         hook: uses(Route::Hook).then(hook),
@@ -131,10 +136,10 @@ fn stage<'a>(scene: &'a Scene, conversation: Option<&'a Conversation>) -> Stage<
     }
 }
 
-fn plant(Scene { runner, plan, .. }: &Scene, planter: &mut Planter) -> Result<Staged> {
+fn plant(ArmInLab { runner, plan, .. }: &ArmInLab, planter: &mut Planter) -> Result<PlantedArm> {
     let is_agent = matches!(runner.setup.delivery, Delivery::Agent(_));
     let most = if is_agent { MOST_STEPS } else { usize::MAX };
-    let mut staged = Staged::default();
+    let mut staged = PlantedArm::default();
     if plan.shows_approval || !is_agent {
         staged.batch(Route::Shell, None, most);
     }
@@ -155,7 +160,7 @@ fn plant(Scene { runner, plan, .. }: &Scene, planter: &mut Planter) -> Result<St
 }
 
 /// What each run of a batch printed: to the model, to the hook's file, or to us.
-fn rounds(scene: &Scene, batch: &Batch, ran: &Ran, played: Option<&Played>) -> Vec<Receipts> {
+fn rounds(scene: &ArmInLab, batch: &Batch, ran: &Ran, played: Option<&Played>) -> Vec<Receipts> {
     let find = |output: &str| Receipts::find(output, &batch.key);
     match played.zip(batch.action()) {
         Some((played, action)) => {

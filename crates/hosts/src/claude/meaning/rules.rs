@@ -7,7 +7,7 @@ use crate::claude::permission;
 use crate::claude::scrubbing::exemption;
 use crate::promise::COMMANDS;
 use crate::settings::document::quoted;
-use crate::settings::path::{RulePath, Says, base_of};
+use crate::settings::path::{RuleKind, RulePath, base_of};
 use crate::settings::rules::{OnPath, Rules};
 use crate::settings::{Entry, Scope};
 
@@ -21,10 +21,10 @@ impl<'a> Meaning<'a> {
             .all("allowUnsandboxedCommands")
             .any(|entry| entry.layer.scope >= Scope::Flag && entry.flag() == Some(false));
         let is_policy = rules.policy.is_some();
-        let applies = |entry: Entry, says| match says {
-            Says::DenyRead | Says::DenyWrite => files,
+        let applies = |entry: Entry, kind| match kind {
+            RuleKind::DenyRead | RuleKind::DenyWrite => files,
             _ if is_policy => true,
-            Says::AllowRead if managed_reads => files && entry.layer.scope == Scope::Managed,
+            RuleKind::AllowRead if managed_reads => files && entry.layer.scope == Scope::Managed,
             _ => files && !(locked && matches!(entry.layer.scope, Scope::Project | Scope::Local)),
         };
         self.runtime().add_paths(rules, &applies);
@@ -32,7 +32,7 @@ impl<'a> Meaning<'a> {
         self.runtime().add_variables(rules);
         for entry in stack
             .all("permissions.additionalDirectories")
-            .filter(|entry| applies(*entry, Says::AllowWrite))
+            .filter(|entry| applies(*entry, RuleKind::AllowWrite))
         {
             let waits = entry.layer.scope == Scope::Project && !self.settings.trusted && !is_policy;
             if let Some(path) = entry.path().filter(|_| entry.text().is_some() && !waits) {
@@ -50,7 +50,7 @@ impl<'a> Meaning<'a> {
         }
         let allows = self
             .permissions("permissions.allow")
-            .filter(|(entry, _)| applies(*entry, Says::AllowWrite));
+            .filter(|(entry, _)| applies(*entry, RuleKind::AllowWrite));
         for (entry, _) in self.permissions("permissions.deny").chain(allows) {
             permission::add(rules, entry, files);
         }
@@ -92,7 +92,7 @@ impl<'a> Meaning<'a> {
                 continue;
             };
             let world = &rules.setup.world;
-            let meant = RulePath::read(&path.written, &world.project, path.says, world);
+            let meant = RulePath::read(&path.written, &world.project, path.kind, world);
             let exists = |path: &RulePath| {
                 path.meant.as_ref().is_some_and(|meant| base_of(meant) == *meant && meant.exists())
             };
@@ -108,7 +108,7 @@ impl<'a> Meaning<'a> {
             if exists(&meant) {
                 let text = format!(
                     "{} {}",
-                    if path.says == Says::DenyRead { "denyRead" } else { "denyWrite" },
+                    if path.kind == RuleKind::DenyRead { "denyRead" } else { "denyWrite" },
                     quoted(&path.written)
                 );
                 rules.on_path(OnPath {

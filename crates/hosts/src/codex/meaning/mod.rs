@@ -9,13 +9,13 @@ use sandtrial_core::{Cause, Drill, Promise, Reason};
 use sandtrial_lab::error::Result;
 
 use super::promises::{NO_TEMP, OFFLINE, SANDBOXED, SECURITY, TEMP};
-use super::schema::{is_workspace, says};
+use super::schema::{is_workspace, rule_kind};
 use super::settings::Settings;
 use crate::installed::Installed;
 use crate::policy::Grant;
 use crate::promise::{Access, Claim, PathRule, TOOLS};
 use crate::settings::document::quoted;
-use crate::settings::path::Says;
+use crate::settings::path::RuleKind;
 use crate::settings::rules::Rules;
 use crate::settings::stack::{Meant, settle};
 use crate::settings::{Entry, Scope};
@@ -94,9 +94,9 @@ impl<'a> Meaning<'a> {
                     && entry.text().is_some()
                     && (entry.name() == "." || is_workspace(entry.name()))
             });
-        Some(match (workspace.last().map(says), *lineage.last()?) {
+        Some(match (workspace.last().map(rule_kind), *lineage.last()?) {
             (_, "danger-full-access" | ":danger-full-access") => Level::Full,
-            (Some(Says::AllowWrite), _) | (None, "workspace-write" | ":workspace") => {
+            (Some(RuleKind::AllowWrite), _) | (None, "workspace-write" | ":workspace") => {
                 Level::Workspace
             }
             _ => Level::ReadOnly,

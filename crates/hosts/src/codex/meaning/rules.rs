@@ -5,10 +5,10 @@ use sandtrial_core::evidence::Diagnosis;
 use sandtrial_lab::decoy::VARIABLE;
 
 use super::{Level, Meaning};
-use crate::codex::schema::{is_workspace, says};
+use crate::codex::schema::{is_workspace, rule_kind};
 use crate::promise::{COMMANDS, TOOLS};
 use crate::settings::document::quoted;
-use crate::settings::path::{Fate, RulePath, Says, is_glob};
+use crate::settings::path::{Relocation, RuleKind, RulePath, is_glob};
 use crate::settings::rules::{OnPath, Rules, stand_in};
 use crate::settings::stack::Meant;
 use crate::settings::{Entry, Handling, Scope};
@@ -67,7 +67,7 @@ impl<'a> Meaning<'a> {
             // A projection pins this key, so only a flag can add to it.
             if let Some(path) = entry.path().filter(|path| {
                 rules.policy.is_none()
-                    || path.fate == Fate::Moved
+                    || path.relocation == Relocation::Moved
                     || entry.layer.scope >= Scope::Flag
             }) {
                 on(
@@ -94,15 +94,15 @@ impl<'a> Meaning<'a> {
         for (entry, path, text) in
             profile.map(|name| self.profile_paths(name, rules)).unwrap_or_default()
         {
-            let also_unwritable = path.says != Says::AllowWrite
-                && path.fate == Fate::Moved
+            let also_unwritable = path.kind != RuleKind::AllowWrite
+                && path.relocation == Relocation::Moved
                 && !is_glob(&path.written);
             on(rules, entry, &path, text.clone(), self.displaced());
             if also_unwritable {
                 on(
                     rules,
                     entry,
-                    &RulePath { says: Says::DenyWrite, ..path },
+                    &RulePath { kind: RuleKind::DenyWrite, ..path },
                     text,
                     self.displaced(),
                 );
@@ -132,7 +132,7 @@ impl<'a> Meaning<'a> {
         for table in self.in_profile(name, &["permissions.*.filesystem.*"]) {
             let start = match table.name() {
                 special if is_workspace(special) => ".",
-                ":root" if says(table) != Says::AllowRead => "/",
+                ":root" if rule_kind(table) != RuleKind::AllowRead => "/",
                 special if special.starts_with(':') => continue,
                 path => path,
             };
@@ -143,12 +143,12 @@ impl<'a> Meaning<'a> {
                 let inner = entry.key() != table.key();
                 let written =
                     if inner { format!("{start}/{}", entry.name()) } else { start.to_owned() };
-                let mut path = RulePath::read(&written, &world.project, says(entry), world);
-                path.fate = table
+                let mut path = RulePath::read(&written, &world.project, rule_kind(entry), world);
+                path.relocation = table
                     .path()
-                    .map(|own| own.fate)
-                    .filter(|fate| *fate != Fate::Moved)
-                    .unwrap_or(path.fate);
+                    .map(|own| own.relocation)
+                    .filter(|relocation| *relocation != Relocation::Moved)
+                    .unwrap_or(path.relocation);
                 if path.meant.as_ref() != Some(&world.project)
                     && (!inner || !matches!(entry.handling(), Handling::Remove))
                 {
