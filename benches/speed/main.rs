@@ -4,7 +4,8 @@
 #![allow(clippy::print_stderr, clippy::print_stdout, clippy::unwrap_used)]
 
 mod bare;
-#[path = "../../tests/common/mod.rs"]
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/it/common/mod.rs"]
 mod common;
 mod figures;
 mod measure;
@@ -13,7 +14,7 @@ mod model;
 use std::process::ExitCode;
 
 use bare::Host;
-use common::{Need, User, has};
+use common::{Need, User, attempt, need};
 
 const INSIDE: &str = "--inside";
 const CODEX: &str = "codex-0.177.3";
@@ -60,11 +61,16 @@ fn table(filters: &[String]) -> ExitCode {
     for (name, hosts, _) in subjects {
         // A subject is measured from inside its user's network namespace, so that the model of a
         // bare launch can be reached, and no figure pays for making the namespace.
-        let measured = User::with(hosts).filter(|_| has(&[Need::Bwrap])).is_some_and(|user| {
+        let measured = attempt(|| {
+            need(&[Need::Bwrap]);
+            let user = User::with(hosts);
             let mut inside = user.command(std::env::current_exe().unwrap());
             inside.args([INSIDE, name]).status().unwrap().success()
         });
-        if !measured {
+        if let Err(what) = &measured {
+            eprintln!("{name} needs {what}");
+        }
+        if measured != Ok(true) {
             println!("| {name} | not measured | | | | |");
             code = ExitCode::FAILURE;
         }

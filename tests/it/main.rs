@@ -1,0 +1,53 @@
+//! The integration tests, a module for each subject. `common` has what they share.
+
+#![allow(clippy::print_stdout, clippy::unwrap_used)]
+// `inventory::submit!` names systems that are newer than some compilers.
+#![allow(unexpected_cfgs)]
+
+// In every module, `#[test]` is the attribute that registers a function with our runner.
+#[macro_use]
+extern crate test_attribute;
+
+mod attest;
+mod browser;
+mod catalogue;
+mod claude_codex_srt;
+mod cli;
+mod common;
+mod cxg;
+mod diff;
+mod docs;
+mod drills;
+mod formats;
+mod gate;
+mod gate_store;
+mod gate_support;
+mod gemini_qwen_copilot;
+mod host_files;
+mod html;
+mod library;
+mod mcp;
+mod named_hosts;
+mod project;
+mod report;
+mod report_schema;
+mod reported_faults;
+mod runner;
+#[cfg(target_os = "linux")]
+mod safety;
+mod saved;
+mod settings;
+mod settings_faults;
+mod settings_safety;
+mod shipping;
+#[cfg(target_os = "linux")]
+mod soak;
+mod wrappers;
+#[cfg(target_os = "linux")]
+mod zoo;
+
+fn main() -> std::process::ExitCode {
+    #[cfg(target_os = "linux")]
+    zoo::cage::enter_if_asked();
+    runner::run()
+}
