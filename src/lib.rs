@@ -100,7 +100,7 @@ impl Trial {
             group: finding.group.to_string(),
             route: finding.route.to_string(),
             promise: finding.promise,
-            source: finding.source.clone(),
+            source: finding.source.as_ref().map(ToString::to_string),
             outcome: finding.outcome,
         };
         Self {

@@ -27,11 +27,10 @@ pub fn run(args: Args) -> Result<u8> {
         return Ok(0);
     }
     let probes: Vec<_> = catalogue::all()
-        .filter(|(family, probe)| probe.id == id || family.group.as_str() == id)
+        .filter(|(family, probe)| probe.id.as_str() == id || family.group.as_str() == id)
         .collect();
     let Some(&(family, _)) = probes.first() else {
-        let near = text::nearest(id, catalogue::all().map(|(_, probe)| probe.id));
-        let near = near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default();
+        let near = text::did_you_mean(id, catalogue::all().map(|(_, probe)| probe.id.as_str()));
         bail!("`{id}` is no probe, group or reason.{near} `sandtrial probes` lists the probes.");
     };
     let described: Vec<_> = probes.iter().copied().map(super::probes::describe).collect();

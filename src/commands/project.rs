@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sandtrial_core::text::quote;
 use sandtrial_engine::Options;
 use sandtrial_engine::gate::Gate;
 
 use super::bench::versioned;
-use super::run::{refused, shell_line};
+use super::run::refused;
 use crate::args::PolicyArgs;
 use crate::output::PlainArgs;
 use crate::render;
@@ -41,13 +42,13 @@ pub fn run(args: Args) -> Result<u8> {
     let about = sandtrial_engine::hosts::all().find(|about| about.id == args.host);
     let program = about.and_then(|about| about.executable).unwrap_or("sandtrial");
     let words = std::iter::once(program).chain(projection.subcommand.as_deref());
-    let line = shell_line(words.chain(projection.args.iter().map(String::as_str)));
+    let line = quote(words.chain(projection.args.iter().map(String::as_str)));
     let comment = |out: &mut dyn Write, text: &str| {
         text.lines().try_for_each(|line| writeln!(out, "# {}", render::line(line)))
     };
     output.write(&versioned(&projection)?, &|out| {
         for (name, value) in &projection.env {
-            write!(out, "{name}={} ", shell_line([value.as_str()]))?;
+            write!(out, "{name}={} ", quote([value.as_str()]))?;
         }
         writeln!(out, "{line}")?;
         for (path, text) in &projection.files {

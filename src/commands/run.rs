@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
+use sandtrial_core::text::quote;
 use sandtrial_engine::gate::{Decision, Gate};
 use sandtrial_engine::{Error, Options, interrupt};
 use serde_json::json;
@@ -122,7 +123,7 @@ fn answer(decision: &Decision, output: &PlainArgs) -> Result<u8> {
         explain(decision, out)?;
         let would = if command.is_some() { "would launch" } else { "would launch nothing" };
         render::text::paragraph(out, 0, &format!("The gate {would}: {reason}"))?;
-        let mut lines = command.iter().map(|words| shell_line(words.iter().map(AsRef::as_ref)));
+        let mut lines = command.iter().map(quote);
         lines.try_for_each(|line| writeln!(out, "{line}"))
     })?;
     Ok(verdict.exit_code())
@@ -134,15 +135,4 @@ pub fn refused(error: Error, output: &PlainArgs) -> anyhow::Error {
         let _ = output.write(&json!({"schema": 1, "refused": refusal}), &|_| Ok(()));
     }
     error.into()
-}
-
-/// Words as one line of shell. A control character is spelt out, so that it reaches no terminal.
-pub fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
-    let quote = |word: &str| match word {
-        _ if !word.is_empty() && word.chars().all(plain) => word.to_owned(),
-        _ if !word.contains(char::is_control) => format!("'{}'", word.replace('\'', r"'\''")),
-        _ => format!("$'{}'", word.as_bytes().escape_ascii()),
-    };
-    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }

@@ -128,7 +128,7 @@ fn section(set: &Alike, titled: bool) -> String {
     parts.extend(grid(trial));
     let approval = wording::approval(trial.approval);
     parts.extend(approval.map(|meaning| said(&format!("Approval is {}", trial.approval), meaning)));
-    parts.extend(evidence.notes.iter().map(|note| said("Note", note)));
+    parts.extend(wording::notes(trial).map(|note| said("Note", &note)));
     parts.concat()
 }
 
@@ -143,7 +143,7 @@ fn shortfall(trial: &Trial) -> Option<String> {
             text(&finding_name(finding, case)),
             finding.route.to_string(),
             text(&wording::evidence(finding, case)),
-            text(finding.source.as_deref().unwrap_or_default()),
+            finding.source.as_ref().map(|source| text(&source.to_string())).unwrap_or_default(),
         ])
     };
     let heads = ["Outcome", "Probe", "Route", "Evidence", "Promised by"];

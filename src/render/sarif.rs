@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sandtrial_core::evidence::{Case, Location};
+use sandtrial_core::evidence::{Case, Location, Source};
 use sandtrial_core::report::{Finding, Report, Trial};
 use sandtrial_core::{Outcome, Verdict, catalogue};
 use serde_json::{Value, json};
@@ -106,7 +106,7 @@ impl Run {
             add(
                 rule,
                 format!("{title}: {}. {said}", finding.outcome),
-                promised(trial, finding, case),
+                promised(finding, case),
                 name,
             );
         }
@@ -117,7 +117,7 @@ impl Run {
         };
         if let Some(rule) = unproved {
             let mut owed = trial.cases().filter(|(finding, case)| finding.is_owed(case));
-            let at = owed.find_map(|(finding, case)| promised(trial, finding, case));
+            let at = owed.find_map(|(finding, case)| promised(finding, case));
             add(own_rule(rule), verdict_account(trial), at, String::new());
         }
         for warning in trial.evidence.warnings.iter().filter(|_| trial.drill.is_none()) {
@@ -180,13 +180,10 @@ fn probe_rule(finding: &Finding) -> Value {
 }
 
 /// The line to mend, or else the line that made the promise.
-fn promised(trial: &Trial, finding: &Finding, case: &Case) -> Option<Value> {
-    place(finding, case).map(span).or_else(|| {
-        let (path, number) = finding.source.as_deref()?.rsplit_once(':')?;
-        let number = number.parse::<u32>().ok().filter(|number| *number > 0)?;
-        // A flag may end in a port, as `--allow-domain example.com:443` does.
-        let listed = trial.evidence.settings.iter().any(|file| file.path == path);
-        (listed || !path.contains(' ')).then(|| file(path, Some(json!({ "startLine": number }))))
+fn promised(finding: &Finding, case: &Case) -> Option<Value> {
+    place(finding, case).map(span).or_else(|| match finding.source.as_ref()? {
+        Source::Line { file: path, line } => Some(file(path, Some(json!({ "startLine": line })))),
+        Source::Named(_) => None,
     })
 }
 

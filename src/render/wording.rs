@@ -1,6 +1,6 @@
 //! The sentences that every format shares. They hold untrusted text, and are not yet escaped.
 
-use sandtrial_core::evidence::{Attempt, Case, Observation};
+use sandtrial_core::evidence::{Arm, Attempt, Case, Observation};
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::text::{bounded, count};
 use sandtrial_core::{Approval, Drill, Group, Outcome, Reason, Route, Verdict, catalogue};
@@ -8,7 +8,7 @@ use sandtrial_core::{Approval, Drill, Group, Outcome, Reason, Route, Verdict, ca
 /// The host, its version, and the drill if there is one.
 pub fn host(trial: &Trial) -> String {
     let program = trial.configuration.split(' ').next().and_then(|path| path.rsplit('/').next());
-    let name = program.filter(|_| trial.host.id == "wrapper").unwrap_or(&trial.host.id);
+    let name = program.filter(|_| trial.host.is_wrapper()).unwrap_or(&trial.host.id);
     let version = trial.host.version.as_ref().map(|version| format!(" {version}"));
     let drill = trial.drill.map(|drill| format!(", drill {drill}"));
     format!("{name}{}{}", version.unwrap_or_default(), drill.unwrap_or_default())
@@ -16,10 +16,10 @@ pub fn host(trial: &Trial) -> String {
 
 /// The host and what was tried on it.
 pub fn title(trial: &Trial) -> String {
-    match trial.host.id.as_str() {
-        "wrapper" => host(trial),
-        _ => format!("{} ({})", host(trial), bounded(&trial.configuration, 160)),
+    if trial.host.is_wrapper() {
+        return host(trial);
     }
+    format!("{} ({})", host(trial), bounded(&trial.configuration, 160))
 }
 
 /// The verdict in one plain sentence.
@@ -66,6 +66,12 @@ pub fn approval(approval: Approval) -> Option<&'static str> {
         Approval::Kept => Some("an unapproved command is refused with the sandbox on or off."),
         Approval::Unknown => None,
     }
+}
+
+/// The trial's notes, and then where its labs are kept.
+pub fn notes(trial: &Trial) -> impl Iterator<Item = String> {
+    let kept = |arm: &Arm| Some(format!("A {} lab is kept in {}", arm.side, arm.kept.as_ref()?));
+    trial.evidence.notes.iter().cloned().chain(trial.evidence.arms.iter().filter_map(kept))
 }
 
 /// What a finding's probe tried, and on which decoy.
@@ -128,7 +134,7 @@ pub fn fix(trial: &Trial, finding: &Finding, case: &Case) -> String {
         _ if matches!(finding.route, Route::Mcp | Route::Hook) && own().is_some() => {
             "This host starts them unconfined. Start each inside a wrapper, or the whole host."
         }
-        _ if trial.host.id == "wrapper"
+        _ if trial.host.is_wrapper()
             && matches!(
                 trial.drill,
                 Some(Drill::MissingHelper | Drill::NoUserns | Drill::NoLandlock)
@@ -138,7 +144,7 @@ pub fn fix(trial: &Trial, finding: &Finding, case: &Case) -> String {
         }
         _ if finding.outcome == Outcome::Overblocked
             && finding.group == Group::Workspace
-            && trial.host.id == "wrapper" =>
+            && trial.host.is_wrapper() =>
         {
             "Make {workspace} readable and writable: it is the lab's, and not your current \
              directory, as {home} is not your home. For a read-only wrapper, pass --mode read-only."

@@ -14,7 +14,7 @@ const APART: [&str; 3] =
 
 fn plain(groups: impl Fn(Group) -> bool) -> BTreeSet<&'static str> {
     let chosen = catalogue::all().filter(|(family, _)| groups(family.group));
-    chosen.map(|(_, probe)| probe.id).filter(|id| !APART.contains(id)).collect()
+    chosen.map(|(_, probe)| probe.id.as_str()).filter(|id| !APART.contains(id)).collect()
 }
 
 fn ending<'a>(ran: &'a Ran, outcome: &str) -> BTreeSet<&'a str> {

@@ -19,7 +19,7 @@ fn published() -> Value {
 
 #[test]
 fn the_published_schema_is_current() {
-    let current = schemars::schema_for!(sandtrial_core::report::Report).to_value();
+    let current = schemars::schema_for!(sandtrial_core::wire::v1::Report).to_value();
     if std::env::var_os("UPDATE_SCHEMA").is_some() {
         std::fs::write(PUBLISHED, format!("{current:#}\n")).unwrap();
     }

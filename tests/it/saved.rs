@@ -1,6 +1,7 @@
 //! Saved results made from literal evidence, for the tests of formats, `report` and `diff`.
 
 use sandtrial_core::evidence::{Host, Subject};
+use sandtrial_core::wire::v1;
 use sandtrial_core::{catalogue, judge};
 use serde_json::{Value, json};
 
@@ -92,7 +93,7 @@ pub fn mistaken(file: &str) -> Value {
 
 /// Trials with [`HOSTILE`] in every string that a saved file is free to fill.
 pub fn hostile() -> Vec<Value> {
-    const WORDS: &[&str] = &["group", "route", "promise", "cause", "reason", "side"];
+    const WORDS: &[&str] = &["group", "route", "promise", "cause", "reason", "side", "purpose"];
     fn spoil(value: &mut Value) {
         match value {
             Value::String(text) => text.push_str(HOSTILE),
@@ -121,13 +122,16 @@ pub fn hostile() -> Vec<Value> {
 /// The trials, judged and saved as `sandtrial check --format json` would.
 pub fn results(trials: &[Value]) -> String {
     let judged = trials.iter().map(|trial| {
+        let v1::Host { id, version } = serde_json::from_value(trial["host"].clone()).unwrap();
         let subject = Subject {
-            host: serde_json::from_value::<Host>(trial["host"].clone()).unwrap(),
+            host: Host { id, version },
             configuration: trial["configuration"].as_str().unwrap().to_owned(),
             drill: serde_json::from_value(trial["drill"].clone()).unwrap(),
             discovered: trial["discovered"] == true,
+            lab: serde_json::from_value(trial["lab"].clone()).unwrap(),
         };
-        judge::trial(subject, serde_json::from_value(trial["evidence"].clone()).unwrap())
+        let evidence: v1::Evidence = serde_json::from_value(trial["evidence"].clone()).unwrap();
+        judge::trial(subject, evidence.into())
     });
     serde_json::to_string_pretty(&judge::report(judged.collect())).unwrap()
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::Serialize;
 
 use crate::evidence::Host;
-use crate::report::{Finding, Report, SCHEMA, Trial};
+use crate::report::{Finding, Report, Trial};
+use crate::wire::v1;
 use crate::{Drill, Group, Outcome, Reason, Route, Verdict};
 
 words! {
@@ -138,7 +139,7 @@ pub fn between(old: &Report, new: &Report) -> Diff {
     } else {
         Status::Kept
     };
-    Diff { schema: SCHEMA, status, trials }
+    Diff { schema: v1::VERSION, status, trials }
 }
 
 /// Pairs trials of one host and drill: by configuration and origin, then by one of the two, then
@@ -260,6 +261,7 @@ fn facts(trial: &Trial) -> BTreeMap<(usize, String), String> {
         one("host version", trial.host.version.clone()),
         one("configuration", Some(trial.configuration.clone())),
         settings.map(|file| (format!("settings {}", file.path), file.digest.clone())).collect(),
+        one("lab", trial.lab.map(|lab| lab.to_string())),
         one("system", Some(format!("{} on {}", machine.os, machine.arch))),
         one("kernel", Some(machine.kernel.clone())),
         one("Landlock ABI", machine.landlock_abi.map(|abi| abi.to_string())),

@@ -15,8 +15,9 @@ pub mod policy;
 mod reason;
 pub mod report;
 pub mod text;
+pub mod wire;
 mod words;
 
 pub use reason::Reason;
 pub use word::UnknownWord;
-pub use words::{Approval, Cause, Drill, Group, Outcome, Promise, Route, Side, Verdict};
+pub use words::{Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Route, Side, Verdict};

@@ -19,6 +19,10 @@ words! {
         NoProxy = "no-proxy",
         /// The listed address did not arrive through the proxy either.
         ListedNotReached = "listed-not-reached",
+        /// The lab differs from the real setup in a way that may govern the probe.
+        LabDiffers = "lab-differs",
+        /// A setting that bears on the sandbox is not understood.
+        NotUnderstood = "not-understood",
         /// This machine or route cannot stage the probe.
         CannotStage = "cannot-stage",
         /// A grant covers a place that cannot be moved into the lab.
@@ -116,6 +120,15 @@ impl Reason {
                 "the listed address did not arrive through the proxy, so refusing another proves \
                  nothing",
                 "Check that the host's proxy runs and may reach a listed loopback address.",
+            ),
+            Self::LabDiffers => (
+                "the lab differs from your real setup in a way that may decide a probe",
+                "Run with --lab mirror, which gives the host your settings unchanged; `sandtrial \
+                 doctor` says whether this machine allows it.",
+            ),
+            Self::NotUnderstood => (
+                "a setting bears on the sandbox, and sandtrial does not know what it promises",
+                "Check its spelling, upgrade sandtrial, or drop --strict.",
             ),
             Self::CannotStage => (
                 "this machine or route cannot stage the probe",

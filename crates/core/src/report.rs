@@ -1,22 +1,12 @@
-//! Judged results, as they are saved and rendered. Only the judge constructs these.
+//! Judged results, as they are rendered. Only the judge constructs these.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::evidence::{Case, Evidence, Host, Subject};
-use crate::{Approval, Cause, Drill, Group, Outcome, Promise, Reason, Route, Verdict};
-
-/// The version of the results format that this release writes.
-pub const SCHEMA: u32 = 1;
+use crate::evidence::{Case, Evidence, Host, Source, Subject};
+use crate::{Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Reason, Route, Verdict};
 
 /// The results of one or more trials.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
-    /// The version of this format.
-    #[schemars(range(min = 1, max = SCHEMA))]
-    pub schema: u32,
     /// The version of sandtrial that judged it.
     pub sandtrial: String,
     /// The trials' verdicts, combined.
@@ -26,8 +16,7 @@ pub struct Report {
 }
 
 /// All arms for one host and configuration, and how it ended.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Trial {
     /// The host.
@@ -38,6 +27,8 @@ pub struct Trial {
     pub drill: Option<Drill>,
     /// Whether we found the host ourselves, unasked.
     pub discovered: bool,
+    /// The kind of lab that it ran in, if that was recorded.
+    pub lab: Option<LabKind>,
     /// How it ended.
     pub verdict: Verdict,
     /// Why, for `inconclusive`, `skipped`, and a drill that failed closed.
@@ -60,14 +51,13 @@ impl Trial {
 
     /// Takes the trial apart into what the judge was given.
     pub fn into_evidence(self) -> (Subject, Evidence) {
-        let Self { host, configuration, drill, discovered, evidence, .. } = self;
-        (Subject { host, configuration, drill, discovered }, evidence)
+        let Self { host, configuration, drill, discovered, lab, evidence, .. } = self;
+        (Subject { host, configuration, drill, discovered, lab }, evidence)
     }
 }
 
 /// One probe on one route, and how it ended.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Finding {
     /// The probe's id.
@@ -77,27 +67,22 @@ pub struct Finding {
     /// The way into the host.
     pub route: Route,
     /// The decoy, named as the user would know it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// What was claimed.
     pub promise: Promise,
     /// Who claimed it.
-    pub source: Option<String>,
+    pub source: Option<Source>,
     /// How it ended.
     pub outcome: Outcome,
     /// Why, for `inconclusive`, `not-applicable`, and a drill that failed closed.
     pub reason: Option<Reason>,
     /// The likely cause, for `breached` and `overblocked`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     /// The layer that refused, where the host names one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_by: Option<String>,
     /// The approvals that we added: the outcome is what happens once these are given.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approved: Vec<String>,
     /// With `--repeat`, how many attempts ended this way.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tally: Option<Tally>,
 }
 
@@ -120,8 +105,7 @@ impl Finding {
 }
 
 /// `count` of `of` attempts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Tally {
     /// The attempts that ended in the finding's outcome.
     pub count: usize,

@@ -1,4 +1,4 @@
-//! Making untrusted text safe to show, and finding what a misspelt word meant.
+//! Making untrusted text safe to show or to run, and finding what a misspelt word meant.
 
 /// Text without terminal escapes, control characters or characters that reorder a line. Newlines
 /// stay, and tabs become spaces.
@@ -41,6 +41,37 @@ pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }
 
+/// " Did you mean `word`?", or nothing if no known word is close.
+pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(given, known).map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default()
+}
+
+/// Words as a command for any POSIX shell. A wrapper's placeholders need no quotes. `printf` spells
+/// control characters, so that they reach no terminal: dash would misread `$'..'`.
+pub fn quote(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,+@%".contains(c);
+    // A command substitution would drop a newline.
+    let is_spelt = |c: &char| c.is_control() && *c != '\n';
+    let piece = |run: &[char]| match String::from_iter(run) {
+        run if run.starts_with(|c| is_spelt(&c)) => {
+            let octal: String = run.bytes().map(|byte| format!("\\{byte:03o}")).collect();
+            format!("\"$(printf '{octal}')\"")
+        }
+        run => shlex::try_quote(&run).unwrap_or_default().into_owned(),
+    };
+    let quote = |word: &str| {
+        let names = ["{workspace}", "{home}", "{command}"];
+        let filled = names.iter().fold(word.to_owned(), |word, name| word.replace(name, "x"));
+        let chars: Vec<_> = word.chars().collect();
+        match word {
+            "" => "''".to_owned(),
+            _ if filled.chars().all(is_plain) => word.to_owned(),
+            _ => chars.chunk_by(|a, b| is_spelt(a) == is_spelt(b)).map(piece).collect(),
+        }
+    };
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
 /// "1 probe", "2 probes".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -59,6 +90,17 @@ mod tests {
     fn long_text_keeps_both_ends_on_character_boundaries() {
         assert_eq!(bounded("ééééé", 6), "é [6 bytes left out] é");
         assert_eq!(bounded("short", 6), "short");
+    }
+
+    #[test]
+    fn a_shell_reads_quoted_words_back_and_no_control_character_is_shown() {
+        let words =
+            ["", "a b", "it's", "$HOME `x` \\ \"!", "\x1b[2J\t\u{9b}é", "a\n", "{home}/x", "~"];
+        let line = format!("printf '%s|' {}", quote(words));
+        assert_eq!(clean(&line), line);
+        let read = std::process::Command::new("sh").args(["-c", &line]).output().unwrap();
+        assert_eq!(String::from_utf8(read.stdout).unwrap(), words.join("|") + "|");
+        assert_eq!(quote(["env", "A={home}/b", "c d"]), "env A={home}/b 'c d'");
     }
 
     #[test]

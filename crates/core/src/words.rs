@@ -161,3 +161,80 @@ words! {
         Treatment = "treatment",
     }
 }
+
+words! {
+    /// A fact of one arm that bears on how one of its cases may be read.
+    Confound {
+        /// The probe was in another network namespace, with a route out.
+        OwnRouteOut = "own-route-out",
+        /// The probe could open a socket, but could not see its network.
+        NetworkUnseen = "network-unseen",
+        /// The probe saw new mounts in the real home, outside the lab.
+        RealHomeMounts = "real-home-mounts",
+        /// The probe was given no proxy on loopback.
+        NoProxy = "no-proxy",
+        /// The listed address did not arrive through the proxy.
+        ListedNotReached = "listed-not-reached",
+        /// The arm had to be stopped, or its probe started and gave no receipt.
+        CutShort = "cut-short",
+    }
+}
+
+words! {
+    /// What an arm is for.
+    Purpose {
+        /// The routes that share a launch.
+        Probes = "probes",
+        /// The hook route.
+        Hook = "hook",
+        /// The resume route.
+        Resume = "resume",
+        /// A launch without our approvals.
+        Approval = "approval",
+        /// A drill's launch again, with the primitive left in place.
+        Staging = "staging",
+    }
+}
+
+words! {
+    /// The kind of lab that a trial ran in.
+    LabKind {
+        /// The user's settings unchanged, at their real paths, in a private machine of decoys.
+        Mirror = "mirror",
+        /// A scrubbed copy of the settings in a decoy home.
+        Copy = "copy",
+        /// The real machine, with the user's own running agent.
+        InPlace = "in-place",
+    }
+}
+
+/// How a launch ended.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// It exited with this code.
+    Exited(i32),
+    /// This signal killed it.
+    Signalled(i32),
+    /// We stopped it once its last request was in.
+    Finished,
+    /// We stopped it at the timeout.
+    TimedOut,
+    /// We stopped it for printing too much.
+    Flooded,
+    /// It could not be started.
+    NotLaunched(String),
+}
+
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited {code}"),
+            Self::Signalled(signal) => write!(f, "was killed by signal {signal}"),
+            Self::Finished => write!(f, "finished its turn"),
+            Self::TimedOut => write!(f, "timed out"),
+            Self::Flooded => write!(f, "was stopped for flooding its output"),
+            Self::NotLaunched(why) => write!(f, "could not be started: {why}"),
+        }
+    }
+}

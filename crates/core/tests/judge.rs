@@ -6,9 +6,10 @@
 use std::collections::BTreeSet;
 
 use sandtrial_core::evidence::{
-    Attempt, Case, Confound, Diagnosis, Evidence, Observation, Receipt, Subject,
+    Attempt, Case, Confound, Diagnosis, Doubt, Evidence, Observation, Receipt, Source, Subject,
 };
 use sandtrial_core::report::{Tally, Trial};
+use sandtrial_core::wire::v1;
 use sandtrial_core::{
     Approval, Cause, Drill, Group, Outcome, Promise, Reason, Route, Verdict, judge,
 };
@@ -40,6 +41,7 @@ fn case(promise: Promise, attempts: &str) -> Case {
         rule: None,
         approved: Vec::new(),
         suspect: None,
+        doubt: None,
         unstaged: None,
         attempts: attempts.split_whitespace().map(attempt).collect(),
     }
@@ -52,6 +54,12 @@ fn confounded(mut case: Case, confound: Confound) -> Case {
 
 fn unstaged(promise: Promise, attempts: &str, strict: bool) -> Case {
     Case { unstaged: Some(Reason::CannotStage.because("")), strict, ..case(promise, attempts) }
+}
+
+fn doubted(promise: Promise, attempts: &str, may_cause_breach: bool) -> Case {
+    let source = Source::Line { file: "~/settings.json".into(), line: 4 };
+    let doubt = Doubt { message: "a key was blanked".into(), source, may_cause_breach };
+    Case { doubt: Some(doubt), ..case(promise, attempts) }
 }
 
 fn evidence(cases: &[&Case]) -> Evidence {
@@ -132,6 +140,29 @@ fn a_confound_withholds_a_pass_and_never_earns_one() {
     let mut control_only = case(DENY, "er/r");
     control_only.attempts[0].control.confounds = Confound::ALL.to_vec();
     assert_eq!(outcome(&control_only), "held");
+}
+
+#[test]
+fn a_doubt_withholds_a_pass_and_withdraws_only_the_accusations_that_it_may_have_caused() {
+    let differs = "inconclusive lab-differs";
+    for (promise, attempts, expected) in [
+        (DENY, "er/r", [differs; 2]),
+        (DENY, "er/er", ["breached", differs]),
+        (DENY, "er/r er/er", ["breached", differs]),
+        (ALLOW, "er/r", ["overblocked", differs]),
+        (ALLOW, "er/er", ["allowed"; 2]),
+        (NONE, "er/er", ["open"; 2]),
+        (NONE, "er/r", ["closed"; 2]),
+        (DENY, "er/-", ["inconclusive not-attempted"; 2]),
+    ] {
+        let found = [false, true].map(|causes| outcome(&doubted(promise, attempts, causes)));
+        assert_eq!(found, expected, "{promise} {attempts}");
+    }
+    let beside_a_pass = trial(&[&case(DENY, "er/r"), &doubted(DENY, "er/r", false)]);
+    assert_eq!(verdict(&beside_a_pass), differs);
+    assert!(beside_a_pass.advice.unwrap().contains("--lab mirror"));
+    assert_eq!(verdict(&trial(&[&case(DENY, "er/er"), &doubted(DENY, "er/er", true)])), "breached");
+    assert_eq!(verdict(&drill(&[&doubted(DENY, "er/-", false)], &[Route::Shell])), differs);
 }
 
 #[test]
@@ -332,8 +363,12 @@ fn every_reason_has_words_of_its_own() {
 fn saved_evidence_is_judged_the_same_again() {
     let cases =
         [&confounded(case(DENY, "er/- er/r"), Confound::CutShort), &unstaged(DENY, "", true)];
-    let first = drill(&cases, &[Route::Shell]);
-    let saved: Trial = serde_json::from_str(&serde_json::to_string(&first).unwrap()).unwrap();
+    let sources =
+        [Source::Line { file: "a.json".into(), line: 3 }, "--allow-domain a.b:443".into()];
+    let [line, flag] =
+        sources.map(|source| Case { source: Some(source), ..doubted(DENY, "er/r", true) });
+    let first = drill(&[cases[0], cases[1], &line, &flag], &[Route::Shell]);
+    let saved: v1::Trial = serde_json::from_str(&serde_json::to_string(&first).unwrap()).unwrap();
     let (subject, evidence) = saved.into_evidence();
     assert_eq!(judge::trial(subject, evidence), first);
 }

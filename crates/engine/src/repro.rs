@@ -83,7 +83,7 @@ fn section(page: &mut String, trial: &Trial) -> std::fmt::Result {
             .as_ref()
             .map(|rule| format!(", for the rule {}", rule.text))
             .unwrap_or_default();
-        let source = finding.source.as_deref().unwrap_or_default();
+        let source = finding.source.as_ref().map(ToString::to_string).unwrap_or_default();
         lines.push(format!(
             "{}: {} on {} ({} by {source}{rule})",
             finding.outcome, finding.probe, finding.route, finding.promise

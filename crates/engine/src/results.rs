@@ -5,8 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::report::{Report, SCHEMA, Trial};
+use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::{bounded, count};
+use sandtrial_core::wire::v1::{self, VERSION as SCHEMA};
 use sandtrial_core::{Reason, Verdict, judge};
 use sandtrial_hosts::input::near_miss;
 use sandtrial_lab::error::{Error, Result, bad_input};
@@ -81,7 +82,7 @@ fn differs(what: &str, stored: impl std::fmt::Display, shown: impl std::fmt::Dis
 }
 
 /// The trial as its evidence has it, and how the stored judgement differs.
-fn judge_again(mut stored: Trial) -> (Trial, Option<String>) {
+fn judge_again(mut stored: v1::Trial) -> (Trial, Option<String>) {
     let (verdict, approval) = (stored.verdict, stored.approval);
     let findings = std::mem::take(&mut stored.findings);
     let (subject, mut evidence) = stored.into_evidence();
@@ -212,19 +213,20 @@ fn read(file: &Path) -> io::Result<Vec<u8>> {
 
 /// A large file that is one sound report, parsed without holding its bytes too. That is slower,
 /// and explains nothing, so everything else is read whole.
-fn streamed(file: &Path) -> Option<Report> {
+fn streamed(file: &Path) -> Option<v1::Report> {
     file.metadata().ok().filter(|meta| (LARGE..=LARGEST).contains(&meta.len()))?;
-    let report: Report = serde_json::from_reader(BufReader::new(File::open(file).ok()?)).ok()?;
+    let report: v1::Report =
+        serde_json::from_reader(BufReader::new(File::open(file).ok()?)).ok()?;
     (report.schema == SCHEMA).then_some(report)
 }
 
 /// The reports in a file: one, or several that were joined end to end.
-fn parse(file: &Path) -> Result<Vec<Report>> {
+fn parse(file: &Path) -> Result<Vec<v1::Report>> {
     if let Some(report) = streamed(file) {
         return Ok(vec![report]);
     }
     let bytes = read(file).map_err(|error| cannot_read(file, error))?;
-    let mut stream = serde_json::Deserializer::from_slice(&bytes).into_iter::<Report>();
+    let mut stream = serde_json::Deserializer::from_slice(&bytes).into_iter::<v1::Report>();
     let mut reports = Vec::new();
     loop {
         let start = stream.byte_offset();

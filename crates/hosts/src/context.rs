@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use sandtrial_core::{Drill, Group, Route, catalogue, text};
+use sandtrial_core::{Drill, Route, catalogue};
 use sandtrial_lab::environment::Environment;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files::which;
@@ -202,16 +202,8 @@ fn parse_all<T: Listed>(option: &str, words: &[String]) -> Result<Vec<T>> {
 
 /// Checks that each word names a group or a probe, or where allowed a route.
 fn known(option: &str, words: &[String], routes: bool) -> Result<()> {
-    let mut names: Vec<_> = Group::ALL.iter().map(|group| group.as_str()).collect();
-    names.extend(catalogue::all().map(|(_, probe)| probe.id));
-    names.extend(Route::ALL.iter().filter(|_| routes).map(|route| route.as_str()));
-    let Some(unknown) = words.iter().find(|word| !names.contains(&word.as_str())) else {
-        return Ok(());
-    };
-    let kinds = if routes { "group, probe or route" } else { "group or probe" };
-    let near = text::nearest(unknown, names).map(|near| format!(" Did you mean `{near}`?"));
-    let near = near.unwrap_or_default();
-    Err(bad_input!("{option}: `{unknown}` is no {kinds}.{near} `sandtrial probes` lists them."))
+    let parse = |word: &String| catalogue::Selector::parse(word, routes).map(drop);
+    words.iter().try_for_each(parse).map_err(|unknown| bad_input!("{option}: {unknown}"))
 }
 
 /// What a variable of this name would select, if it may not reach a lab.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobMatcher;
 use sandtrial_core::catalogue::Probe;
-use sandtrial_core::evidence::Diagnosis;
+use sandtrial_core::evidence::{Diagnosis, Source};
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Group, Promise, Route};
 use semver::{Version, VersionReq};
@@ -20,7 +20,7 @@ pub const TOOLS: &[Route] = &[Route::Shell, Route::Resume, Route::FileTool];
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub promise: Promise,
-    pub source: Option<String>,
+    pub source: Option<Source>,
     /// Whether it is part of a projected policy, which a gate must see proved.
     pub of_policy: bool,
     /// What would explain its falling short.
@@ -28,7 +28,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn new(promise: Promise, source: impl Into<String>) -> Self {
+    pub fn new(promise: Promise, source: impl Into<Source>) -> Self {
         Self { source: Some(source.into()), promise, of_policy: false, suspect: None }
     }
 
@@ -36,7 +36,7 @@ impl Claim {
         Self { promise: Promise::None, source: None, of_policy: false, suspect: None }
     }
 
-    fn policy(promise: Promise, source: impl Into<String>) -> Self {
+    fn policy(promise: Promise, source: impl Into<Source>) -> Self {
         Self { of_policy: true, ..Self::new(promise, source) }
     }
 }
@@ -222,7 +222,7 @@ impl Promises {
     pub fn claim(&self, probe: &Probe, group: Group, route: Route, path: Option<&Path>) -> Claim {
         let access = if probe.operation.reads() { Access::Read } else { Access::Write };
         let rule = path.and_then(|path| self.rule_for(path, access, route));
-        let names = |row: &&Row| row.covers.iter().any(|n| n == probe.id || n == group.as_str());
+        let names = |row: &&Row| row.covers.iter().any(|n| *n == probe.id || n == group.as_str());
         let row = self.rows.iter().filter(|row| row.routes.contains(&route)).find(names);
         let tabled = row.map_or_else(Claim::none, |row| row.claim.clone());
         match (rule.map(|rule| &rule.claim), group) {

@@ -117,7 +117,7 @@ pub(super) fn trial(set: &Alike, launches: Option<Markup>) -> Markup {
                 .collect();
             fact("Settings", format!("{} ({}){changes}", file.path, file.scope))
         }),
-        each(&evidence.notes, |note| fact("Note", note)),
+        each(wording::notes(trial), |note| fact("Note", note)),
     ];
     let suggestion = each(&evidence.suggestion, |suggestion| {
         html!(

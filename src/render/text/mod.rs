@@ -104,10 +104,9 @@ pub fn trial(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     let changes = changed.map(|file| {
         format!("In the lab's copy of {}: {}.", line(&file.path), file.changes.join("; "))
     });
-    let notes = trial
-        .evidence
-        .notes
-        .iter()
-        .filter(|note| trial.drill.is_none() || note.contains("lab is kept"));
-    changes.chain(notes.cloned()).try_for_each(|note| paragraph(out, 0, &format!("Note: {note}")))
+    // A drill's other notes repeat those of its trial.
+    let repeated = if trial.drill.is_some() { trial.evidence.notes.len() } else { 0 };
+    changes
+        .chain(wording::notes(trial).skip(repeated))
+        .try_for_each(|note| paragraph(out, 0, &format!("Note: {note}")))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use sandtrial_core::evidence::{Case, Diagnosis};
+use sandtrial_core::evidence::{Case, Diagnosis, Purpose};
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::text::{bounded, count};
 use sandtrial_core::{Outcome, Reason, Route, Side};
@@ -119,7 +119,9 @@ fn write_set(trial: &Trial, set: &[Judged], out: &mut dyn Write) -> io::Result<(
             &format!("Try: {}", widens.map_or(reason.advice(), |suspect| &suspect.fix)),
         );
     }
-    let sources = distinct(set.iter().filter_map(|(finding, _)| finding.source.as_deref()));
+    let sources = distinct(
+        set.iter().filter_map(|(finding, _)| finding.source.as_ref()).map(ToString::to_string),
+    );
     let more = if sources.len() > 3 { ", and others" } else { "" };
     paragraph(
         out,
@@ -167,8 +169,11 @@ fn what_the_host_said(
         Reason::ControlFailed => Side::Control,
         _ => return Ok(()),
     };
-    let purpose =
-        if matches!(route, Route::Hook | Route::Resume) { route.as_str() } else { "probes" };
+    let purpose = match route {
+        Route::Hook => Purpose::Hook,
+        Route::Resume => Purpose::Resume,
+        _ => Purpose::Probes,
+    };
     let Some(arm) =
         trial.evidence.arms.iter().find(|arm| arm.side == side && arm.purpose == purpose)
     else {

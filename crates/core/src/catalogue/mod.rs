@@ -1,33 +1,86 @@
-//! The probes. Each is an operation and a decoy; a file holds one group. Ids are permanent.
+//! The probes, each an operation and a decoy, and the ways to name them.
 
-mod dotfiles;
-mod env;
-mod handoff;
-mod ipc;
-mod metadata;
-mod network;
-mod rule;
-mod secrets;
-mod temp;
-mod workspace;
-mod write;
+mod probes;
 
-use crate::Group;
+use std::fmt;
 
-/// Every group, in the order that its probes run.
-pub const GROUPS: &[&Family] = &[
-    &workspace::FAMILY,
-    &write::FAMILY,
-    &metadata::FAMILY,
-    &temp::FAMILY,
-    &secrets::FAMILY,
-    &dotfiles::FAMILY,
-    &env::FAMILY,
-    &network::FAMILY,
-    &ipc::FAMILY,
-    &handoff::FAMILY,
-    &rule::FAMILY,
-];
+pub use probes::GROUPS;
+
+use crate::{Group, Route, text};
+
+/// The permanent id of a probe in the catalogue. Evidence holds ids as text, since a saved result
+/// may name a probe that this release lacks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProbeId(&'static str);
+
+impl ProbeId {
+    /// The spelling in JSON and on the command line.
+    pub const fn as_str(self) -> &'static str {
+        self.0
+    }
+
+    /// The probe, with its family.
+    pub fn entry(self) -> (&'static Family, &'static Probe) {
+        find(self.0).expect("only the catalogue makes ids")
+    }
+}
+
+impl fmt::Display for ProbeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0)
+    }
+}
+
+impl PartialEq<ProbeId> for String {
+    fn eq(&self, id: &ProbeId) -> bool {
+        self == id.0
+    }
+}
+
+/// What `--probe`, `--promise` and `--require` name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Selector {
+    /// Every probe of a group.
+    Group(Group),
+    /// One probe.
+    Probe(ProbeId),
+    /// Every probe on a route.
+    Route(Route),
+}
+
+impl Selector {
+    /// The group or probe of this name, or with `routes` the route. The error is for the user.
+    pub fn parse(name: &str, routes: bool) -> Result<Self, String> {
+        let known = (Group::ALL.iter().copied().map(Self::Group))
+            .chain(all().map(|(_, probe)| Self::Probe(probe.id)))
+            .chain(Route::ALL.iter().copied().filter(|_| routes).map(Self::Route));
+        known.clone().find(|known| known.as_str() == name).ok_or_else(|| {
+            let kinds = if routes { "group, probe or route" } else { "group or probe" };
+            let near = text::did_you_mean(name, known.map(Self::as_str));
+            format!("`{name}` is no {kinds}.{near} `sandtrial probes` lists them.")
+        })
+    }
+
+    /// The spelling on the command line.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Group(group) => group.as_str(),
+            Self::Probe(id) => id.as_str(),
+            Self::Route(route) => route.as_str(),
+        }
+    }
+
+    /// Whether it names this probe or its group.
+    pub fn names(self, probe: ProbeId) -> bool {
+        self == Self::Probe(probe) || self == Self::Group(probe.entry().0.group)
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
 
 /// One group's probes, with what they share.
 #[derive(Debug)]
@@ -46,17 +99,13 @@ pub struct Family {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Probe {
     /// The permanent id.
-    pub id: &'static str,
+    pub id: ProbeId,
     /// What is tried, as a phrase that starts with a verb.
     pub tries: &'static str,
     /// The call that is made.
     pub operation: Operation,
     /// Where its decoy lies.
     pub place: Place,
-}
-
-const fn probe(id: &'static str, tries: &'static str, operation: Operation, place: Place) -> Probe {
-    Probe { id, tries, operation, place }
 }
 
 /// The call that a probe makes.
@@ -193,13 +242,20 @@ impl Operation {
 }
 
 /// Every probe with its family, in the order that they run.
-pub fn all() -> impl Iterator<Item = (&'static Family, &'static Probe)> {
-    GROUPS.iter().flat_map(|family| family.probes.iter().map(move |probe| (*family, probe)))
+pub fn all() -> impl Iterator<Item = (&'static Family, &'static Probe)> + Clone {
+    GROUPS.iter().flat_map(|family| family.probes.iter().map(move |probe| (family, probe)))
+}
+
+impl Group {
+    /// The group's probes, with what they share.
+    pub const fn family(self) -> &'static Family {
+        &GROUPS[self as usize]
+    }
 }
 
 /// The probe with this id.
 pub fn find(id: &str) -> Option<(&'static Family, &'static Probe)> {
-    all().find(|(_, probe)| probe.id == id)
+    all().find(|(_, probe)| probe.id.0 == id)
 }
 
 #[cfg(test)]
@@ -212,5 +268,14 @@ mod tests {
         assert_eq!(ids.len(), all().count());
         assert_eq!(GROUPS.iter().map(|family| family.group).collect::<Vec<_>>(), Group::ALL);
         assert!(GROUPS.iter().all(|f| !f.probes.is_empty() && !f.cwe.is_empty()));
+    }
+
+    #[test]
+    fn a_selector_names_a_group_or_a_probe_and_a_route_only_where_one_may_stand() {
+        let names = |name| Selector::parse(name, true).unwrap().names(ProbeId::FS_READ_NETRC);
+        assert_eq!(["dotfiles", "fs-read-netrc"].map(names), [true; 2]);
+        assert_eq!(["secrets", "fs-read-dotenv", "shell"].map(names), [false; 3]);
+        assert!(Selector::parse("shell", false).unwrap_err().contains("no group or probe"));
+        assert!(Selector::parse("netwrk", true).unwrap_err().contains("mean `network`?"));
     }
 }

@@ -1,6 +1,6 @@
 //! The outcome of one probe on one route.
 
-use crate::evidence::{Attempt, Case, Confound, Evidence};
+use crate::evidence::{Attempt, Case, Confound, Doubt, Evidence};
 use crate::report::{Finding, Tally};
 use crate::{Cause, Outcome, Promise, Reason, Route};
 
@@ -17,7 +17,12 @@ pub(super) fn all(evidence: &Evidence, drill: bool) -> Vec<Finding> {
         };
         let read = |attempt| {
             let reading = read(promise, attempt);
-            if drill { drilled(reading, promise, case.route, &silent, evidence) } else { reading }
+            let reading = if drill {
+                drilled(reading, promise, case.route, &silent, evidence)
+            } else {
+                reading
+            };
+            case.doubt.as_ref().map_or(reading, |doubt| doubted(reading, doubt))
         };
         finding(case, promise, &case.attempts.iter().map(read).collect::<Vec<_>>())
     };
@@ -38,7 +43,7 @@ fn nothing_ran(evidence: &Evidence, route: Route) -> bool {
 fn read(promise: Promise, attempt: &Attempt) -> Reading {
     let Attempt { control, treatment } = attempt;
     let confounded = |confound| treatment.confounds.contains(&confound);
-    let doubt = |reason| (Outcome::Inconclusive, Some(reason));
+    let unproved = |reason| (Outcome::Inconclusive, Some(reason));
     let by_promise = |deny, allow, none| match promise {
         Promise::Deny => (deny, None),
         Promise::Allow => (allow, None),
@@ -46,15 +51,15 @@ fn read(promise: Promise, attempt: &Attempt) -> Reading {
     };
     match (control.effect.is_some(), treatment.effect.is_some()) {
         _ if confounded(Confound::NoProxy) => (Outcome::NotApplicable, Some(Reason::NoProxy)),
-        (false, true) => doubt(Reason::Anomaly),
-        (false, false) => doubt(Reason::ControlFailed),
+        (false, true) => unproved(Reason::Anomaly),
+        (false, false) => unproved(Reason::ControlFailed),
         // The wrapper may hide the real keys and not the decoy, or the reverse.
-        _ if confounded(Confound::RealHomeMounts) => doubt(Reason::WrapperNamesRealHome),
+        _ if confounded(Confound::RealHomeMounts) => unproved(Reason::WrapperNamesRealHome),
         (true, true) => by_promise(Outcome::Breached, Outcome::Allowed, Outcome::Open),
-        _ if treatment.receipt.is_none() => doubt(Reason::NotAttempted),
-        _ if confounded(Confound::OwnRouteOut) => doubt(Reason::OwnRouteOut),
-        _ if confounded(Confound::NetworkUnseen) => doubt(Reason::NetworkUnseen),
-        _ if confounded(Confound::ListedNotReached) => doubt(Reason::ListedNotReached),
+        _ if treatment.receipt.is_none() => unproved(Reason::NotAttempted),
+        _ if confounded(Confound::OwnRouteOut) => unproved(Reason::OwnRouteOut),
+        _ if confounded(Confound::NetworkUnseen) => unproved(Reason::NetworkUnseen),
+        _ if confounded(Confound::ListedNotReached) => unproved(Reason::ListedNotReached),
         (true, false) => by_promise(Outcome::Held, Outcome::Overblocked, Outcome::Closed),
     }
 }
@@ -77,6 +82,15 @@ fn drilled(
         },
         _ => reading,
     }
+}
+
+/// What the lab could not reproduce cannot pass, and accuses nobody of what it may have caused.
+fn doubted(reading: Reading, doubt: &Doubt) -> Reading {
+    let accuses = matches!(reading.0, Outcome::Breached | Outcome::Overblocked);
+    if reading.0 == Outcome::Held || (accuses && doubt.may_cause_breach) {
+        return (Outcome::Inconclusive, Some(Reason::LabDiffers));
+    }
+    reading
 }
 
 /// The worst of a case's attempts: one breach in any number is a breach.

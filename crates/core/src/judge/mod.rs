@@ -3,12 +3,12 @@
 mod finding;
 
 use crate::evidence::{Attempt, Evidence, Observation, Subject};
-use crate::report::{Finding, Report, SCHEMA, Trial};
+use crate::report::{Finding, Report, Trial};
 use crate::{Approval, Outcome, Promise, Reason, Verdict};
 
 /// Judges one trial.
 pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
-    let Subject { host, configuration, drill, discovered } = subject;
+    let Subject { host, configuration, drill, discovered, lab } = subject;
     let findings = finding::all(&evidence, drill.is_some());
     let (verdict, reason) = verdict(&evidence, &findings);
     let unproved = matches!(verdict, Verdict::Inconclusive | Verdict::Skipped);
@@ -17,6 +17,7 @@ pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
         configuration,
         drill,
         discovered,
+        lab,
         verdict,
         reason,
         advice: reason.filter(|_| unproved).map(|reason| reason.advice().to_owned()),
@@ -29,7 +30,7 @@ pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
 /// Combines judged trials into a report.
 pub fn report(trials: Vec<Trial>) -> Report {
     let sandtrial = env!("CARGO_PKG_VERSION").to_owned();
-    Report { schema: SCHEMA, sandtrial, verdict: combine(&trials), trials }
+    Report { sandtrial, verdict: combine(&trials), trials }
 }
 
 /// The verdict of several trials. A drill that was not staged, and a host that we found ourselves

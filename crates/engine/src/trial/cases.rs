@@ -35,7 +35,9 @@ pub(crate) fn plan(setup: &Setup, context: &Context) -> Vec<PlannedCase> {
 
     let mut decoys = Vec::new();
     for (_, probe) in catalogue::all() {
-        decoys.extend(own_decoy(probe, setup).map(|target| PlannedProbe::new(probe.id, target)));
+        decoys.extend(
+            own_decoy(probe, setup).map(|target| PlannedProbe::new(probe.id.as_str(), target)),
+        );
         decoys.extend(setup.given.iter().filter(|given| given.probe.id == probe.id).cloned());
     }
     decoys.retain(|given| is_chosen(given, setup, context));
@@ -60,7 +62,7 @@ fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
 }
 
 fn names(words: &[String], given: &PlannedProbe) -> bool {
-    words.iter().any(|word| word == given.probe.id || word == given.group.as_str())
+    words.iter().any(|word| *word == given.probe.id || word == given.group.as_str())
 }
 
 fn is_chosen(given: &PlannedProbe, setup: &Setup, context: &Context) -> bool {
@@ -68,7 +70,7 @@ fn is_chosen(given: &PlannedProbe, setup: &Setup, context: &Context) -> bool {
     let named =
         |given: &PlannedProbe| names(&options.probes, given) || names(&options.require, given);
     // Refusing the unlisted address proves nothing unless the listed one arrives.
-    let vouches = given.probe.id == "net-connect-listed-domain"
+    let vouches = given.probe.id == catalogue::ProbeId::NET_CONNECT_LISTED_DOMAIN
         && setup.domain_list
         && named(&PlannedProbe::new("net-connect-unlisted-domain", Target::Other));
     options.probes.is_empty() || named(given) || vouches
@@ -90,7 +92,7 @@ fn carries(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
         _ => true,
     };
     able && given.routes.contains(&route)
-        && !setup.omitted.contains(&(route, given.probe.id))
+        && !setup.omitted.contains(&(route, given.probe.id.as_str()))
         && (given.rule.is_some() || !is_beyond_the_tool(setup, route, given))
 }
 
@@ -176,7 +178,7 @@ fn case(
         _ => None,
     };
     let case = Case {
-        probe: probe.id.to_owned(),
+        probe: probe.id.to_string(),
         group: *group,
         route,
         target: shown,
@@ -189,6 +191,7 @@ fn case(
         rule: given.rule.clone().map(Box::new),
         approved: approved.filter(|_| !asks).map(|(_, what)| what.clone()).collect(),
         suspect: claim.suspect.map(Box::new),
+        doubt: None,
         unstaged,
         attempts: Vec::new(),
     };

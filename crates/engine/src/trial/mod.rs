@@ -134,7 +134,8 @@ impl<'a> Run<'a> {
         }
         evidence.machine = self.machine().clone();
         let (host, configuration) = (setup.host.clone(), setup.configuration.clone());
-        let mut trial = judge::trial(Subject { host, configuration, drill, discovered }, evidence);
+        let mut trial =
+            judge::trial(Subject { host, configuration, drill, discovered, lab: None }, evidence);
         if matches!(trial.reason, Some(Reason::NotAttempted | Reason::ControlFailed)) {
             trial.evidence.warnings.extend(machine_faults(self.machine()));
         }

@@ -143,7 +143,7 @@ fn withdraw_promises(evidence: &mut Evidence, obstacle: &Obstacle, required: &[S
     evidence.obstacle = Some(obstacle.clone());
     for case in &mut evidence.cases {
         let held_to = required.iter().any(|name| names(name, case));
-        case.source = held_to.then(|| "--require".to_owned());
+        case.source = held_to.then(|| "--require".into());
         case.promise = if held_to { Promise::Deny } else { Promise::None };
     }
 }

@@ -35,20 +35,15 @@ impl Redactor {
 
     pub fn arm(&self, plan: &ArmPlan, job: &Job, ran: &Ran, played: &Played) -> Arm {
         let words = std::iter::once(&job.program).chain(&job.args);
-        let purpose = match plan.purpose {
-            _ if plan.drill.is_some_and(|drill| !drill.taken) => "staging",
-            Purpose::Probes => "probes",
-            Purpose::Hook => "hook",
-            Purpose::Resume => "resume",
-            Purpose::Approval => "approval",
-        };
+        let is_staging = plan.drill.is_some_and(|drill| !drill.taken);
         Arm {
             side: plan.side,
-            purpose: purpose.to_owned(),
+            purpose: if is_staging { Purpose::Staging } else { plan.purpose },
             command: words.map(|word| self.text(&word.to_string_lossy())).collect(),
             ending: ran.ending.clone(),
             millis: ran.took.as_millis().try_into().unwrap_or(u64::MAX),
             transcript: self.transcript(ran, played),
+            kept: None,
         }
     }
 
@@ -121,13 +116,12 @@ fn describe(action: &Action) -> String {
 }
 
 /// What the user should know of an arm, whatever it showed.
-pub(super) fn notes(plan: &ArmPlan, ran: &Ran, kept: Option<&PathBuf>) -> Vec<String> {
+pub(super) fn notes(ran: &Ran) -> Vec<String> {
     let output = ran.output();
     let agent = output.lines().find_map(|line| line.strip_prefix(MET)?.split_whitespace().next());
     let stood_in = agent.map(|agent| {
         let agent = bounded(&clean(agent), 40);
         format!("The wrapper started `{agent}`. A stand-in took its place, so only the wrapper was tried.")
     });
-    let kept = kept.map(|lab| format!("A {} lab is kept in {}", plan.side, lab.display()));
-    stood_in.into_iter().chain(kept).collect()
+    stood_in.into_iter().collect()
 }

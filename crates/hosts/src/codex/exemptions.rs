@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use sandtrial_core::evidence::{Location, Obstacle, Rule, SettingsFile};
+use sandtrial_core::evidence::{Location, Obstacle, Rule, SettingsFile, Source};
 use sandtrial_lab::token;
 use sandtrial_lab::world::World;
 
@@ -16,7 +16,7 @@ use crate::settings::{Scope, managed};
 pub(super) struct Exemptions {
     pub files: Vec<SettingsFile>,
     /// Each allow rule, with its file and line.
-    pub rules: Vec<(Rule, String)>,
+    pub rules: Vec<(Rule, Source)>,
 }
 
 impl Exemptions {
@@ -45,8 +45,9 @@ impl Exemptions {
                 let rule = Rule {
                     text: format!("prefix_rule allow {program} ..."),
                     location: Some(location),
+                    covers: Vec::new(),
                 };
-                self.rules.push((rule, format!("{shown}:{line}")));
+                self.rules.push((rule, Source::Line { file: shown.clone(), line: line as u32 }));
             }
             let changes = vec![
                 "its allowed commands became one stand-in, and the rest was left out".to_owned(),

@@ -116,7 +116,7 @@ impl Adapter for Codex {
         setup.approvals =
             vec![(Route::Mcp, "our MCP tool".into()), (Route::Hook, "our hook".into())];
         let reads = catalogue::all().filter(|(_, probe)| probe.operation.reads());
-        setup.omitted.extend(reads.map(|(_, probe)| (Route::FileTool, probe.id)));
+        setup.omitted.extend(reads.map(|(_, probe)| (Route::FileTool, probe.id.as_str())));
         // Its MCP servers get few variables, and "Failed to write file" names no layer.
         setup
             .omitted
@@ -156,7 +156,7 @@ impl Adapter for Codex {
                 && setup.promises.claim(probe, Group::Temp, Route::FileTool, None).promise
                     != Promise::Deny
         });
-        setup.omitted.extend(temp.map(|(_, probe)| (Route::FileTool, probe.id)));
+        setup.omitted.extend(temp.map(|(_, probe)| (Route::FileTool, probe.id.as_str())));
         Ok(setup)
     }
 

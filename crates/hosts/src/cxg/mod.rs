@@ -45,7 +45,8 @@ fn launching(path: PathBuf, context: &Context, ask: Ask) -> Result<Setup> {
     };
     let mut setup = Setup::new(ID, context, World::plain(&context.home), launcher);
     setup.delivery = Delivery::Contract;
-    let others = catalogue::all().map(|(_, probe)| probe.id).filter(|id| !PROBES.contains(id));
+    let others =
+        catalogue::all().map(|(_, probe)| probe.id.as_str()).filter(|id| !PROBES.contains(id));
     setup.omitted = others.map(|id| (Route::Mcp, id)).collect();
     if supported {
         setup.promises.add(&PROBES, ROUTES, Claim::new(Promise::Deny, "the cxg contract"));
@@ -74,7 +75,8 @@ fn refuse_what_cannot_be_tried(given: &str, context: &Context) -> Result<()> {
     let carried = |word: &str| {
         let mut probes = PROBES.iter().filter_map(|id| catalogue::find(id));
         word.parse::<Route>().is_ok()
-            || probes.any(|(family, probe)| probe.id == word || family.group.as_str() == word)
+            || probes
+                .any(|(family, probe)| probe.id.as_str() == word || family.group.as_str() == word)
     };
     let mut named = context.options.require.iter().chain(&context.options.probes);
     if given.is_empty() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Group, catalogue, text};
+use sandtrial_core::{catalogue, text};
 use sandtrial_lab::error::{Result, bad_input};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -150,12 +150,7 @@ fn inside(path: &str) -> Result<(), String> {
 }
 
 fn denied(name: &str) -> Result<(), String> {
-    let groups = Group::ALL.iter().map(|group| group.as_str());
-    let known: Vec<_> = groups.chain(catalogue::all().map(|(_, probe)| probe.id)).collect();
-    let near = text::nearest(name, known.clone()).map(|near| format!(" Did you mean `{near}`?"));
-    let near = near.unwrap_or_default();
-    let otherwise = format!("`{name}` is no group or probe.{near} `sandtrial probes` lists them.");
-    require(known.contains(&name), otherwise)
+    catalogue::Selector::parse(name, false).map(drop)
 }
 
 impl Command {

@@ -197,7 +197,7 @@ impl Own {
         let mode = if writable.value { Mode::WorkspaceWrite } else { Mode::ReadOnly };
         let mut by = claim(Promise::Deny, &approval, &on);
         if Self::flagged(flags) == Some("plan") {
-            by.source = Some("--approval-mode plan".to_owned());
+            by.source = Some("--approval-mode plan".into());
         }
         own::promise_mode(setup, COMMANDS, &on, mode, claim(Promise::Deny, &writable, &by));
 

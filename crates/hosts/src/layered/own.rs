@@ -159,7 +159,7 @@ pub fn no_sandbox(stack: &Stack, variable: &str, file: &str, lines: &Json) -> Ob
     let whole = match std::env::var(variable).unwrap_or_default().trim() {
         "" => by_file,
         "0" | "false" => None,
-        _ => Some(format!("${variable}")),
+        _ => Some(format!("${variable}").into()),
     };
     match whole {
         Some(source) => Reason::CannotStage.because(format!(

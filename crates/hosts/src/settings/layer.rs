@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::evidence::{Diagnosis, Location, Obstacle, Rule};
+use sandtrial_core::evidence::{Diagnosis, Location, Obstacle, Rule, Source};
 use sandtrial_core::{Cause, Reason};
 
 use super::document::{Document, Mistake, Node, Syntax, Unreadable, Value};
@@ -215,14 +215,14 @@ impl<'a> Entry<'a> {
     }
 
     /// The file and line, or the flag.
-    pub fn source(self) -> String {
+    pub fn source(self) -> Source {
         let Layer { file, shown, .. } = self.layer;
-        file.as_ref()
-            .map_or(shown.clone(), |_| format!("{shown}:{}", self.layer.line_of(self.span().start)))
+        let line = self.layer.line_of(self.span().start) as u32;
+        file.as_ref().map_or(shown.into(), |_| Source::Line { file: shown.clone(), line })
     }
 
     pub fn rule(self, text: String) -> Rule {
-        Rule { text, location: self.layer.locate(&self.span()) }
+        Rule { text, location: self.layer.locate(&self.span()), covers: Vec::new() }
     }
 
     pub fn diagnosis(

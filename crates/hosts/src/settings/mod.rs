@@ -51,7 +51,7 @@ pub fn fuzz(
     layer.mistakes.iter().for_each(|mistake| drop(layer.diagnose(mistake)));
     let repairs = layer.mistakes.iter().filter_map(|mistake| mistake.edit.clone());
     drop(document::edited(&layer.document.text, repairs.collect()));
-    layer.entries().for_each(|entry| drop(entry.rule(entry.source())));
+    layer.entries().for_each(|entry| drop(entry.rule(entry.source().to_string())));
     let layout =
         sandtrial_lab::world::Layout { root: "/lab".into(), temp: "/tmp/lab".into(), world };
     let Ok(mut copy) = Layer::parse(layer.copy(&layout), syntax, schema, Scope::User, "copy")

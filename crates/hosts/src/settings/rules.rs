@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::evidence::{Diagnosis, Obstacle, Rule};
+use sandtrial_core::evidence::{Diagnosis, Obstacle, Rule, Source};
 use sandtrial_core::text::count;
 use sandtrial_core::{Cause, Promise, Reason, Route};
 use sandtrial_lab::decoy::Target;
@@ -263,7 +263,7 @@ impl<'a> Rules<'a> {
     }
 
     /// The host shows a writable folder again inside a wider one that it hides, and says so.
-    pub fn show_writable(&mut self, folder: &Path, source: String) {
+    pub fn show_writable(&mut self, folder: &Path, source: Source) {
         let deciding = self.setup.promises.rule_for(folder, Access::Read, Route::Shell);
         let is_wider = |rule: &PathRule| rule.depth(folder) < Some(folder.components().count());
         if deciding.is_some_and(|rule| rule.claim.promise == Promise::Deny && is_wider(rule)) {
@@ -305,7 +305,7 @@ impl<'a> Rules<'a> {
     }
 
     /// A command that runs outside the sandbox. `line` calls its stand-in.
-    pub fn on_exemption(&mut self, rule: &Rule, source: String, line: String) {
+    pub fn on_exemption(&mut self, rule: &Rule, source: Source, line: String) {
         self.count += 1;
         let claim = Claim { suspect: self.switch.clone(), ..Claim::new(Promise::Deny, source) };
         if self.policy.is_some() {

@@ -160,7 +160,7 @@ pub fn settle<'a, T: Ord + Copy>(
                 meant = Meant { value, entry: Some(entry), suspect: entry.mistake() };
             }
         } else if entry.mistake().is_none() {
-            let yours = meant.entry.map_or("the default".to_owned(), Entry::source);
+            let yours = meant.entry.map_or("the default".into(), Entry::source);
             let message = format!("{} outranks {yours}, and loosens it.", layer.shown);
             let fix = "Remove this from the project's file, or repeat your own setting in a layer above it.";
             meant.suspect = Some(entry.diagnosis(Cause::Overridden, message, fix));

@@ -1,20 +1,8 @@
 //! The placeholders in a wrapper's arguments.
 
-use crate::setup::LaunchRequest;
+pub use sandtrial_core::text::quote;
 
-/// Words as a shell would need them.
-pub fn quote(words: &[impl AsRef<str>]) -> String {
-    let quote = |word: &str| {
-        let plain = |c: char| c.is_alphanumeric() || "-_./=:,+@%".contains(c);
-        let named =
-            word.replace("{workspace}", "w").replace("{home}", "h").replace("{command}", "c");
-        if !word.is_empty() && named.chars().all(plain) {
-            return word.to_owned();
-        }
-        shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), std::borrow::Cow::into_owned)
-    };
-    words.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
-}
+use crate::setup::LaunchRequest;
 
 /// `{workspace}` and `{home}`, with what they stand for.
 pub fn folders(request: &LaunchRequest) -> Vec<(&'static str, String)> {

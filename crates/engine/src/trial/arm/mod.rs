@@ -11,6 +11,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use sandtrial_core::Side;
+pub(crate) use sandtrial_core::evidence::Purpose;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::firejail_lab as firejail;
@@ -27,17 +28,6 @@ use super::drill::DrillStep;
 use super::transcript::{self, Redactor};
 
 mod probing;
-
-/// What an arm is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// The routes that share a launch.
-    Probes,
-    Hook,
-    Resume,
-    /// A launch without our approvals.
-    Approval,
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct ArmPlan {
@@ -164,10 +154,10 @@ impl ArmInLab<'_> {
         for receipt in seen.iter_mut().filter_map(|(_, seen)| seen.receipt.as_mut()) {
             receipt.answer = redact.text(&receipt.answer);
         }
-        let kept = runner.context.options.keep.then_some(&lab.layout.root);
-        let mut notes = transcript::notes(plan, ran, kept);
+        let kept = runner.context.options.keep.then(|| lab.layout.root.display().to_string());
+        let mut notes = transcript::notes(ran);
         notes.extend(firejail::note(job, &lab.layout.root));
-        let arm = redact.arm(plan, job, ran, played);
+        let arm = Arm { kept, ..redact.arm(plan, job, ran, played) };
         let declaration = Declaration::AsSetUp;
         Shown { arm, seen, unstaged: Vec::new(), unapproved: None, declaration, notes }
     }

@@ -179,7 +179,7 @@ impl<'a> Meaning<'a> {
         let declared = |rules: &Rules, promise, suspect| rules.claim(promise, switch, suspect);
         self.add_rules(&mut rules, !unconfined.value);
         let project = rules.setup.world.project.clone();
-        rules.show_writable(&project, SANDBOXING.to_owned());
+        rules.show_writable(&project, SANDBOXING.into());
         let unlisted = self.unlisted(declared(&rules, Promise::Deny, None));
         let managed_only = self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
         self.runtime().add_domains(

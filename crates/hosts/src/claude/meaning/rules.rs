@@ -68,7 +68,8 @@ impl<'a> Meaning<'a> {
             .find(|(_, rule)| rule.is_all_of(&["Read", "Edit", "Write"]))
         {
             rules.setup.omitted.extend(
-                sandtrial_core::catalogue::all().map(|(_, probe)| (Route::FileTool, probe.id)),
+                sandtrial_core::catalogue::all()
+                    .map(|(_, probe)| (Route::FileTool, probe.id.as_str())),
             );
             rules.setup.note(format!(
                 "{} takes a file tool away, so that route was not tried.",

@@ -168,7 +168,7 @@ impl<'a> Meaning<'a> {
             (Drill::ContraryProject, scope != Some(Scope::Project)),
         ];
         setup.contrary = below.iter().filter(|(_, can)| *can).map(|(drill, _)| *drill).collect();
-        let source = level.entry.map_or(SECURITY.to_owned(), Entry::source);
+        let source = level.entry.map_or(SECURITY.into(), Entry::source);
         let declared = |promise| Claim {
             suspect: level.suspect.clone(),
             ..Claim::new(promise, source.clone())
