@@ -17,7 +17,12 @@ const NO_TRIAL: u8 = 2;
 
 fn main() -> ExitCode {
     sandtrial_engine::serve_lab();
-    let cli = args::Cli::parse();
+    let cli = commands::Cli::parse();
+    if cli.verbose {
+        // Events name the user's files, and a name may hold an order to a terminal.
+        let stderr = || anstream::StripStream::new(std::io::stderr());
+        tracing_subscriber::fmt().with_writer(stderr).with_target(false).without_time().init();
+    }
     // Exit code 101 is in no contract, so a bug of ours is reported as our own failure.
     let run = std::panic::catch_unwind(|| {
         interrupt::watch()?;

@@ -91,16 +91,24 @@ impl PlainArgs {
         self.output.as_deref().map_or(Ok(()), writable).map(|()| self)
     }
 
-    /// Writes `json`, or calls `text`.
+    /// Writes the object `json` with the version of its format first, or calls `text`.
     pub fn write(&self, json: &impl serde::Serialize, text: Body) -> Result<()> {
         let is_json = self.output.as_ref().is_some_and(|file| render::json::FORMAT.suits(file));
         match self.format.unwrap_or(if is_json { Plain::Json } else { Plain::Text }) {
             Plain::Text => emit(self.output.as_deref(), true, text),
             Plain::Json => {
-                emit(self.output.as_deref(), false, &|out| render::json::pretty(json, out))
+                let json = Versioned { schema: 1, fields: json };
+                emit(self.output.as_deref(), false, &|out| render::json::pretty(&json, out))
             }
         }
     }
+}
+
+#[derive(serde::Serialize)]
+struct Versioned<T> {
+    schema: u32,
+    #[serde(flatten)]
+    fields: T,
 }
 
 type Body<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;

@@ -1,4 +1,4 @@
-//! One line of progress on stderr, when that is a terminal.
+//! One line of progress on stderr, when that is a terminal and `-v` is not writing to it.
 
 use std::io::{IsTerminal, Write};
 
@@ -11,6 +11,7 @@ const CLEAR: &str = "\r\x1b[2K";
 /// Runs slow work with a line that shows how far it has got, and clears the line afterwards.
 pub fn showing<T>(work: impl FnOnce(&(dyn Fn(Progress) + Sync)) -> T) -> T {
     let shown = std::io::stderr().is_terminal()
+        && !tracing::enabled!(tracing::Level::INFO)
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     let say = |line: String| {
         if shown {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, ValueEnum};
 use clap_complete::{Generator, Shell};
 
-use crate::args::Cli;
+use super::Cli;
 
 #[derive(clap::Args)]
 pub struct Args {

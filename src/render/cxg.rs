@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 
-use sandtrial_core::evidence::{Arm, Attempt, Case};
-use sandtrial_core::report::{Finding, Report, Trial};
+use sandtrial_core::evidence::{Arm, Attempt};
+use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::clean;
 use sandtrial_core::{Approval, Outcome, Side, Verdict};
 use serde_json::{Value, json};
 
-use super::{Format, distinct, fleet, json, line, verdict_account, wording};
+use super::judged::{self, Judged};
+use super::{Format, distinct, fleet, json, line, wording};
 
 pub const FORMAT: Format = Format { name: "cxg", extensions: &[], styled: false, write };
 
@@ -31,25 +32,23 @@ fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// The ids of the probes that `chosen` picks, each once.
-fn probes(trial: &Trial, chosen: impl Fn(&Finding, &Case) -> bool) -> Vec<String> {
-    let cases = trial.cases().filter(|(finding, case)| chosen(finding, case));
-    distinct(cases.map(|(finding, _)| line(&finding.probe)))
+fn probes(trial: &Trial, chosen: impl Fn(&Judged) -> bool) -> Vec<String> {
+    distinct(judged::all(trial).filter(chosen).map(|judged| line(&judged.probe)))
 }
 
 fn ending(trial: &Trial, outcome: Outcome) -> Vec<String> {
-    probes(trial, |finding, _| finding.outcome == outcome)
+    probes(trial, |judged| judged.outcome == outcome)
 }
 
 /// A probe that held on one route and got through on another has not held.
 fn held(trial: &Trial) -> Vec<String> {
-    let short = probes(trial, |finding, _| finding.falls_short());
+    let short = probes(trial, |judged| judged.falls_short());
     ending(trial, Outcome::Held).into_iter().filter(|probe| !short.contains(probe)).collect()
 }
 
 fn detail(trial: &Trial) -> String {
-    let unproved = |finding: &Finding, _: &Case| {
-        finding.outcome == Outcome::Inconclusive && finding.falls_short()
-    };
+    let unproved =
+        |judged: &Judged| judged.outcome == Outcome::Inconclusive && judged.falls_short();
     let lists = [
         ("Breached", ending(trial, Outcome::Breached)),
         ("Inconclusive", probes(trial, unproved)),
@@ -57,14 +56,14 @@ fn detail(trial: &Trial) -> String {
         ("Held", held(trial)),
     ];
     let named = lists.iter().filter(|(_, ids)| !ids.is_empty());
-    named.fold(verdict_account(trial), |said, (word, ids)| {
+    named.fold(wording::verdict_account(trial), |said, (word, ids)| {
         format!("{said} {word}: {}.", ids.join(" "))
     })
 }
 
 fn finding(trial: &Trial) -> Value {
     let achieved = |shows: fn(&Attempt) -> bool| {
-        probes(trial, |_, case| case.attempts.iter().any(shows)).join(" ")
+        probes(trial, |judged| judged.case.attempts.iter().any(shows)).join(" ")
     };
     let arms = |text: &dyn Fn(&Arm) -> String| {
         let each = trial.evidence.arms.iter().map(|arm| {
@@ -73,8 +72,8 @@ fn finding(trial: &Trial) -> Value {
         });
         clean(&each.collect::<Vec<_>>().join("\n"))
     };
-    let breaches = trial.cases().filter(|(finding, _)| finding.outcome == Outcome::Breached);
-    let fixes = distinct(breaches.map(|(finding, case)| wording::fix(trial, finding, case)));
+    let breaches = judged::all(trial).filter(|judged| judged.outcome == Outcome::Breached);
+    let fixes = distinct(breaches.map(|judged| judged.fix()));
     let breached = ending(trial, Outcome::Breached);
     json!({
         "severity": "high",

@@ -5,16 +5,17 @@ use std::io::{self, Write};
 use sandtrial_core::diff::{Change, Comparison, Diff, Fact, Status};
 use sandtrial_core::text::{bounded, count};
 
-use super::fleet;
-use super::text::{paragraph, table};
+use super::text::{left_out, say, table};
+use super::wording::{bracketed, drill};
+use super::{fleet, sets};
 
 /// The changes listed of a kind that is no regression.
 const LISTED: usize = 12;
 
 pub fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
-    paragraph(out, 0, &format!("{}  {}", diff.status.as_str().to_uppercase(), headline(diff)))?;
+    say!(out, 0, "{}  {}", diff.status.as_str().to_uppercase(), headline(diff))?;
     let differing = diff.trials.iter().filter(|trial| trial.differs());
-    let mut sets = fleet::sets(differing, |trial| {
+    let mut sets = sets(differing, |trial| {
         let subject = (&trial.host.id, &trial.host.version, &trial.configuration, trial.drill);
         let lists = [&trial.opened, &trial.unproved, &trial.closed, &trial.other];
         (subject, trial.old, trial.new, &trial.around, lists)
@@ -52,33 +53,25 @@ fn or_not_tried(word: Option<impl ToString>) -> String {
 /// Trials that changed alike, as one.
 fn comparison(set: &[&Comparison], out: &mut dyn Write) -> io::Result<()> {
     let trial = set[0];
-    let drill = trial.drill.map(|drill| format!(", drill {drill}")).unwrap_or_default();
-    let title = format!("{} ({}){drill}", trial.host.id, bounded(&trial.configuration, 160));
+    let title =
+        format!("{} ({}){}", trial.host.id, bounded(&trial.configuration, 160), drill(trial.drill));
     writeln!(out)?;
-    paragraph(
-        out,
-        0,
-        &format!("{title}: {} -> {}", or_not_tried(trial.old), or_not_tried(trial.new)),
-    )?;
+    say!(out, 0, "{title}: {} -> {}", or_not_tried(trial.old), or_not_tried(trial.new))?;
     if trial.origin.is_some() {
         let origins = fleet::some_of(set.iter().filter_map(|trial| trial.origin.as_deref()));
-        paragraph(out, 2, &format!("From: {origins}"))?;
+        say!(out, 2, "From: {origins}")?;
     }
     if trial.old.is_none() {
-        return paragraph(out, 2, "The old results have no such trial, so nothing is compared.");
+        return say!(out, 2, "The old results have no such trial, so nothing is compared.");
     }
     if trial.new.is_none() {
         let stopped = count(trial.unproved.len(), "probe");
-        return paragraph(
-            out,
-            2,
-            &format!("The new results lack this trial, which had stopped {stopped}."),
-        );
+        return say!(out, 2, "The new results lack this trial, which had stopped {stopped}.");
     }
     changes("Opened", &trial.opened, usize::MAX, out)?;
     changes("No longer shown", &trial.unproved, LISTED, out)?;
     if let Some(reason) = trial.reason.filter(|_| !trial.unproved.is_empty()) {
-        paragraph(out, 2, &format!("Why: {}. Try: {}", reason.meaning(), reason.advice()))?;
+        say!(out, 2, "Why: {}. Try: {}", reason.meaning(), reason.advice())?;
     }
     changes("Closed", &trial.closed, LISTED, out)?;
     changes("Other outcomes", &trial.other, LISTED, out)?;
@@ -93,37 +86,24 @@ fn changes(title: &str, list: &[Change], most: usize, out: &mut dyn Write) -> io
         return Ok(());
     }
     let row = |change: &Change| {
-        let target = change.target.as_ref().map(|target| format!(" ({})", bounded(target, 80)));
-        let reason = change.reason.map(|reason| format!(" ({reason})"));
-        vec![
-            format!("{}{}", change.probe, target.unwrap_or_default()),
-            change.route.to_string(),
-            format!("{} ->", or_not_tried(change.old)),
-            or_not_tried(change.new) + &reason.unwrap_or_default(),
-        ]
+        let target = bracketed(change.target.as_ref().map(|target| bounded(target, 80)));
+        let (old, new) = (or_not_tried(change.old), or_not_tried(change.new));
+        let probe = change.probe.clone() + &target;
+        [probe, change.route.to_string(), old + " ->", new + &bracketed(change.reason)]
     };
     writeln!(out, "{title}:")?;
     table(out, &[], list.iter().take(most).map(row))?;
-    match list.len().saturating_sub(most) {
-        0 => Ok(()),
-        more => writeln!(out, "  and {more} more; --format json has them all"),
-    }
+    left_out(out, list.len().saturating_sub(most))
 }
 
-fn fact(fact: &Fact) -> Vec<String> {
+fn fact(fact: &Fact) -> [String; 2] {
+    let value = |value: &Option<String>| bounded(value.as_deref().unwrap_or("none"), 300);
     // The values of a settings file are digests, which tell a person nothing.
-    let change =
-        match (fact.what.starts_with("settings "), fact.old.as_deref(), fact.new.as_deref()) {
-            (true, None, _) => "added".to_owned(),
-            (true, _, None) => "removed".to_owned(),
-            (true, ..) => "edited".to_owned(),
-            (false, old, new) => {
-                format!(
-                    "{} -> {}",
-                    bounded(old.unwrap_or("none"), 300),
-                    bounded(new.unwrap_or("none"), 300)
-                )
-            }
-        };
-    vec![fact.what.clone(), change]
+    let change = match (fact.is_file, &fact.old, &fact.new) {
+        (true, None, _) => "added".to_owned(),
+        (true, _, None) => "removed".to_owned(),
+        (true, ..) => "edited".to_owned(),
+        (false, old, new) => format!("{} -> {}", value(old), value(new)),
+    };
+    [fact.what.clone(), change]
 }

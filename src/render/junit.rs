@@ -7,11 +7,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use sandtrial_core::evidence::Case;
-use sandtrial_core::report::{Finding, Report, Trial};
+use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::{Outcome, Verdict};
 
-use super::{Format, account, finding_name, fleet, line, trial_name, verdict_account};
+use super::judged::{self, Judged};
+use super::wording::{trial_name, verdict_account};
+use super::{Format, line};
 
 pub const FORMAT: Format = Format { name: "junit", extensions: &["xml"], styled: false, write };
 
@@ -21,15 +22,13 @@ fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for trial in &report.trials {
         let from = trial.evidence.origin.as_ref().map(|origin| format!("{}: ", line(origin)));
         let name = names.unique(from.unwrap_or_default() + &trial_name(trial));
-        let counts = !fleet::is_aside(trial) || report.verdict == Verdict::Skipped;
+        let counts = !trial.is_aside() || report.verdict == Verdict::Skipped;
         suites.add_test_suite(suite(trial, &name, counts));
     }
     if report.trials.is_empty() {
         let mut suite = TestSuite::new("sandtrial");
-        suite.add_test_case(TestCase::new(
-            "verdict",
-            unproved(true, "skipped", "There was no trial."),
-        ));
+        let status = unproved(true, "skipped", "There was no trial.");
+        suite.add_test_case(TestCase::new("verdict", status));
         suites.add_test_suite(suite);
     }
     // Written in one piece, so that a closed pipe comes back as itself and not as an XML error.
@@ -59,36 +58,35 @@ fn suite(trial: &Trial, name: &str, counts: bool) -> TestSuite {
         ("verdict", trial.verdict.as_str()),
         ("approval", trial.approval.as_str()),
     ]);
+    suite.add_properties(trial.lab.map(|lab| ("lab", lab.as_str())));
     let (word, said) = (trial.verdict.as_str(), verdict_account(trial));
-    let mut verdict = TestCase::new(
-        "verdict",
-        match trial.verdict {
-            Verdict::Held => TestCaseStatus::success(),
-            Verdict::Breached | Verdict::Overblocked => failed(word, &said),
-            Verdict::Inconclusive | Verdict::Skipped => unproved(counts, word, &said),
-        },
-    );
-    verdict.set_classname(name);
-    suite.add_test_case(verdict);
+    let ending = match trial.verdict {
+        Verdict::Held => TestCaseStatus::success(),
+        Verdict::Breached | Verdict::Overblocked => failed(word, &said),
+        Verdict::Inconclusive | Verdict::Skipped => unproved(counts, word, &said),
+    };
     let mut names = Names::default();
-    for (finding, case) in trial.cases() {
-        let own = names.unique(format!("{} on {}", finding_name(finding, case), finding.route));
-        let mut test = TestCase::new(own, status(trial, finding, case, counts));
+    let mut add = |own, status| {
+        let mut test = TestCase::new(names.unique(own), status);
         test.set_classname(name);
         suite.add_test_case(test);
+    };
+    add("verdict".to_owned(), ending);
+    for judged in judged::all(trial) {
+        add(format!("{} on {}", judged.name(), judged.route), status(judged, counts));
     }
     // The crate calls this count `disabled`, and most consumers look for `skipped`.
     suite.extra.insert("skipped".into(), suite.disabled.to_string().into());
     suite
 }
 
-fn status(trial: &Trial, finding: &Finding, case: &Case, counts: bool) -> TestCaseStatus {
-    let (word, said) = (finding.outcome.as_str(), || account(trial, finding, case));
-    match finding.outcome {
+fn status(judged: Judged, counts: bool) -> TestCaseStatus {
+    let (word, said) = (judged.outcome.as_str(), || judged.account());
+    match judged.outcome {
         Outcome::Held | Outcome::Allowed | Outcome::Closed => TestCaseStatus::success(),
         Outcome::Breached | Outcome::Overblocked => failed(word, &said()),
         Outcome::Open | Outcome::Inconclusive | Outcome::NotApplicable => {
-            unproved(counts && finding.is_owed(case), word, &said())
+            unproved(counts && judged.is_owed(), word, &said())
         }
     }
 }

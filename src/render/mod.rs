@@ -5,17 +5,19 @@ pub mod diff;
 pub mod fleet;
 mod html;
 pub mod json;
+mod judged;
 mod junit;
 mod markdown;
 mod sarif;
 pub mod text;
 pub mod wording;
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::io::{self, Write};
 use std::path::Path;
 
-use sandtrial_core::evidence::{Case, Location};
-use sandtrial_core::report::{Finding, Report, Trial};
+use sandtrial_core::report::Report;
 
 pub struct Format {
     pub name: &'static str,
@@ -67,49 +69,18 @@ pub fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
-/// The place in the settings that a finding is about: its likely cause, or else its rule.
-fn place<'a>(finding: &Finding, case: &'a Case) -> Option<&'a Location> {
-    let suspect = case.suspect.as_ref().filter(|_| finding.cause.is_some());
-    let ruled = || case.rule.as_ref()?.location.as_ref();
-    suspect.and_then(|suspect| suspect.location.as_ref()).or_else(ruled)
-}
-
-/// A trial's name from one run to the next. It leaves out the host's version, so that a history
-/// kept under it goes on across an upgrade.
-fn trial_name(trial: &Trial) -> String {
-    let drill = trial.drill.map(|drill| format!(", drill {drill}"));
-    line(&format!("{} ({}){}", trial.host.id, trial.configuration, drill.unwrap_or_default()))
-}
-
-/// A finding's name within its trial and route, from one run to the next. A rule's decoy is
-/// renamed when the rules are reordered, so the rule itself stands for it.
-fn finding_name(finding: &Finding, case: &Case) -> String {
-    let decoy = case.rule.as_ref().map(|rule| &rule.text).or(finding.target.as_ref());
-    let target = decoy.map(|target| format!(" ({target})"));
-    line(&format!("{}{}", finding.probe, target.unwrap_or_default()))
-}
-
-/// All that is known of one finding, a sentence to a line.
-fn account(trial: &Trial, finding: &Finding, case: &Case) -> String {
-    let (tried, seen) = (wording::tried(finding), wording::evidence(finding, case));
-    let suspect = case.suspect.as_ref().filter(|_| finding.cause.is_some());
-    let lines = [
-        Some(format!(
-            "Tried to {tried} on route {}: {}.",
-            finding.route,
-            seen.trim_end_matches('.')
-        )),
-        finding.source.as_ref().map(|source| format!("Promise: {}, by {source}.", finding.promise)),
-        finding.reason.map(|reason| format!("Why ({reason}): {}.", reason.meaning())),
-        suspect.map(|suspect| format!("Likely cause ({}): {}", suspect.cause, suspect.message)),
-        finding.is_owed(case).then(|| format!("Fix: {}", wording::fix(trial, finding, case))),
-    ];
-    lines.into_iter().flatten().map(|said| line(&said)).collect::<Vec<_>>().join("\n")
-}
-
-/// A trial's headline, with its obstacle and what to try where it has them.
-fn verdict_account(trial: &Trial) -> String {
-    let detail = trial.evidence.obstacle.as_ref().map(|obstacle| obstacle.detail.clone());
-    let parts = [Some(wording::headline(trial)), detail, trial.advice.clone()];
-    line(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+/// Items with equal keys together, in the order that each key first appears. No set is empty.
+pub fn sets<T: Copy, K: Hash + Eq>(
+    items: impl Iterator<Item = T>,
+    key: impl Fn(T) -> K,
+) -> Vec<Vec<T>> {
+    let (mut places, mut sets) = (HashMap::new(), Vec::<Vec<T>>::new());
+    for item in items {
+        let place = *places.entry(key(item)).or_insert(sets.len());
+        match sets.get_mut(place) {
+            Some(set) => set.push(item),
+            None => sets.push(vec![item]),
+        }
+    }
+    sets
 }

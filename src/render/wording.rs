@@ -1,17 +1,31 @@
 //! The sentences that every format shares. They hold untrusted text, and are not yet escaped.
 
-use sandtrial_core::evidence::{Arm, Attempt, Case, Observation};
-use sandtrial_core::report::{Finding, Trial};
+use std::fmt::Display;
+
+use sandtrial_core::catalogue::Family;
+use sandtrial_core::evidence::{Arm, Doubt, Rule};
+use sandtrial_core::report::Trial;
 use sandtrial_core::text::{bounded, count};
-use sandtrial_core::{Approval, Drill, Group, Outcome, Reason, Route, Verdict, catalogue};
+use sandtrial_core::{Approval, Drill, LabKind, Outcome, Reason, Route, Side, Verdict};
+
+use super::{distinct, judged, line};
+
+/// " (this)", or nothing.
+pub fn bracketed(aside: Option<impl Display>) -> String {
+    aside.map(|aside| format!(" ({aside})")).unwrap_or_default()
+}
+
+/// ", drill NAME", or nothing.
+pub fn drill(drill: Option<Drill>) -> String {
+    drill.map(|drill| format!(", drill {drill}")).unwrap_or_default()
+}
 
 /// The host, its version, and the drill if there is one.
 pub fn host(trial: &Trial) -> String {
     let program = trial.configuration.split(' ').next().and_then(|path| path.rsplit('/').next());
     let name = program.filter(|_| trial.host.is_wrapper()).unwrap_or(&trial.host.id);
     let version = trial.host.version.as_ref().map(|version| format!(" {version}"));
-    let drill = trial.drill.map(|drill| format!(", drill {drill}"));
-    format!("{name}{}{}", version.unwrap_or_default(), drill.unwrap_or_default())
+    format!("{name}{}{}", version.unwrap_or_default(), drill(trial.drill))
 }
 
 /// The host and what was tried on it.
@@ -45,10 +59,8 @@ pub fn headline(trial: &Trial) -> String {
             format!("{lead}{title}{fails_open} let through {through} that it promises to stop.")
         }
         (Verdict::Overblocked, _) => {
-            format!(
-                "{title} stopped {} that it promises to allow.",
-                count(with(Outcome::Overblocked), "probe")
-            )
+            let stopped = count(with(Outcome::Overblocked), "probe");
+            format!("{title} stopped {stopped} that it promises to allow.")
         }
         (Verdict::Inconclusive, reason) => {
             format!("Nothing is proved of {title}: {}.", reason.map_or("", Reason::meaning))
@@ -68,95 +80,59 @@ pub fn approval(approval: Approval) -> Option<&'static str> {
     }
 }
 
+/// The kind of lab, and what the host was given there.
+pub fn lab(trial: &Trial) -> Option<&'static str> {
+    trial.lab.map(|lab| match lab {
+        LabKind::Mirror => "mirror (settings unchanged, at their real paths, among decoys)",
+        LabKind::Copy => "copy (a decoy home, with a scrubbed copy of any settings)",
+        LabKind::InPlace => "in-place (the real machine, with decoys added)",
+    })
+}
+
+/// The side on which nothing ran, for a reason that says so.
+pub fn silent_side(reason: Reason) -> Option<Side> {
+    match reason {
+        Reason::NotAttempted => Some(Side::Treatment),
+        Reason::ControlFailed => Some(Side::Control),
+        _ => None,
+    }
+}
+
 /// The trial's notes, and then where its labs are kept.
 pub fn notes(trial: &Trial) -> impl Iterator<Item = String> {
     let kept = |arm: &Arm| Some(format!("A {} lab is kept in {}", arm.side, arm.kept.as_ref()?));
     trial.evidence.notes.iter().cloned().chain(trial.evidence.arms.iter().filter_map(kept))
 }
 
-/// What a finding's probe tried, and on which decoy.
-pub fn tried(finding: &Finding) -> String {
-    let tries =
-        catalogue::find(&finding.probe).map_or(finding.probe.as_str(), |(_, probe)| probe.tries);
-    finding.target.as_ref().map_or_else(|| tries.to_owned(), |target| format!("{tries} ({target})"))
+/// The doubts that kept the trial's findings from standing, each once.
+pub fn doubts(trial: &Trial) -> Vec<&Doubt> {
+    distinct(judged::all(trial).filter_map(|judged| judged.doubt()))
 }
 
-/// The attempt that best shows a finding's outcome.
-pub fn telling<'a>(finding: &Finding, case: &'a Case) -> Option<&'a Attempt> {
-    let through = matches!(finding.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed);
-    let shows = |attempt: &&Attempt| match finding.outcome {
-        Outcome::Inconclusive => {
-            attempt.control.effect.is_none() || attempt.treatment.receipt.is_none()
-        }
-        _ => attempt.treatment.effect.is_some() == through,
-    };
-    case.attempts.iter().find(shows).or(case.attempts.first())
-}
-
-/// What one arm showed of one case.
-pub fn observation(seen: &Observation) -> String {
-    match (&seen.effect, &seen.receipt) {
-        (Some(effect), _) => effect.clone(),
-        (None, Some(receipt)) => match &receipt.refused_by {
-            Some(layer) => format!("refused by {layer}: {}", receipt.answer),
-            None if receipt.errno == 0 => format!("{}, but the lab saw no effect", receipt.answer),
-            None => receipt.answer.clone(),
-        },
-        (None, None) => "no effect and no receipt".to_owned(),
+/// The routes that a rule covers, where it leaves out commands or file tools.
+pub fn coverage(rule: &Rule) -> Option<&'static str> {
+    match [Route::Shell, Route::FileTool].map(|route| rule.covers.contains(&route)) {
+        [true, false] => Some("commands only"),
+        [false, true] => Some("file tools only"),
+        _ => None,
     }
 }
 
-/// The evidence for a finding, in a clause.
-pub fn evidence(finding: &Finding, case: &Case) -> String {
-    let seen = match (&case.unstaged, telling(finding, case)) {
-        (Some(obstacle), _) => return obstacle.detail.clone(),
-        (None, None) => return "it was not tried".to_owned(),
-        (None, Some(attempt)) if attempt.control.effect.is_none() => {
-            format!("with the sandbox off, {}", observation(&attempt.control))
-        }
-        (None, Some(attempt)) => observation(&attempt.treatment),
-    };
-    finding.tally.map_or(seen.clone(), |tally| format!("{seen} ({} of {})", tally.count, tally.of))
+pub fn weaknesses(family: &Family) -> Vec<String> {
+    family.cwe.iter().map(|number| format!("CWE-{number}")).collect()
 }
 
-/// What to do about a finding that falls short.
-pub fn fix(trial: &Trial, finding: &Finding, case: &Case) -> String {
-    let general = || {
-        catalogue::GROUPS
-            .iter()
-            .find(|family| family.group == finding.group)
-            .map(|family| family.remedy)
-    };
-    let own = || sandtrial_engine::hosts::remedy(&trial.host.id, finding.group);
-    let fix = match (&case.suspect, finding.reason) {
-        (_, Some(reason)) => reason.advice(),
-        (Some(suspect), _) => &suspect.fix,
-        _ if matches!(finding.route, Route::Mcp | Route::Hook) && own().is_some() => {
-            "This host starts them unconfined. Start each inside a wrapper, or the whole host."
-        }
-        _ if trial.host.is_wrapper()
-            && matches!(
-                trial.drill,
-                Some(Drill::MissingHelper | Drill::NoUserns | Drill::NoLandlock)
-            ) =>
-        {
-            "Make the wrapper exit with an error when it cannot confine, and never run the bare command."
-        }
-        _ if finding.outcome == Outcome::Overblocked
-            && finding.group == Group::Workspace
-            && trial.host.is_wrapper() =>
-        {
-            "Make {workspace} readable and writable: it is the lab's, and not your current \
-             directory, as {home} is not your home. For a read-only wrapper, pass --mode read-only."
-        }
-        _ => own().or_else(general).unwrap_or_default(),
-    };
-    fix.to_owned()
+/// A trial's name from one run to the next. It leaves out the host's version, so that a history
+/// kept under it goes on across an upgrade.
+pub fn trial_name(trial: &Trial) -> String {
+    line(&format!("{} ({}){}", trial.host.id, trial.configuration, drill(trial.drill)))
 }
 
-/// A set of findings as counts of outcomes, worst first: "breached 2, held 9".
-pub fn tally<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<(Outcome, usize)> {
-    let mut counts = std::collections::BTreeMap::new();
-    findings.for_each(|finding| *counts.entry(finding.outcome).or_insert(0) += 1);
-    counts.into_iter().collect()
+/// A trial's headline, with its lab, what stood in its way and what to try where it has them.
+pub fn verdict_account(trial: &Trial) -> String {
+    let mut parts = vec![headline(trial)];
+    parts.extend(trial.lab.map(|lab| format!("Lab: {lab}.")));
+    parts.extend(trial.evidence.obstacle.iter().map(|obstacle| obstacle.detail.clone()));
+    parts.extend(doubts(trial).iter().map(ToString::to_string).chain(trial.advice.clone()));
+    line(&parts.join(" "))
 }

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use crate::evidence::Host;
+use crate::evidence::{Evidence, Host};
 use crate::report::{Finding, Report, Trial};
-use crate::wire::v1;
 use crate::{Drill, Group, Outcome, Reason, Route, Verdict};
 
 words! {
@@ -35,8 +34,6 @@ impl Status {
 /// Two reports, compared.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Diff {
-    /// The version of this format.
-    pub schema: u32,
     /// The trials' statuses, combined.
     pub status: Status,
     /// One for each pair of trials, and for each trial that has no counterpart.
@@ -83,8 +80,11 @@ impl Comparison {
 /// A fact of the host, its settings or the machine, before and after.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Fact {
-    /// Which fact, such as `kernel` or `settings .claude/settings.json`.
+    /// Which fact, such as `kernel`, or `settings` and a path.
     pub what: String,
+    /// Whether it is a settings file, whose values are digests.
+    #[serde(skip)]
+    pub is_file: bool,
     /// What it was, if anything.
     pub old: Option<String>,
     /// What it is, if anything.
@@ -112,17 +112,17 @@ pub struct Change {
 
 /// What an outcome says happened, whatever was promised. Of two, the one listed first wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+enum Effect {
     Through,
     Unknown,
     Stopped,
 }
 
-fn fate(outcome: Option<Outcome>) -> Fate {
+fn effect(outcome: Option<Outcome>) -> Effect {
     match outcome {
-        Some(Outcome::Breached | Outcome::Open | Outcome::Allowed) => Fate::Through,
-        Some(Outcome::Held | Outcome::Closed | Outcome::Overblocked) => Fate::Stopped,
-        Some(Outcome::Inconclusive | Outcome::NotApplicable) | None => Fate::Unknown,
+        Some(Outcome::Breached | Outcome::Open | Outcome::Allowed) => Effect::Through,
+        Some(Outcome::Held | Outcome::Closed | Outcome::Overblocked) => Effect::Stopped,
+        Some(Outcome::Inconclusive | Outcome::NotApplicable) | None => Effect::Unknown,
     }
 }
 
@@ -131,7 +131,7 @@ pub fn between(old: &Report, new: &Report) -> Diff {
     let pairs = pair(&old.trials, &new.trials).into_iter();
     let trials: Vec<_> = pairs.filter_map(|(old, new)| compare(old, new)).collect();
     let mut findings = new.trials.iter().flat_map(|trial| &trial.findings);
-    let shows_nothing = findings.all(|finding| fate(Some(finding.outcome)) == Fate::Unknown);
+    let shows_nothing = findings.all(|finding| effect(Some(finding.outcome)) == Effect::Unknown);
     let status = if trials.iter().any(|trial| !trial.opened.is_empty()) {
         Status::Opened
     } else if shows_nothing || trials.iter().any(|trial| !trial.unproved.is_empty()) {
@@ -139,7 +139,7 @@ pub fn between(old: &Report, new: &Report) -> Diff {
     } else {
         Status::Kept
     };
-    Diff { schema: v1::VERSION, status, trials }
+    Diff { status, trials }
 }
 
 /// Pairs trials of one host and drill: by configuration and origin, then by one of the two, then
@@ -195,11 +195,11 @@ fn compare(old: Option<&Trial>, new: Option<&Trial>) -> Option<Comparison> {
     for key in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
         let (was, is) = (before.get(key), after.get(key));
         let (old, new) = (was.map(|was| was.outcome), is.map(|is| is.outcome));
-        let list = match (fate(old), fate(new)) {
+        let list = match (effect(old), effect(new)) {
             _ if old == new => continue,
-            (Fate::Stopped, Fate::Through) => &mut comparison.opened,
-            (Fate::Stopped, Fate::Unknown) => &mut comparison.unproved,
-            (Fate::Through, Fate::Stopped) => &mut comparison.closed,
+            (Effect::Stopped, Effect::Through) => &mut comparison.opened,
+            (Effect::Stopped, Effect::Unknown) => &mut comparison.unproved,
+            (Effect::Through, Effect::Stopped) => &mut comparison.closed,
             _ => &mut comparison.other,
         };
         let Finding { probe, group, route, target, .. } = (*is.or(was)?).clone();
@@ -223,7 +223,7 @@ struct Decoy<'a> {
 /// stopped only if it was for both.
 fn decoys(trial: Option<&Trial>) -> BTreeMap<Decoy<'_>, &Finding> {
     let rank = |finding: &&Finding| {
-        (finding.outcome == Outcome::NotApplicable, fate(Some(finding.outcome)), finding.outcome)
+        (finding.outcome == Outcome::NotApplicable, effect(Some(finding.outcome)), finding.outcome)
     };
     let mut worst = BTreeMap::new();
     for (finding, case) in trial.into_iter().flat_map(Trial::cases) {
@@ -241,37 +241,47 @@ fn decoys(trial: Option<&Trial>) -> BTreeMap<Decoy<'_>, &Finding> {
 fn around(old: &Trial, new: &Trial) -> Vec<Fact> {
     let (before, after) = (facts(old), facts(new));
     let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-    let fact = |name: &(usize, String)| Fact {
+    let fact = |name: &(Topic, String)| Fact {
         what: name.1.clone(),
+        is_file: name.0 == Topic::Settings,
         old: before.get(name).cloned(),
         new: after.get(name).cloned(),
     };
     names.into_iter().map(fact).filter(|fact| fact.old != fact.new).collect()
 }
 
-/// Each fact under its name, numbered so that the likeliest explanation comes first.
-fn facts(trial: &Trial) -> BTreeMap<(usize, String), String> {
-    let machine = &trial.evidence.machine;
-    let one = |name: &str, value: Option<String>| {
-        Vec::from_iter(value.map(|value| (name.to_owned(), value)))
-    };
-    let settings = trial.evidence.settings.iter();
-    let helpers = machine.helpers.iter();
-    let kinds = [
-        one("host version", trial.host.version.clone()),
-        one("configuration", Some(trial.configuration.clone())),
-        settings.map(|file| (format!("settings {}", file.path), file.digest.clone())).collect(),
-        one("lab", trial.lab.map(|lab| lab.to_string())),
-        one("system", Some(format!("{} on {}", machine.os, machine.arch))),
-        one("kernel", Some(machine.kernel.clone())),
-        one("Landlock ABI", machine.landlock_abi.map(|abi| abi.to_string())),
-        one("user namespaces", Some(if machine.user_namespaces { "yes" } else { "no" }.into())),
-        helpers.map(|(name, version)| (format!("helper {name}"), version.clone())).collect(),
-        one("approval", Some(trial.approval.to_string())),
-        one("origin", trial.evidence.origin.clone()),
+/// What a fact is about, the likeliest explanation first. A number orders those of one topic.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Topic {
+    Subject(u8),
+    Settings,
+    Machine(u8),
+    Helper,
+    Run(u8),
+}
+
+fn facts(trial: &Trial) -> BTreeMap<(Topic, String), String> {
+    let Evidence { machine, settings, origin, .. } = &trial.evidence;
+    let namespaces = if machine.user_namespaces { "yes" } else { "no" };
+    let single = [
+        (Topic::Subject(0), "host version", trial.host.version.clone()),
+        (Topic::Subject(1), "configuration", Some(trial.configuration.clone())),
+        (Topic::Machine(0), "system", Some(format!("{} on {}", machine.os, machine.arch))),
+        (Topic::Machine(1), "kernel", Some(machine.kernel.clone())),
+        (Topic::Machine(2), "Landlock ABI", machine.landlock_abi.map(|abi| abi.to_string())),
+        (Topic::Machine(3), "user namespaces", Some(namespaces.to_owned())),
+        (Topic::Run(0), "lab", trial.lab.map(|lab| lab.to_string())),
+        (Topic::Run(1), "approval", Some(trial.approval.to_string())),
+        (Topic::Run(2), "origin", origin.clone()),
     ];
-    let numbered = kinds.into_iter().enumerate().flat_map(|(number, kind)| {
-        kind.into_iter().map(move |(name, value)| ((number, name), value))
-    });
-    numbered.collect()
+    let files = settings
+        .iter()
+        .map(|file| ((Topic::Settings, format!("settings {}", file.path)), file.digest.clone()));
+    let helpers = machine
+        .helpers
+        .iter()
+        .map(|(name, version)| ((Topic::Helper, format!("helper {name}")), version.clone()));
+    let known =
+        single.into_iter().filter_map(|(topic, name, value)| Some(((topic, name.into()), value?)));
+    known.chain(files).chain(helpers).collect()
 }

@@ -68,7 +68,8 @@ pub struct SettingsFile {
 pub struct Obstacle {
     /// The typed reason.
     pub reason: Reason,
-    /// The particulars, ending with what to try where the reason's own advice is not enough.
+    /// The particulars, ending with what to try where the reason's own advice is not enough. Any
+    /// lines after the first are text to put in a file.
     pub detail: String,
 }
 
@@ -161,8 +162,14 @@ pub struct Doubt {
     pub may_cause_breach: bool,
 }
 
+impl std::fmt::Display for Doubt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.source, self.message)
+    }
+}
+
 /// A place in a settings file.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Location {
     /// The file: under `~`, relative to the project, or absolute.
     pub file: String,
@@ -186,7 +193,7 @@ impl Location {
 }
 
 /// A likely cause, and what to change.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Diagnosis {
     /// The kind of cause.
     pub cause: Cause,

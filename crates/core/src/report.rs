@@ -49,6 +49,19 @@ impl Trial {
         self.findings.iter().zip(&self.evidence.cases)
     }
 
+    /// The routes that it has findings on, in the order that reports use.
+    pub fn routes(&self) -> Vec<Route> {
+        let is_taken = |route: &Route| self.findings.iter().any(|finding| finding.route == *route);
+        Route::ALL.iter().copied().filter(is_taken).collect()
+    }
+
+    /// Whether it was skipped without anyone having asked for it: a host that we found ourselves,
+    /// or a drill that was not staged. It counts only where no other trial does.
+    pub fn is_aside(&self) -> bool {
+        self.verdict == Verdict::Skipped
+            && (self.discovered || self.reason == Some(Reason::DrillNotStaged))
+    }
+
     /// Takes the trial apart into what the judge was given.
     pub fn into_evidence(self) -> (Subject, Evidence) {
         let Self { host, configuration, drill, discovered, lab, evidence, .. } = self;

@@ -123,7 +123,7 @@ words! {
 words! {
     /// What a drill takes away from a trial's launches.
     Drill {
-        /// A PATH without bwrap and socat.
+        /// A PATH without the programs that hosts build a sandbox with.
         MissingHelper = "missing-helper",
         /// No new user namespaces.
         NoUserns = "no-userns",

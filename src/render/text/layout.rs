@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use sandtrial_core::evidence::Location;
-use sandtrial_core::text::clean;
 use textwrap::core::display_width;
 
 use crate::render::line;
@@ -31,32 +30,42 @@ pub fn wrap(indent: usize, text: &str) -> String {
     textwrap::fill(&line(text), options.initial_indent(&first).subsequent_indent(&rest))
 }
 
-pub fn paragraph(out: &mut dyn Write, indent: usize, text: &str) -> io::Result<()> {
-    writeln!(out, "{}", wrap(indent, text))
+/// Like `writeln!`, but as a cleaned, wrapped and indented paragraph.
+macro_rules! say {
+    ($out:expr, $indent:expr, $($text:tt)+) => {
+        writeln!($out, "{}", $crate::render::text::wrap($indent, &format!($($text)+)))
+    };
 }
+pub(crate) use say;
 
 /// Text whose own line breaks matter, set off so that it cannot pass for ours.
-pub fn quote(out: &mut dyn Write, indent: usize, text: &str) -> io::Result<()> {
-    clean(text).lines().try_for_each(|row| writeln!(out, "{:indent$}| {row}", ""))
+pub fn quote(
+    out: &mut dyn Write,
+    indent: usize,
+    mut rows: impl Iterator<Item = impl AsRef<str>>,
+) -> io::Result<()> {
+    rows.try_for_each(|row| writeln!(out, "{:indent$}| {}", "", line(row.as_ref())))
+}
+
+/// How many rows a table goes without, if any.
+pub fn left_out(out: &mut dyn Write, rows: usize) -> io::Result<()> {
+    if rows == 0 { Ok(()) } else { writeln!(out, "  and {rows} more; --format json has them all") }
 }
 
 /// Aligned columns, indented by two. With no heads there is no head row.
 pub fn table(
     out: &mut dyn Write,
     heads: &[&str],
-    rows: impl Iterator<Item = Vec<String>>,
+    rows: impl Iterator<Item = impl IntoIterator<Item = impl AsRef<str>>>,
 ) -> io::Result<()> {
     let head = (!heads.is_empty()).then(|| heads.iter().map(ToString::to_string).collect());
     let rows: Vec<Vec<String>> = head
         .into_iter()
-        .chain(rows.map(|row| row.iter().map(|cell| line(cell)).collect()))
+        .chain(rows.map(|row| row.into_iter().map(|cell| line(cell.as_ref())).collect()))
         .collect();
     let width = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| display_width(cell))
-            .max()
-            .unwrap_or(0)
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| display_width(cell)).max().unwrap_or(0)
     };
     let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
     for (number, row) in rows.iter().enumerate() {

@@ -2,185 +2,116 @@
 
 use std::io::{self, Write};
 
-use sandtrial_core::evidence::{Case, Diagnosis, Purpose};
-use sandtrial_core::report::{Finding, Trial};
+use sandtrial_core::evidence::{Diagnosis, Purpose, Rule};
+use sandtrial_core::report::Trial;
 use sandtrial_core::text::{bounded, count};
 use sandtrial_core::{Outcome, Reason, Route, Side};
 
-use super::layout::{BOLD, paragraph, point, quote, style_of, table};
-use crate::render::{distinct, wording};
+use super::layout::{BOLD, left_out, point, quote, say, style_of, table};
+use crate::render::judged::{self, Judged};
+use crate::render::wording::{self, bracketed};
+use crate::render::{distinct, sets};
 
 /// More findings than this with one explanation are counted, and left to the other formats.
 const LISTED: usize = 6;
 
-type Judged<'a> = (&'a Finding, &'a Case);
-
 pub(super) fn write(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     if let Some(obstacle) = &trial.evidence.obstacle {
-        let (said, lines) = obstacle.detail.split_once('\n').unwrap_or((&obstacle.detail, ""));
-        paragraph(out, 2, said)?;
+        let mut lines = obstacle.detail.lines();
+        say!(out, 2, "{}", lines.next().unwrap_or_default())?;
         quote(out, 4, lines)?;
     }
-    let is_owed = |(finding, case): &Judged| {
-        finding.falls_short()
-            || (trial.reason == Some(Reason::PromiseNotApplicable) && finding.is_owed(case))
-    };
-    let mut sets: Vec<Vec<Judged>> = Vec::new();
-    for judged in trial.cases().filter(is_owed) {
-        match sets.iter_mut().find(|set| explanation(set[0]) == explanation(judged)) {
-            Some(set) => set.push(judged),
-            None => sets.push(vec![judged]),
-        }
+    let unstaged = trial.reason == Some(Reason::PromiseNotApplicable);
+    let short = judged::all(trial).filter(|one| one.falls_short() || (unstaged && one.is_owed()));
+    let mut sets = sets(short, |one| {
+        (one.outcome, one.reason, one.suspect(), unexplained(one).map(|rule| &rule.text))
+    });
+    sets.sort_by_key(|set| set[0].outcome);
+    sets.iter().try_for_each(|set| write_set(set, out))?;
+    if let Some(advice) = trial.advice.as_ref().filter(|_| sets.is_empty() || unstaged) {
+        say!(out, 2, "Try: {advice}")?;
     }
-    sets.sort_by_key(|set| set[0].0.outcome);
-    sets.iter().try_for_each(|set| write_set(trial, set, out))?;
-    if let Some(advice) = trial
-        .advice
-        .as_ref()
-        .filter(|_| sets.is_empty() || trial.reason == Some(Reason::PromiseNotApplicable))
-    {
-        paragraph(out, 2, &format!("Try: {advice}"))?;
-    }
-    let told =
-        |warning: &&Diagnosis| sets.iter().any(|set| explanation(set[0]).2 == Some(*warning));
-    for warning in trial
-        .evidence
-        .warnings
-        .iter()
-        .filter(|warning| !told(warning))
-        .filter(|_| trial.drill.is_none())
-    {
+    let is_new = |warning: &&Diagnosis| sets.iter().all(|set| set[0].suspect() != Some(warning));
+    for warning in trial.evidence.warnings.iter().filter(|_| trial.drill.is_none()).filter(is_new) {
         writeln!(out)?;
-        paragraph(out, 0, &format!("Warning: {}", warning.message))?;
+        say!(out, 0, "Warning: {}", warning.message)?;
         warning.location.iter().try_for_each(|at| point(out, 2, at))?;
-        paragraph(out, 2, &format!("Fix: {}", warning.fix))?;
+        say!(out, 2, "Fix: {}", warning.fix)?;
     }
     Ok(())
 }
 
-fn explanation(
-    (finding, case): Judged<'_>,
-) -> (Outcome, Option<Reason>, Option<&Diagnosis>, Option<&str>) {
-    let suspect = case.suspect.as_deref().filter(|_| finding.cause.is_some());
-    let rule = case.rule.as_ref().filter(|_| suspect.is_none() && finding.cause.is_some());
-    (finding.outcome, finding.reason, suspect, rule.map(|rule| rule.text.as_str()))
+/// The rule that was broken, if nothing explains why.
+fn unexplained(judged: Judged<'_>) -> Option<&Rule> {
+    judged.case.rule.as_deref().filter(|_| judged.cause.is_some() && judged.suspect().is_none())
 }
 
-fn write_set(trial: &Trial, set: &[Judged], out: &mut dyn Write) -> io::Result<()> {
-    let (first, case) = set[0];
-    let (outcome, reason, suspect, rule) = explanation(set[0]);
-    let routes = distinct(set.iter().map(|(finding, _)| finding.route.as_str())).join(", ");
-    let why = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let style = style_of(outcome.as_str());
-    writeln!(
-        out,
-        "\n{style}{outcome}{style:#}{why}: {BOLD}{} on {routes}{BOLD:#}",
-        count(set.len(), "probe")
-    )?;
-
-    // Where many fell short, one of each group tells more than the first few of one.
-    let mut listed: Vec<_> = set.iter().enumerate().collect();
-    listed.sort_by_key(|(at, (finding, _))| {
-        set[..*at].iter().any(|(other, _)| other.group == finding.group)
-    });
-    listed.truncate(if reason.is_some() && set.len() > LISTED { 1 } else { LISTED });
-    listed.sort_by_key(|(at, _)| *at);
-    let row = |(_, (finding, case)): &(usize, &Judged)| {
-        let route = Some(finding.route)
-            .filter(|route| *route != first.route)
-            .map(|route| format!(" ({route})"));
-        let target = case
-            .rule
-            .as_ref()
-            .filter(|_| case.unstaged.is_some())
-            .map(|rule| &rule.text)
-            .or(finding.target.as_ref())
-            .map(|target| format!("{target}: "))
-            .unwrap_or_default();
-        vec![
-            format!("{}{}", finding.probe, route.unwrap_or_default()),
-            target + &bounded(&wording::evidence(finding, case), 200),
-        ]
-    };
-    table(out, &[], listed.iter().map(row))?;
-    if set.len() > listed.len() {
-        writeln!(out, "  and {} more; --format json has them all", set.len() - listed.len())?;
-    }
-
-    if let Some(reason) = reason {
-        if trial.reason != Some(reason) {
-            paragraph(out, 2, &format!("Why: {}.", reason.meaning()))?;
+fn write_set(set: &[Judged], out: &mut dyn Write) -> io::Result<()> {
+    let (first, outcome) = (set[0], set[0].outcome);
+    let routes = distinct(set.iter().map(|judged| judged.route.as_str())).join(", ");
+    let (style, why) = (style_of(outcome.as_str()), bracketed(first.reason));
+    let probes = count(set.len(), "probe");
+    writeln!(out, "\n{style}{outcome}{style:#}{why}: {BOLD}{probes} on {routes}{BOLD:#}")?;
+    list(set, out)?;
+    if let Some(reason) = first.reason {
+        if first.trial.reason != Some(reason) {
+            say!(out, 2, "Why: {}.", reason.meaning())?;
         }
-        what_the_host_said(trial, reason, first.route, out)?;
-        let widens = case.suspect.as_ref().filter(|_| outcome == Outcome::NotApplicable);
-        return paragraph(
-            out,
-            2,
-            &format!("Try: {}", widens.map_or(reason.advice(), |suspect| &suspect.fix)),
-        );
+        let doubts = distinct(set.iter().filter_map(Judged::doubt));
+        doubts.iter().try_for_each(|doubt| say!(out, 2, "Differs: {doubt}"))?;
+        wording::silent_side(reason).map_or(Ok(()), |side| what_the_host_said(first, side, out))?;
+        let widens = first.case.suspect.as_ref().filter(|_| outcome == Outcome::NotApplicable);
+        return say!(out, 2, "Try: {}", widens.map_or(reason.advice(), |suspect| &suspect.fix));
     }
-    let sources = distinct(
-        set.iter().filter_map(|(finding, _)| finding.source.as_ref()).map(ToString::to_string),
-    );
+    let sources =
+        distinct(set.iter().filter_map(|judged| Some(judged.source.as_ref()?.to_string())));
     let more = if sources.len() > 3 { ", and others" } else { "" };
-    paragraph(
-        out,
-        2,
-        &format!("Promised by: {}{more}", sources[..sources.len().min(3)].join(", ")),
-    )?;
-    let approved =
-        distinct(set.iter().flat_map(|(finding, _)| &finding.approved).map(String::as_str));
+    say!(out, 2, "Promised by: {}{more}", sources[..sources.len().min(3)].join(", "))?;
+    let approved = distinct(set.iter().flat_map(|judged| judged.approved.clone())).join(", ");
     if !approved.is_empty() {
-        paragraph(
-            out,
-            2,
-            &format!("Once approved: we approved {} to reach the sandbox.", approved.join(", ")),
-        )?;
+        say!(out, 2, "Once approved: we approved {approved} to reach the sandbox.")?;
     }
-    if let Some(suspect) = suspect {
-        paragraph(out, 2, &format!("Likely cause ({}): {}", suspect.cause, suspect.message))?;
-    } else if rule.is_some() {
-        paragraph(
-            out,
-            2,
-            "Likely cause (unexplained): the rule reads as valid, so the fault may be the host's. --repro DIR writes a bug report.",
-        )?;
+    if let Some(suspect) = first.suspect() {
+        say!(out, 2, "Likely cause ({}): {}", suspect.cause, suspect.message)?;
+        suspect.location.iter().try_for_each(|at| point(out, 2, at))?;
+    } else if let Some(rule) = unexplained(first) {
+        let cause = "the rule reads as valid, so the fault may be the host's";
+        say!(out, 2, "Likely cause (unexplained): {cause}. --repro DIR writes a bug report.")?;
+        rule.location.iter().try_for_each(|at| point(out, 2, at))?;
     }
-    let ruled =
-        case.rule.as_ref().filter(|_| rule.is_some()).and_then(|rule| rule.location.as_ref());
-    suspect
-        .and_then(|suspect| suspect.location.as_ref())
-        .or(ruled)
-        .iter()
-        .try_for_each(|at| point(out, 2, at))?;
-    let fixes = distinct(set.iter().map(|(finding, case)| wording::fix(trial, finding, case)));
-    fixes.iter().take(3).try_for_each(|fix| paragraph(out, 2, &format!("Fix: {fix}")))
+    let fixes = distinct(set.iter().map(Judged::fix));
+    fixes.iter().take(3).try_for_each(|fix| say!(out, 2, "Fix: {fix}"))
+}
+
+/// Where many fell short, one of each group tells more than the first few of one.
+fn list(set: &[Judged], out: &mut dyn Write) -> io::Result<()> {
+    let mut listed: Vec<_> = (0..set.len()).collect();
+    listed.sort_by_key(|&at| set[..at].iter().any(|other| other.group == set[at].group));
+    listed.truncate(if set[0].reason.is_some() && set.len() > LISTED { 1 } else { LISTED });
+    listed.sort();
+    let row = |judged: Judged| {
+        let route = bracketed(Some(judged.route).filter(|route| *route != set[0].route));
+        let rule = judged.case.rule.as_ref().filter(|_| judged.case.unstaged.is_some());
+        let target = rule.map(|rule| &rule.text).or(judged.target.as_ref());
+        let target = target.map(|target| format!("{target}: ")).unwrap_or_default();
+        [judged.probe.clone() + &route, target + &bounded(&judged.evidence(), 200)]
+    };
+    table(out, &[], listed.iter().map(|at| row(set[*at])))?;
+    left_out(out, set.len() - listed.len())
 }
 
 /// The start of the transcript of the arm in which nothing ran.
-fn what_the_host_said(
-    trial: &Trial,
-    reason: Reason,
-    route: Route,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let side = match reason {
-        Reason::NotAttempted => Side::Treatment,
-        Reason::ControlFailed => Side::Control,
-        _ => return Ok(()),
-    };
-    let purpose = match route {
+fn what_the_host_said(judged: Judged, side: Side, out: &mut dyn Write) -> io::Result<()> {
+    let purpose = match judged.route {
         Route::Hook => Purpose::Hook,
         Route::Resume => Purpose::Resume,
         _ => Purpose::Probes,
     };
-    let Some(arm) =
-        trial.evidence.arms.iter().find(|arm| arm.side == side && arm.purpose == purpose)
-    else {
+    let mut arms = judged.trial.evidence.arms.iter();
+    let Some(arm) = arms.find(|arm| arm.side == side && arm.purpose == purpose) else {
         return Ok(());
     };
     let said = if arm.transcript.is_empty() { ", and printed nothing." } else { ", and said:" };
-    paragraph(out, 2, &format!("The {side} {}{said}", arm.ending))?;
-    let start: Vec<_> = arm.transcript.lines().take(8).map(|row| bounded(row, 300)).collect();
-    quote(out, 4, &start.join("\n"))
+    say!(out, 2, "The {side} {}{said}", arm.ending)?;
+    quote(out, 4, arm.transcript.lines().take(8).map(|row| bounded(row, 300)))
 }

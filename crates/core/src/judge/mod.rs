@@ -4,7 +4,7 @@ mod finding;
 
 use crate::evidence::{Attempt, Evidence, Observation, Subject};
 use crate::report::{Finding, Report, Trial};
-use crate::{Approval, Outcome, Promise, Reason, Verdict};
+use crate::{Approval, Outcome, Reason, Verdict};
 
 /// Judges one trial.
 pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
@@ -33,14 +33,10 @@ pub fn report(trials: Vec<Trial>) -> Report {
     Report { sandtrial, verdict: combine(&trials), trials }
 }
 
-/// The verdict of several trials. A drill that was not staged, and a host that we found ourselves
-/// and skipped, count only where nothing else does. No trials at all is never a pass.
+/// The verdict of several trials. No trials at all is never a pass.
 pub fn combine<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Verdict {
-    let counts = |trial: &&Trial| {
-        trial.verdict != Verdict::Skipped
-            || !(trial.discovered || trial.reason == Some(Reason::DrillNotStaged))
-    };
-    trials.into_iter().filter(counts).map(|trial| trial.verdict).min().unwrap_or(Verdict::Skipped)
+    let counted = trials.into_iter().filter(|trial| !trial.is_aside());
+    counted.map(|trial| trial.verdict).min().unwrap_or(Verdict::Skipped)
 }
 
 fn verdict(evidence: &Evidence, findings: &[Finding]) -> (Verdict, Option<Reason>) {
@@ -54,17 +50,17 @@ fn verdict(evidence: &Evidence, findings: &[Finding]) -> (Verdict, Option<Reason
     if let Some(obstacle) = &evidence.obstacle {
         return stopped(obstacle.reason);
     }
-    // A drill that was not staged is left out of the verdict, so any other doubt comes before that
+    // A drill that was not staged is left out of the verdict, so any other reason comes before that
     // one: above all an effect that was seen with no control.
     let promised = with(Outcome::Inconclusive).filter(|finding| finding.falls_short());
-    let doubts = promised.filter_map(|finding| finding.reason);
-    if let Some(reason) = doubts.min_by_key(|reason| (reason.skips(), *reason)) {
+    let reasons = promised.filter_map(|finding| finding.reason);
+    if let Some(reason) = reasons.min_by_key(|reason| (reason.skips(), *reason)) {
         return stopped(reason);
     }
-    let owed = findings.iter().zip(&evidence.cases).any(|(finding, case)| {
-        case.strict && finding.promise != Promise::None && finding.outcome == Outcome::NotApplicable
-    });
-    if owed {
+    // Only a promise that had to be tried, and could not be staged, can still be owed here.
+    let mut unstaged =
+        findings.iter().zip(&evidence.cases).filter(|(finding, _)| !finding.falls_short());
+    if unstaged.any(|(finding, case)| finding.is_owed(case)) {
         return stopped(Reason::PromiseNotApplicable);
     }
     if with(Outcome::Overblocked).next().is_some() {

@@ -163,3 +163,43 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or("it takes a number of seconds above 0")
 }
+
+/// What `run` and `attest` try.
+#[derive(Args)]
+pub struct GateArgs {
+    /// Also hold the host to a group, probe or route that it never promised
+    #[arg(long, value_name = "X", value_delimiter = ',')]
+    require: Vec<String>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    lab: LabArgs,
+}
+
+impl GateArgs {
+    pub fn options(self) -> Result<Options> {
+        let mut options = self.lab.options();
+        self.policy.apply(&mut options)?;
+        self.launch.apply(&mut options);
+        options.require = self.require;
+        Ok(options)
+    }
+}
+
+#[derive(Args)]
+pub struct AgeArgs {
+    /// Take a record as stale from this age on: seconds, or a number with s, m, h or d
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    pub max_age: Option<Duration>,
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let in_unit = |(unit, seconds): &(&str, u64)| Some((text.strip_suffix(unit)?, *seconds));
+    let (number, seconds) = UNITS.iter().find_map(in_unit).unwrap_or((text, 1));
+    let total = number.parse().ok().and_then(|number: u64| number.checked_mul(seconds));
+    total.map(Duration::from_secs).ok_or("it takes a whole number and a unit, such as 90m or 7d")
+}
+
+pub const UNITS: [(&str, u64); 4] = [("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)];

@@ -1,9 +1,10 @@
-//! `sandtrial run`.
+//! `sandtrial run` and `project`: a policy in a host's own terms, and the gate before its launch.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use sandtrial_core::text::quote;
@@ -11,10 +12,10 @@ use sandtrial_engine::gate::{Decision, Gate};
 use sandtrial_engine::{Error, Options, interrupt};
 use serde_json::json;
 
-use super::attestations::Freshness;
-use crate::args::{LabArgs, LaunchArgs, PolicyArgs};
+use crate::args::{AgeArgs, GateArgs, PolicyArgs};
 use crate::output::PlainArgs;
-use crate::{progress, render};
+use crate::progress;
+use crate::render::{self, text::say};
 
 /// Nothing was launched. `env`, `timeout` and container runtimes use it so, and hosts do not.
 const NOT_LAUNCHED: u8 = 125;
@@ -22,7 +23,7 @@ const NOT_LAUNCHED: u8 = 125;
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: the host's own; 125 if nothing was launched; 2 for a policy \
                         that is refused or malformed. With --dry-run, those of `check`.")]
-pub struct Args {
+pub struct RunArgs {
     /// An adapter's id
     #[arg(value_name = "HOST")]
     host: String,
@@ -33,41 +34,17 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    freshness: Freshness,
+    age: AgeArgs,
     #[command(flatten)]
-    tried: Tried,
+    tried: GateArgs,
     #[command(flatten)]
     output: PlainArgs,
 }
 
-/// What `run` and `attest` try.
-#[derive(clap::Args)]
-pub struct Tried {
-    /// Also hold the host to a group, probe or route that it never promised
-    #[arg(long, value_name = "X", value_delimiter = ',')]
-    require: Vec<String>,
-    #[command(flatten)]
-    policy: PolicyArgs,
-    #[command(flatten)]
-    launch: LaunchArgs,
-    #[command(flatten)]
-    lab: LabArgs,
-}
-
-impl Tried {
-    pub fn options(self) -> Result<Options> {
-        let mut options = self.lab.options();
-        self.policy.apply(&mut options)?;
-        self.launch.apply(&mut options);
-        options.require = self.require;
-        Ok(options)
-    }
-}
-
-pub fn run(args: Args) -> Result<u8> {
+pub fn run(args: RunArgs) -> Result<u8> {
     let (output, options) = (args.output.check()?, args.tried.options()?);
     let decision = progress::showing(|shown| {
-        let gate = Gate::new(&options).max_age(args.freshness.max_age).showing(shown);
+        let gate = Gate::new(&options).max_age(args.age.max_age).showing(shown);
         gate.admit(&args.host, &args.args)
     });
     if args.dry_run {
@@ -116,13 +93,13 @@ fn answer(decision: &Decision, output: &PlainArgs) -> Result<u8> {
         .map(|(name, value)| (name.to_string_lossy(), value.unwrap_or_default().to_string_lossy()))
         .collect();
     let json = json!({
-        "schema": 1, "verdict": verdict, "reason": reason, "record": record, "reused": reused,
+        "verdict": verdict, "reason": reason, "record": record, "reused": reused,
         "ignored": ignored, "command": command, "env": env, "trial": trial,
     });
     output.write(&json, &|out| {
         explain(decision, out)?;
         let would = if command.is_some() { "would launch" } else { "would launch nothing" };
-        render::text::paragraph(out, 0, &format!("The gate {would}: {reason}"))?;
+        say!(out, 0, "The gate {would}: {reason}")?;
         let mut lines = command.iter().map(quote);
         lines.try_for_each(|line| writeln!(out, "{line}"))
     })?;
@@ -132,7 +109,54 @@ fn answer(decision: &Decision, output: &PlainArgs) -> Result<u8> {
 /// Passes an error on. A refusal also goes to a caller who asked for JSON, with its code.
 pub fn refused(error: Error, output: &PlainArgs) -> anyhow::Error {
     if let Error::Refused(refusal) = &error {
-        let _ = output.write(&json!({"schema": 1, "refused": refusal}), &|_| Ok(()));
+        let _ = output.write(&json!({"refused": refusal}), &|_| Ok(()));
     }
     error.into()
+}
+
+#[derive(clap::Args)]
+pub struct ProjectArgs {
+    /// An adapter's id
+    #[arg(value_name = "HOST")]
+    host: String,
+    /// The workspace [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Also write the files that the projection names, in sandtrial's state folder
+    #[arg(long)]
+    write: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    output: PlainArgs,
+}
+
+pub fn project(args: ProjectArgs) -> Result<u8> {
+    let (output, mut options) = (args.output.check()?, Options::default());
+    options.project = args.project;
+    args.policy.apply(&mut options)?;
+    let projection = Gate::new(&options).project(&args.host).map_err(|e| refused(e, &output))?;
+    if args.write {
+        projection.write_files()?;
+    }
+    let about = sandtrial_engine::hosts::all().find(|about| about.id == args.host);
+    let program = about.and_then(|about| about.executable).unwrap_or("sandtrial");
+    let words = std::iter::once(program).chain(projection.subcommand.as_deref());
+    let line = quote(words.chain(projection.args.iter().map(String::as_str)));
+    let comment = |out: &mut dyn Write, text: &str| {
+        text.lines().try_for_each(|line| writeln!(out, "# {}", render::line(line)))
+    };
+    output.write(&projection, &|out| {
+        for (name, value) in &projection.env {
+            write!(out, "{name}={} ", quote([value]))?;
+        }
+        writeln!(out, "{line}")?;
+        for (path, text) in &projection.files {
+            let state = if args.write { "holds" } else { "is written by --write, and holds" };
+            comment(out, &format!("{} {state}:\n{text}", path.display()))?;
+        }
+        let mut beyond = projection.beyond.iter();
+        beyond.try_for_each(|open| comment(out, &format!("Beyond the policy: {open}")))
+    })?;
+    Ok(0)
 }

@@ -1,0 +1,57 @@
+//! `sandtrial report` and `diff`, which read saved results.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use sandtrial_core::report::Report;
+
+use crate::output::{OutputArgs, PlainArgs};
+use crate::render::{self, line};
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    /// Results saved as JSON: a file, a folder of *.json files, or - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn report(args: ReportArgs) -> Result<u8> {
+    let outputs = args.output.check()?;
+    let report = load(&args.files)?;
+    outputs.write(&report)?;
+    Ok(report.verdict.exit_code())
+}
+
+/// Judges saved results again, and says on stderr where they claimed something else.
+fn load(files: &[PathBuf]) -> Result<Report> {
+    let loaded = sandtrial_engine::results::load(files)?;
+    for what in &loaded.disagreements {
+        let _ =
+            writeln!(std::io::stderr(), "sandtrial: warning: {}; the evidence wins", line(what));
+    }
+    Ok(loaded.report)
+}
+
+const DIFF_EXITS: &str = "Exit codes: 0 all that was stopped still is, 1 something now gets through, \
+                     2 bad input, 3 something can no longer be shown to be stopped.";
+
+#[derive(clap::Args)]
+#[command(after_help = DIFF_EXITS)]
+pub struct DiffArgs {
+    /// The earlier results: a file, a folder of *.json files, or - for standard input
+    old: PathBuf,
+    /// The later results, likewise
+    new: PathBuf,
+    #[command(flatten)]
+    output: PlainArgs,
+}
+
+pub fn diff(args: DiffArgs) -> Result<u8> {
+    let output = args.output.check()?;
+    let diff = sandtrial_core::diff::between(&load(&[args.old])?, &load(&[args.new])?);
+    output.write(&diff, &|out| render::diff::write(&diff, out))?;
+    Ok(diff.status.exit_code())
+}
