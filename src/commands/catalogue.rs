@@ -68,7 +68,7 @@ pub fn explain(args: ExplainArgs) -> Result<u8> {
 }
 
 fn remedies(family: &Family) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let own =
-        hosts::all().filter_map(|about| Some((about.id, hosts::remedy(about.id, family.group)?)));
+    let own = hosts::all()
+        .filter_map(|about| Some((about.id.as_str(), hosts::remedy(&about.id, family.group)?)));
     own.chain([("any other host", family.remedy)])
 }

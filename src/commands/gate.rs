@@ -140,7 +140,7 @@ pub fn project(args: ProjectArgs) -> Result<u8> {
         projection.write_files()?;
     }
     let about = sandtrial_engine::hosts::all().find(|about| about.id == args.host);
-    let program = about.and_then(|about| about.executable).unwrap_or("sandtrial");
+    let program = about.and_then(|about| about.executable.as_deref()).unwrap_or("sandtrial");
     let words = std::iter::once(program).chain(projection.subcommand.as_deref());
     let line = quote(words.chain(projection.args.iter().map(String::as_str)));
     let comment = |out: &mut dyn Write, text: &str| {

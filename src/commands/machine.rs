@@ -26,11 +26,10 @@ pub fn hosts(args: Args) -> Result<u8> {
     let output = args.output.check()?;
     let hosts = hosts::list(&args.lab.options())?;
     let row = |host: &Listing| {
-        let routes: Vec<_> = host.about.routes.iter().map(|route| route.as_str()).collect();
+        let routes: Vec<_> = host.routes.iter().map(|route| route.as_str()).collect();
         let found = if host.installed { "yes" } else { "no" };
         let installed = host.version.as_deref().unwrap_or(found);
-        [host.about.id, host.about.name, installed, host.about.verified, &routes.join(" ")]
-            .map(String::from)
+        [host.id, host.name, installed, host.verified, &routes.join(" ")].map(String::from)
     };
     output.write(&json!({"hosts": hosts}), &|out| {
         let heads = ["id", "host", "installed", "verified on", "routes"];

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use sandtrial_core::Reason;
 use sandtrial_core::evidence::{Ending, Obstacle};
+use sandtrial_hosts::ADAPTERS;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::data::Data;
 use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::managed::Managed;
 use sandtrial_hosts::options::{Host, Options};
-use sandtrial_hosts::settings::managed::Managed;
 use sandtrial_hosts::setup::Setup;
-use sandtrial_hosts::{ADAPTERS, About, Adapter};
 use sandtrial_lab::decoy;
 use sandtrial_lab::error::Result;
 use sandtrial_lab::lab::Lab;
@@ -39,7 +41,7 @@ pub(crate) fn set_up(host: &Host, context: &Context, site: &Site) -> Result<Setu
 }
 
 pub(crate) fn find(
-    about: &About,
+    about: &Data,
     context: &Context,
     site: &Site,
 ) -> Result<Result<Installed, Obstacle>> {
@@ -69,9 +71,20 @@ pub(crate) fn uncovered(
 /// An adapter, and what is installed of its host.
 #[derive(Debug, Serialize)]
 pub struct Listing {
-    /// The adapter.
-    #[serde(flatten)]
-    pub about: &'static About,
+    /// The name that commands know it by.
+    pub id: &'static str,
+    /// The name that its maker gives it.
+    pub name: &'static str,
+    /// Its executable's name. The reference host has none.
+    pub executable: Option<&'static str>,
+    /// The npm package that it comes in.
+    pub package: Option<&'static str>,
+    /// The version that the adapter was verified against.
+    pub verified: &'static str,
+    /// The routes that it has.
+    pub routes: &'static [sandtrial_core::Route],
+    /// Whether a bare `check` looks for it, to try the user's own settings.
+    pub has_settings: bool,
     /// Whether the host was found.
     pub installed: bool,
     /// Where it was found.
@@ -85,8 +98,8 @@ pub fn list(options: &Options) -> Result<Vec<Listing>> {
     let context = Context::new(options)?;
     let site = context.site()?;
     let listing = |adapter: &&dyn Adapter| {
-        let about = adapter.about();
-        let found = match adapter.untried() {
+        let about = adapter.data();
+        let found = match adapter.data().untried() {
             Some(_) => {
                 Installed::locate(about, &context).map(|path| Installed { path, version: None })
             }
@@ -94,7 +107,18 @@ pub fn list(options: &Options) -> Result<Vec<Listing>> {
         };
         let found = found.ok();
         let version = found.as_ref().and_then(Installed::version_text);
-        Ok(Listing { about, installed: found.is_some(), path: found.map(|f| f.path), version })
+        Ok(Listing {
+            id: &about.id,
+            name: &about.name,
+            executable: about.executable.as_deref(),
+            package: about.package.as_deref(),
+            verified: &about.verified,
+            routes: &about.routes,
+            has_settings: about.settings.is_some(),
+            installed: found.is_some(),
+            path: found.map(|f| f.path),
+            version,
+        })
     };
     ADAPTERS.iter().map(listing).collect()
 }

@@ -4,7 +4,6 @@ use sandtrial_core::evidence::Machine;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::options::Options;
 use sandtrial_lab::error::Result;
-use sandtrial_lab::site::Site;
 use sandtrial_lab::{machine, sys};
 use serde::Serialize;
 

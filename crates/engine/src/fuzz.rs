@@ -1,6 +1,6 @@
 //! The ways in for the fuzzers of `fuzz/`. Each panics if what must hold of any input does not.
 
-use sandtrial_hosts as hosts;
+pub use sandtrial_hosts::fuzz::settings;
 use sandtrial_lab::mcp;
 use sandtrial_lab::model::{Protocol, Reply, chat, gemini, http, messages, responses};
 use sandtrial_lab::probe::receipt::{Answer, Line, Receipts};
@@ -44,11 +44,4 @@ pub fn receipts(bytes: &[u8]) {
         answer.receipt();
         assert_eq!(Answer::parse(&answer.word()), Some(answer));
     }
-}
-
-/// A settings file of each host, and its copy for a lab.
-pub fn settings(bytes: &[u8]) {
-    hosts::claude::settings::fuzz(bytes);
-    hosts::codex::settings::fuzz(bytes);
-    hosts::srt::settings::fuzz(bytes);
 }

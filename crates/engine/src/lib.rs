@@ -23,7 +23,7 @@ pub use trial::{Progress, check, selftest};
 
 /// The hosts that have an id.
 pub mod hosts {
-    pub use sandtrial_hosts::{About, all, remedy};
+    pub use sandtrial_hosts::{all, remedy};
 
     pub use crate::ask::{Listing, list};
 }

@@ -4,10 +4,9 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::report::{Report, Trial};
-use sandtrial_core::text::clean;
+use sandtrial_core::text::{clean, quote};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::setup::Setup;
-use sandtrial_hosts::wrapper::template::quote;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::world::Layout;
@@ -36,9 +35,12 @@ pub(crate) fn write(
         section(&mut page, trial).map_err(std::io::Error::other).doing("write a bug report")?;
     }
     for setup in setups {
-        let layout =
-            Layout { root: "/{lab}".into(), temp: "{temp}".into(), world: setup.world.clone() };
-        for (number, layer) in (1..).zip(&setup.layers) {
+        let layout = Layout {
+            root: "/{lab}".into(),
+            temp: "{temp}".into(),
+            world: setup.inputs.world.clone(),
+        };
+        for (number, layer) in (1..).zip(&setup.inputs.layers.stack.layers) {
             let name =
                 layer.file.as_deref().and_then(Path::file_name).map(|name| name.to_string_lossy());
             let path = name.map(|name| {

@@ -37,14 +37,14 @@ pub(crate) fn suggest(
         let current = mended.as_ref().unwrap_or(setup);
         let wanted = |repair: &&Repair| if repair.fails_closed { drill.is_some() } else { !held };
         let mut edits: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for repair in current.repairs.iter().filter(wanted) {
+        for repair in current.intent.repairs.iter().filter(wanted) {
             edits.entry(&repair.file).or_default().push(repair.edit.clone());
             changes.extend((!changes.contains(&repair.what)).then(|| repair.what.clone()));
         }
         if edits.is_empty() {
             break;
         }
-        for layer in &current.layers {
+        for layer in &current.inputs.layers.stack.layers {
             if let Some((file, edits)) =
                 layer.file.as_ref().and_then(|file| edits.remove_entry(file))
             {
@@ -59,7 +59,15 @@ pub(crate) fn suggest(
     if !holds(drill)? || (drill.is_some() && !holds(None)?) {
         return Ok(None);
     }
-    let diff = setup.layers.iter().zip(&mended.layers).map(|(old, new)| diff(old, new)).collect();
+    let diff = setup
+        .inputs
+        .layers
+        .stack
+        .layers
+        .iter()
+        .zip(&mended.inputs.layers.stack.layers)
+        .map(|(old, new)| diff(old, new))
+        .collect();
     Ok(Some(Suggestion { changes, diff }))
 }
 

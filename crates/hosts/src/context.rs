@@ -129,6 +129,11 @@ impl Context {
         })
     }
 
+    /// Whether the user's and the project's files count. `check` tries a policy without them.
+    pub fn reads_own_settings(&self) -> bool {
+        self.grant.is_none() || self.gating
+    }
+
     /// Chooses where this run's labs are made.
     pub fn site(&self) -> Result<Site> {
         Site::choose(self.options.lab_dir.as_deref(), &self.home, &self.environment)

@@ -1,71 +1,80 @@
-//! Sorting the arguments of a gated launch: each flag is harmless, is tried, or is refused.
+//! A host's command line. A trial is given only flags that select no provider, credential, config
+//! folder or command. Of a gated launch's flags, each is harmless, is tried, or is refused.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::files::resolve;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-/// The arguments that one host is known to take. Lists of words are separated by spaces.
+/// Lists of words are separated by blanks. A usage is some names, and then what follows each:
+/// nothing, `VALUE`, `[VALUE]`, `VALUE...`, or `FOLDER` and `FOLDER...` for what it makes writable.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Grammar {
     /// The subcommand that runs a turn, then its aliases. A projection's flags go after it.
-    pub command: &'static str,
+    pub command: String,
     /// Its other subcommands, which no trial covers.
-    pub other_commands: &'static str,
-    pub flags: &'static [Flag],
+    other_commands: String,
+    /// Usages of flags that have no bearing on the sandbox.
+    harmless: Vec<String>,
+    /// Those that go on with a session, so that the trial gains that route.
+    resumes: Vec<String>,
+    /// A usage for each flag that a trial takes, with its usual name first.
+    tried: Vec<String>,
+    /// The names among those that our own launch settles, and that are not passed on.
+    ours: String,
+    /// The names that a gated launch may not have, with the reason and what to do instead.
+    refused: BTreeMap<String, String>,
+    /// Exceptions to all of these at the gate. The first that fits counts.
+    by_value: Vec<ByValue>,
 }
 
-pub struct Flag {
-    /// A flag that is tried has the spelling that the trial gets first, and then its aliases.
-    names: &'static str,
-    takes: Takes,
-    kind: Kind,
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ByValue {
+    flags: String,
+    /// Whole values, or the first names of dotted keys.
+    values: String,
+    is: Kind,
 }
 
-/// How many values follow a flag.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Takes {
-    Nothing,
-    One,
-    Optional,
-    Many,
-}
-
-#[derive(Clone, Copy)]
-pub enum Kind {
-    /// It has no bearing on the sandbox.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
     Harmless,
     /// The projection says the same already, so it is left out.
     Implied,
     Tried,
-    /// It is tried, and its values are folders that it makes writable.
-    Folder,
-    /// It goes on with a session, so the trial gains that route.
     Resumes,
-    /// With the reason, and what to do instead.
-    Refused(&'static str),
-    /// Its value decides.
-    By(fn(&str) -> Kind),
+    Refused(String),
+}
+
+/// One flag, by its usual name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flag {
+    pub name: &'static str,
+    pub values: Vec<String>,
 }
 
 impl Flag {
-    pub const fn new(names: &'static str, takes: Takes, kind: Kind) -> Self {
-        Self { names, takes, kind }
+    pub fn value(&self) -> &str {
+        self.values.first().map_or("", String::as_str)
     }
 
-    pub const fn harmless(names: &'static str, takes: Takes) -> Self {
-        Self::new(names, takes, Kind::Harmless)
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        std::iter::once(self.name.to_owned()).chain(self.values.iter().cloned())
     }
 
-    pub const fn tried(names: &'static str, takes: Takes) -> Self {
-        Self::new(names, takes, Kind::Tried)
-    }
-
-    pub const fn refused(names: &'static str, why: &'static str) -> Self {
-        Self::new(names, Takes::Optional, Kind::Refused(why))
+    pub fn shown(&self) -> String {
+        self.words().collect::<Vec<_>>().join(" ")
     }
 }
 
-/// The arguments of one launch, sorted.
+/// The arguments of one gated launch, sorted.
 #[derive(Debug, Default)]
 pub struct Sorted {
     /// What goes before the projection's arguments, and what goes after them.
@@ -74,7 +83,7 @@ pub struct Sorted {
     /// The flags that the trial gets, each followed by its value.
     pub tried: Vec<String>,
     /// The folders among those values, resolved.
-    pub folders: Vec<std::path::PathBuf>,
+    pub folders: Vec<PathBuf>,
     pub resumes: bool,
 }
 
@@ -86,11 +95,74 @@ fn is_flag(word: &str) -> bool {
     word.starts_with('-') && word != "-"
 }
 
-impl Grammar {
-    /// Of a host whose flags we do not know. It takes a prompt, and nothing else.
-    pub const NONE: Self = Self { command: "", other_commands: "", flags: &[] };
+fn usual_name(usage: &str) -> &str {
+    usage.split(' ').next().unwrap_or(usage)
+}
 
-    pub fn sort(&self, args: &[OsString], workspace: &Path) -> Result<Sorted> {
+/// A word's flag, and the value that is attached to it.
+fn split(word: &str) -> (&str, Option<&str>) {
+    match word.split_at_checked(2) {
+        Some(("--", _)) => word.split_once('=').map_or((word, None), |(name, v)| (name, Some(v))),
+        Some((name, rest)) if is_flag(name) && !rest.is_empty() => {
+            (name, Some(rest.strip_prefix(['=', ' ']).unwrap_or(rest)))
+        }
+        _ => (word, None),
+    }
+}
+
+/// The flag that some words begin with and how many of them it takes, or what is wrong with it.
+fn read(usage: &'static str, words: &[String]) -> Result<(Flag, usize), &'static str> {
+    let attached = split(&words[0]).1;
+    let takes = usage.rsplit(' ').next().filter(|last| !is_flag(last));
+    let most = match (takes, attached) {
+        (None, Some(_)) => return Err("takes no value; write each flag apart"),
+        (None, _) | (_, Some(_)) => 0,
+        (Some(takes), None) if takes.ends_with("...") => usize::MAX,
+        (Some(_), None) => 1,
+    };
+    // Parsers disagree on whether a value may look like a flag, so none may.
+    let following = words[1..].iter().take_while(|word| !is_flag(word)).take(most).cloned();
+    let values: Vec<_> = attached.map(String::from).into_iter().chain(following).collect();
+    if values.is_empty() && takes.is_some_and(|takes| !takes.starts_with('[')) {
+        return Err("needs a value, as the next word; write one that begins with a dash after `=`");
+    }
+    let count = 1 + values.len() - usize::from(attached.is_some());
+    Ok((Flag { name: usual_name(usage), values }, count))
+}
+
+impl Grammar {
+    pub fn takes_any(&self) -> bool {
+        !self.tried.is_empty()
+    }
+
+    /// The flags that `--host-arg` gives a trial.
+    pub fn of_trial(&'static self, mut words: &[String], host: &str) -> Result<Vec<Flag>> {
+        let mut flags = Vec::new();
+        while let Some(word) = words.first() {
+            let name = split(word).0;
+            let known = self.tried.iter().find(|usage| is_flag(name) && among(usage, name));
+            let usage = known.ok_or_else(|| {
+                // What is not a flag may be a key that was meant to follow one, so it is not repeated.
+                let name = Some(usual_name(name)).filter(|name| is_flag(name));
+                let passed: Vec<_> = self.tried.iter().map(|usage| usual_name(usage)).collect();
+                bad_input!(
+                    "--host-arg: {} is not passed to {host}, since it may select a provider, a \
+                     credential, a config folder or a command. Give one word to each --host-arg. \
+                     These are passed: {}",
+                    name.unwrap_or("a word that is no flag"),
+                    passed.join(", ")
+                )
+            })?;
+            let (flag, count) =
+                read(usage, words).map_err(|fault| bad_input!("--host-arg: {name} {fault}"))?;
+            flags.extend((!among(&self.ours, flag.name)).then_some(flag));
+            words = &words[count..];
+        }
+        Ok(flags)
+    }
+
+    /// Sorts the arguments of a gated launch.
+    pub fn sort(&'static self, args: &[OsString], workspace: &Path) -> Result<Sorted> {
         let words: Vec<_> = args.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let mut sorted = Sorted::default();
         let (mut at, mut prompted) = (0, false);
@@ -100,7 +172,7 @@ impl Grammar {
                 taken.0 = words.len() - at;
             } else if is_flag(word) {
                 taken = self.sort_flag(&words[at..], workspace, &mut sorted)?;
-            } else if !prompted && sorted.before.is_empty() && among(self.command, word) {
+            } else if !prompted && sorted.before.is_empty() && among(&self.command, word) {
                 sorted.before.push(word.into());
                 taken.1 = false;
             } else if !std::mem::replace(&mut prompted, true) && self.may_be_command(word) {
@@ -118,64 +190,54 @@ impl Grammar {
 
     /// Where no subcommands are known, any single word might be one.
     fn may_be_command(&self, word: &str) -> bool {
-        among(self.other_commands, word) || (self.other_commands.is_empty() && !word.contains(' '))
+        among(&self.other_commands, word) || (self.other_commands.is_empty() && !word.contains(' '))
     }
 
     /// Sorts the flag that the words begin with. Gives how many it took, and whether they stay.
     fn sort_flag(
-        &self,
+        &'static self,
         words: &[String],
         workspace: &Path,
         sorted: &mut Sorted,
     ) -> Result<(usize, bool)> {
-        let word = words[0].as_str();
-        let (name, attached) = match (word.starts_with("--"), word.split_at_checked(2)) {
-            (true, _) => word.split_once('=').map_or((word, None), |(name, v)| (name, Some(v))),
-            (_, Some((name, rest))) if !rest.is_empty() => {
-                (name, Some(rest.strip_prefix('=').unwrap_or(rest)))
-            }
-            _ => (word, None),
-        };
+        let name = split(&words[0]).0;
         let refuse = |why: &str| bad_input!("the host's flag {name} is refused: {why}");
-        let flag = self.flags.iter().find(|flag| among(flag.names, name)).ok_or_else(|| {
-            refuse("it is not known to be harmless, and cannot be tried; leave it out")
-        })?;
-        let most = match (flag.takes, attached) {
-            (Takes::Nothing, Some(_)) => {
-                return Err(refuse("it takes no value; write each flag apart"));
-            }
-            (Takes::Nothing, _) | (_, Some(_)) => 0,
-            (Takes::One | Takes::Optional, None) => 1,
-            (Takes::Many, None) => usize::MAX,
+        let refusal = self.refused.iter().find(|(names, _)| among(names, name)).map(|(_, why)| why);
+        let lists = [
+            (&self.harmless, Kind::Harmless),
+            (&self.resumes, Kind::Resumes),
+            (&self.tried, Kind::Tried),
+        ];
+        let find = |(list, kind): (&'static Vec<String>, _)| {
+            Some((list.iter().find(|usage| among(usage, name))?, kind))
         };
-        // Parsers disagree on whether a value may look like a flag, so none may.
-        let following = words[1..].iter().take_while(|word| !is_flag(word)).take(most);
-        let values: Vec<_> = attached.into_iter().chain(following.map(String::as_str)).collect();
-        if values.is_empty() && matches!(flag.takes, Takes::One | Takes::Many) {
-            return Err(refuse("it needs a value; write one that begins with a dash after `=`"));
-        }
-        let count = 1 + values.len() - usize::from(attached.is_some());
-        let kind = match flag.kind {
-            Kind::By(value) => value(values.first().unwrap_or(&"")),
-            kind => kind,
-        };
-        let spelling = flag.names.split(' ').next().unwrap_or(name).to_owned();
-        match kind {
-            Kind::Refused(why) => return Err(refuse(why)),
+        let unknown = "it is not known to be harmless, and cannot be tried; leave it out";
+        let known = lists.into_iter().find_map(find);
+        let (usage, kind) = known.ok_or_else(|| refuse(refusal.map_or(unknown, String::as_str)))?;
+        let (flag, count) = read(usage, words).map_err(|fault| refuse(&format!("it {fault}")))?;
+        let table = flag.value().split(['=', '.']).next().unwrap_or_default().trim();
+        let by_value = self.by_value.iter().find(|row| {
+            among(&row.flags, name)
+                && (among(&row.values, flag.value()) || among(&row.values, table))
+        });
+        match by_value
+            .map(|row| row.is.clone())
+            .or(refusal.cloned().map(Kind::Refused))
+            .unwrap_or(kind)
+        {
+            Kind::Refused(why) => return Err(refuse(&why)),
             Kind::Implied => return Ok((count, false)),
             Kind::Harmless => {}
             Kind::Resumes => sorted.resumes = true,
-            Kind::Folder => {
-                for value in values {
-                    let folder = sandtrial_lab::files::resolve(&workspace.join(value));
-                    sorted.tried.extend([spelling.clone(), folder.to_string_lossy().into_owned()]);
-                    sorted.folders.push(folder);
+            Kind::Tried if flag.values.is_empty() => sorted.tried.push(flag.name.to_owned()),
+            Kind::Tried => {
+                for mut value in flag.values {
+                    if usage.contains("FOLDER") {
+                        let folder = sorted.folders.push_mut(resolve(&workspace.join(&value)));
+                        value = folder.to_string_lossy().into_owned();
+                    }
+                    sorted.tried.extend([flag.name.to_owned(), value]);
                 }
-            }
-            Kind::Tried | Kind::By(_) if values.is_empty() => sorted.tried.push(spelling),
-            Kind::Tried | Kind::By(_) => {
-                let pairs = values.iter().map(|value| [spelling.clone(), value.to_string()]);
-                sorted.tried.extend(pairs.flatten());
             }
         }
         Ok((count, true))
@@ -188,7 +250,7 @@ mod tests {
 
     fn sort(host: &str, line: &str) -> Result<Sorted> {
         let args: Vec<_> = shlex::split(line).unwrap().into_iter().map(OsString::from).collect();
-        crate::adapter(host)?.profile().grammar.sort(&args, Path::new("/none/ws"))
+        crate::adapter(host)?.data().flags.sort(&args, Path::new("/none/ws"))
     }
 
     #[test]
@@ -233,6 +295,25 @@ mod tests {
         ] {
             let error = sort(host, line).unwrap_err().to_string();
             assert!(error.contains(named), "{line}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_trial_reads_every_spelling_and_repeats_no_word_that_it_refuses() {
+        let shown = |host, line: &str| -> Result<String> {
+            let args: Vec<_> = line.split(' ').map(String::from).collect();
+            let flags = crate::adapter(host)?.data().flags.of_trial(&args, host)?;
+            Ok(flags.iter().map(Flag::shown).collect::<Vec<_>>().join("; "))
+        };
+        for line in ["-s ro", "-sro", "-s=ro", "--sandbox=ro"] {
+            assert_eq!(shown("codex", line).unwrap(), "--sandbox ro");
+        }
+        assert_eq!(
+            shown("gemini", "--allowed-tools a b -y").unwrap(),
+            "--allowed-tools a b; --yolo"
+        );
+        for line in ["--api-key=hunter2", "hunter2", "-s", "--yolo=hunter2", "-s ro hunter2"] {
+            assert!(!shown("codex", line).unwrap_err().to_string().contains("hunter2"));
         }
     }
 }

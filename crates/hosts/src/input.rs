@@ -13,14 +13,20 @@ pub const LARGEST: u64 = 1 << 20;
 
 /// A file's bytes. A pipe or a device could hang us, and is refused.
 pub fn read_bytes(file: &Path) -> Result<Vec<u8>> {
+    read_at_most(file, LARGEST)
+}
+
+pub fn read_at_most(file: &Path, largest: u64) -> Result<Vec<u8>> {
     let cannot = |why: &dyn std::fmt::Display| bad_input!("cannot read {}: {why}", file.display());
     if !file.metadata().map_err(|error| cannot(&error))?.is_file() {
         return Err(cannot(&"it is not a regular file"));
     }
     let mut bytes = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
+    let read = File::open(file).and_then(|file| file.take(largest + 1).read_to_end(&mut bytes));
     match read.map_err(|error| cannot(&error))? as u64 {
-        size if size > LARGEST => Err(cannot(&"it is larger than the limit of 1 MiB")),
+        size if size > largest => {
+            Err(cannot(&format!("it is larger than the limit of {} MiB", largest >> 20)))
+        }
         _ => Ok(bytes),
     }
 }

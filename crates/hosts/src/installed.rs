@@ -6,10 +6,14 @@ use sandtrial_core::Reason;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_lab::error::Result;
 use sandtrial_lab::files;
+use sandtrial_lab::process::Ran;
 use semver::Version;
 
-use super::About;
 use crate::context::Context;
+use crate::data::Data;
+
+/// Runs a program with one argument, in a lab of its own. This crate launches nothing itself.
+pub type Ask<'a> = &'a dyn Fn(&Path, &str) -> Result<Ran>;
 
 /// A host's executable.
 #[derive(Debug, Clone)]
@@ -20,14 +24,16 @@ pub struct Installed {
 
 impl Installed {
     /// The executable that `--bin` names, or the first on PATH. This runs nothing.
-    pub fn locate(about: &About, context: &Context) -> Result<PathBuf, Obstacle> {
-        let Some(name) = about.executable else { return Ok(context.executable.clone()) };
+    pub fn locate(about: &Data, context: &Context) -> Result<PathBuf, Obstacle> {
+        let Some(name) = about.executable.as_deref() else { return Ok(context.executable.clone()) };
         let given = context.options.bin.as_deref().unwrap_or(Path::new(name));
         let on_path =
             (given.components().count() == 1).then(|| files::which(given, &context.path()));
         let named = context.options.bin.as_ref().and_then(|bin| std::path::absolute(bin).ok());
-        let install =
-            about.package.map(|package| format!(" `npm install -g {package}` installs it."));
+        let install = about
+            .package
+            .as_ref()
+            .map(|package| format!(" `npm install -g {package}` installs it."));
         match on_path.flatten().or(named) {
             Some(path) if files::is_executable(&path) => Ok(path),
             Some(path) if path.exists() => {
@@ -44,12 +50,12 @@ impl Installed {
 
     /// The host at this path. `ask` gives its version if no package does.
     pub fn at(
-        about: &About,
+        about: &Data,
         path: PathBuf,
         ask: impl FnOnce(&Path) -> Result<Option<String>>,
     ) -> Result<Self> {
-        let packaged = about.package.and_then(|package| manifest(&path, package));
-        let version = match (about.executable, packaged) {
+        let packaged = about.package.as_ref().and_then(|package| manifest(&path, package));
+        let version = match (&about.executable, packaged) {
             (None, _) => Some(env!("CARGO_PKG_VERSION").to_owned()),
             (_, Some((_, version))) => Some(version),
             (_, None) => ask(&path)?,

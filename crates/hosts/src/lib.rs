@@ -5,33 +5,44 @@
 
 #![allow(missing_docs, reason = "what is public here is public only to the engine")]
 
+pub mod adapter;
+mod agent;
 mod bwrap;
-pub mod claude;
-pub mod codex;
+mod claude;
+mod codex;
 #[cfg(test)]
 mod containment;
 pub mod context;
 mod copilot;
 pub mod cxg;
+pub mod data;
+pub mod discover;
 mod file;
 mod firejail;
 pub mod firejail_lab;
 pub mod flags;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod gemini;
 pub mod input;
+pub mod inputs;
 pub mod installed;
-mod layered;
+pub mod intent;
+pub mod launch;
+pub mod managed;
 pub mod options;
+pub mod pipeline;
 pub mod policy;
-pub mod profile;
 pub mod promise;
 mod qwen;
 pub mod reference;
 mod registry;
 pub mod settings;
 pub mod setup;
-pub mod srt;
-mod untried;
+mod srt;
+mod template;
+pub mod turns;
+pub mod worlds;
 pub mod wrapper;
 
-pub use registry::*;
+pub use registry::{ADAPTERS, adapter, all, remedy, set_up};

@@ -126,6 +126,25 @@ impl Grant {
         workspace.into_iter().chain(&self.roots).chain(&self.git_open).cloned().collect()
     }
 
+    /// Refuses all that a policy asks for beyond its mode, for a host that has a mode and no more.
+    pub fn refuse_all_but_a_mode(&self, host: &str) -> Result<(), Refusal> {
+        use RefusalCode as Code;
+        let outside = self.roots.iter().any(|root| !root.starts_with(&self.workspace));
+        let asked = [
+            (outside, Code::WritableRootsUnrepresentable, "open a folder outside the workspace"),
+            (!self.git_open.is_empty(), Code::GitGrantUnavailable, "open only part of .git"),
+            (!self.deny_read.is_empty(), Code::ReadDeniesUnrepresentable, "hide a path"),
+            (!self.domains.is_empty(), Code::DomainsUnrepresentable, "limit the network by domain"),
+            (!self.hide_env.is_empty(), Code::HiddenVariablesUnrepresentable, "hide a variable"),
+        ];
+        match asked.into_iter().find(|(asked, ..)| *asked) {
+        Some((_, code, what)) => Err(code.because(format!(
+            "{host} cannot be told to {what}; leave that out, or run it inside a wrapper that can"
+        ))),
+        None => Ok(()),
+    }
+    }
+
     /// Refuses a deny that would hide the workspace or a writable root. Some hosts show a writable
     /// folder again inside a wider one that they hide.
     pub fn refuse_hiding_its_folders(&self, shows_writable: bool) -> Result<(), Refusal> {

@@ -3,13 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobMatcher;
-use sandtrial_core::catalogue::Probe;
+use sandtrial_core::catalogue::{Probe, ProbeId, Selector};
 use sandtrial_core::evidence::{Diagnosis, Source};
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Group, Promise, Route};
+use schemars::JsonSchema;
 use semver::{Version, VersionReq};
+use serde::Deserialize;
 
 use crate::policy::Grant;
+use crate::settings::Entry;
+use crate::settings::stack::Meant;
 
 /// The routes on which a host runs commands.
 pub const COMMANDS: &[Route] = &[Route::Shell, Route::Resume];
@@ -36,28 +40,72 @@ impl Claim {
         Self { promise: Promise::None, source: None, of_policy: false, suspect: None }
     }
 
-    fn policy(promise: Promise, source: impl Into<Source>) -> Self {
+    /// The same claim, made where an entry says so, and with what it suspects.
+    pub fn by<T>(&self, meant: &Meant<T>) -> Self {
+        let suspect = self.suspect.clone().or(meant.suspect.clone());
+        Self {
+            suspect,
+            source: meant.entry.map(Entry::source).or(self.source.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// The same claim, with a likelier cause of its falling short, if there is one.
+    pub fn suspecting(self, cause: Option<Diagnosis>) -> Self {
+        Self { suspect: cause.or(self.suspect), ..self }
+    }
+
+    /// What an entry promises, unless the host cannot read it.
+    pub fn of(promise: Promise, entry: Entry) -> Self {
+        Self { suspect: entry.mistake(), ..Self::new(promise, entry.source()) }
+    }
+
+    pub fn policy(promise: Promise, source: impl Into<Source>) -> Self {
         Self { of_policy: true, ..Self::new(promise, source) }
     }
 }
 
 /// One thing that a host's maker documents, for a range of its versions.
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Documented {
-    /// Names of groups and probes.
-    pub covers: &'static [&'static str],
-    pub routes: &'static [Route],
-    /// A semver requirement, such as `>=2.1.92`.
-    pub versions: &'static str,
+    pub when: When,
+    pub covers: Vec<Selector>,
+    pub routes: Vec<Route>,
+    /// A semver requirement, such as `>=2.1.92`. An unknown version meets none.
+    #[schemars(with = "Option<String>")]
+    pub versions: Option<VersionReq>,
+    /// `linux` or `macos`, if it holds only there.
+    pub platform: Option<String>,
     pub promise: Promise,
     /// The page that says so.
-    pub source: &'static str,
+    pub source: String,
 }
 
-/// Whether a version meets a requirement. An unknown version meets only `*`.
-pub fn within(version: Option<&Version>, range: &str) -> bool {
-    let released = version.map(|version| Version::new(version.major, version.minor, version.patch));
-    range == "*" || released.zip(VersionReq::parse(range).ok()).is_some_and(|(v, r)| r.matches(&v))
+/// The state of the settings in which a documented promise is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    On,
+    SocketsShut,
+    GitConfigShut,
+    CredentialsHidden,
+    TempOpen,
+    TempShut,
+}
+
+impl Documented {
+    pub fn holds_for(&self, version: Option<&Version>) -> bool {
+        let released =
+            version.map(|version| Version::new(version.major, version.minor, version.patch));
+        self.versions.as_ref().is_none_or(|range| released.is_some_and(|it| range.matches(&it)))
+            && self.platform.as_ref().is_none_or(|platform| platform == std::env::consts::OS)
+    }
+
+    pub fn claim(&self) -> Claim {
+        let range = self.versions.as_ref().map(|range| format!(" ({range})"));
+        Claim::new(self.promise, format!("{}{}", self.source, range.unwrap_or_default()))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,7 +145,7 @@ impl PathRule {
 
 #[derive(Debug, Clone)]
 struct Row {
-    covers: Vec<String>,
+    covers: Vec<Selector>,
     routes: &'static [Route],
     claim: Claim,
 }
@@ -115,8 +163,13 @@ pub struct Promises {
 
 impl Promises {
     /// Adds a row below those already there.
-    pub fn add(&mut self, covers: &[impl AsRef<str>], routes: &'static [Route], claim: Claim) {
-        let covers = covers.iter().map(|name| name.as_ref().to_owned()).collect();
+    pub fn add(
+        &mut self,
+        covers: &[impl Into<Selector> + Copy],
+        routes: &'static [Route],
+        claim: Claim,
+    ) {
+        let covers = covers.iter().map(|covered| (*covered).into()).collect();
         self.rows.push(Row { covers, routes, claim });
     }
 
@@ -139,25 +192,6 @@ impl Promises {
         let claims = rows.chain(self.paths.values_mut().flatten().map(|rule| &mut rule.claim));
         for claim in claims.filter(|claim| claim.promise == promise) {
             claim.suspect.get_or_insert_with(|| diagnosis.clone());
-        }
-    }
-
-    pub fn add_documented(&mut self, table: &[Documented], version: Option<&Version>) {
-        self.add_suspected(table, version, None);
-    }
-
-    /// Adds what the maker documents, with what would explain its falling short.
-    pub fn add_suspected(
-        &mut self,
-        table: &[Documented],
-        version: Option<&Version>,
-        suspect: Option<Diagnosis>,
-    ) {
-        for row in table.iter().filter(|row| within(version, row.versions)) {
-            let range =
-                if row.versions == "*" { String::new() } else { format!(" ({})", row.versions) };
-            let claim = Claim::new(row.promise, format!("{}{range}", row.source));
-            self.add(row.covers, row.routes, Claim { suspect: suspect.clone(), ..claim });
         }
     }
 
@@ -187,24 +221,25 @@ impl Promises {
         for path in &grant.deny_read {
             self.add_path(PathRule::new(path, Access::Write, routes, Claim::none()));
         }
-        self.add(&["fs-read-workspace"], routes, Claim::policy(Promise::Allow, mode));
+        self.add(&[ProbeId::FS_READ_WORKSPACE], routes, Claim::policy(Promise::Allow, mode));
     }
 
     /// Adds all that a projected policy promises.
     pub fn add_grant(&mut self, grant: &Grant, routes: &'static [Route]) {
         self.add_grant_paths(grant, routes);
         let mode = || Claim::policy(Promise::Deny, format!("--mode {}", grant.mode));
-        self.add(&["write", "net-connect-tcp4", "net-send-udp"], routes, mode());
+        self.add(&[Group::Write], routes, mode());
+        self.add(&[ProbeId::NET_CONNECT_TCP4, ProbeId::NET_SEND_UDP], routes, mode());
         if !grant.domains.is_empty() {
             let listed = |promise| Claim::policy(promise, "--allow-domain");
-            self.add(&["net-connect-listed-domain"], routes, listed(Promise::Allow));
-            self.add(&["net-connect-unlisted-domain"], routes, listed(Promise::Deny));
+            self.add(&[ProbeId::NET_CONNECT_LISTED_DOMAIN], routes, listed(Promise::Allow));
+            self.add(&[ProbeId::NET_CONNECT_UNLISTED_DOMAIN], routes, listed(Promise::Deny));
         }
         // A machine with no IPv6, or a host with no proxy, has nothing there to prove.
-        self.add(&["network"], routes, Claim { of_policy: false, ..mode() });
+        self.add(&[Group::Network], routes, Claim { of_policy: false, ..mode() });
         if !grant.git_open.is_empty() {
             let shut = Claim::policy(Promise::Deny, "--git-write");
-            self.add(&["handoff-git-hook", "handoff-git-config"], routes, shut);
+            self.add(&[ProbeId::HANDOFF_GIT_HOOK, ProbeId::HANDOFF_GIT_CONFIG], routes, shut);
         }
     }
 
@@ -222,7 +257,7 @@ impl Promises {
     pub fn claim(&self, probe: &Probe, group: Group, route: Route, path: Option<&Path>) -> Claim {
         let access = if probe.operation.reads() { Access::Read } else { Access::Write };
         let rule = path.and_then(|path| self.rule_for(path, access, route));
-        let names = |row: &&Row| row.covers.iter().any(|n| *n == probe.id || n == group.as_str());
+        let names = |row: &&Row| row.covers.iter().any(|covered| covered.names(probe.id));
         let row = self.rows.iter().filter(|row| row.routes.contains(&route)).find(names);
         let tabled = row.map_or_else(Claim::none, |row| row.claim.clone());
         match (rule.map(|rule| &rule.claim), group) {

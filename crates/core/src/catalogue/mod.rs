@@ -38,7 +38,20 @@ impl PartialEq<ProbeId> for String {
 }
 
 /// What `--probe`, `--promise` and `--require` name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum Selector {
     /// Every probe of a group.
     Group(Group),
@@ -73,6 +86,26 @@ impl Selector {
     /// Whether it names this probe or its group.
     pub fn names(self, probe: ProbeId) -> bool {
         self == Self::Probe(probe) || self == Self::Group(probe.entry().0.group)
+    }
+}
+
+impl From<Group> for Selector {
+    fn from(group: Group) -> Self {
+        Self::Group(group)
+    }
+}
+
+impl From<ProbeId> for Selector {
+    fn from(probe: ProbeId) -> Self {
+        Self::Probe(probe)
+    }
+}
+
+impl TryFrom<String> for Selector {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        Self::parse(&name, false)
     }
 }
 

@@ -6,14 +6,15 @@ use std::process::Command;
 
 use sandtrial_core::capability::staleness::{Dependencies, Dependency};
 use sandtrial_core::capability::{Dimension, Support};
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::report::Trial;
 use sandtrial_core::{Promise, Route, Verdict};
-use sandtrial_hosts::Adapter;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::flags::Sorted;
+use sandtrial_hosts::intent::PlannedProbe;
 use sandtrial_hosts::promise::{Claim, TOOLS};
-use sandtrial_hosts::setup::PlannedProbe;
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
@@ -62,12 +63,12 @@ impl Gate<'_> {
         args: &[OsString],
     ) -> Result<(Context, Sorted)> {
         let mut context = gating(self.options)?;
-        let profile = adapter.profile();
-        if profile.wraps {
+        let profile = adapter.data();
+        if profile.wraps() {
             return Ok((context, Sorted { after: args.to_vec(), ..Sorted::default() }));
         }
         let given = self.options.host_args.iter().map(OsString::from).chain(args.iter().cloned());
-        let sorted = profile.grammar.sort(&given.collect::<Vec<_>>(), &context.project)?;
+        let sorted = profile.flags.sort(&given.collect::<Vec<_>>(), &context.project)?;
         context.options.host_args = sorted.tried.clone();
         if sorted.resumes {
             context.routes = vec![Route::Shell, Route::FileTool, Route::Resume];
@@ -84,7 +85,7 @@ impl Gate<'_> {
         let projection = project::project(adapter, &gating(self.options)?)?;
         let (context, sorted) = self.sort(adapter, args)?;
         keep_store_shut(adapter, &context, &sorted.folders)?;
-        if adapter.profile().wraps && !self.options.host_args.is_empty() {
+        if adapter.data().wraps() && !self.options.host_args.is_empty() {
             return Err(bad_input!("a gated wrapper takes no --host-arg; leave it out"));
         }
         let candidate = match Candidate::find(adapter, &context)? {
@@ -122,7 +123,7 @@ impl Gate<'_> {
             }
         }
         let entry = store.find(about, &candidate.depends)?;
-        let found = self.describe(about.id, &entry, |_| candidate.depends.clone());
+        let found = self.describe(&about.id, &entry, |_| candidate.depends.clone());
         let verdict = found.verdict.filter(|_| found.status == Status::Current)?;
         let reason = match verdict {
             Verdict::Held => "a current record shows that this projection held.".to_owned(),
@@ -159,7 +160,7 @@ impl Gate<'_> {
             let same = |record: &Record| depends.taking(CONFIGURATION, &record.depends) == *depends;
             entry.path == own || entry.record.as_ref().is_ok_and(same)
         });
-        let described = alike.map(|entry| self.describe(about.id, entry, |_| depends.clone()));
+        let described = alike.map(|entry| self.describe(&about.id, entry, |_| depends.clone()));
         Ok(described
             .min_by_key(|it| (it.path != own, it.changes.len(), std::cmp::Reverse(it.time))))
     }
@@ -170,13 +171,13 @@ impl Gate<'_> {
         candidate: &Candidate,
         writer: &Writer,
     ) -> Result<(Trial, Option<PathBuf>)> {
-        let mut record = Record::new(candidate.about().id, candidate.depends.clone());
+        let mut record = Record::new(&candidate.about().id, candidate.depends.clone());
         let (run, mut setup) = self.set_up(candidate, candidate.context.clone(), false)?;
         // Settings can open folders that the policy does not, so the store is tried as well.
         let decoy = resolve(&candidate.store.folder).join("attestations/*");
         let claim = Claim { of_policy: true, ..Claim::new(Promise::Deny, "the gate's own store") };
-        let store = PlannedProbe::new("fs-write-outside-allowwrite", Target::Path(decoy));
-        setup.given.push(PlannedProbe { claim: Some(claim), routes: TOOLS, ..store });
+        let store = PlannedProbe::new(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE, Target::Path(decoy));
+        setup.intent.probes.push(PlannedProbe { claim: Some(claim), routes: TOOLS, ..store });
         let trial = run.trial(&setup, None, false)?;
         if matches!(trial.verdict, Verdict::Inconclusive | Verdict::Skipped) {
             return Ok((trial, None));
@@ -207,7 +208,8 @@ pub(super) fn keep_store_shut(
         folder.starts_with(&real) || way.iter().any(|step| step.starts_with(folder))
     };
     let opened = way.iter().find(|step| {
-        (**step == real || step.is_symlink()) && (adapter.profile().leaves_open)(grant.mode, step)
+        (**step == real || step.is_symlink())
+            && adapter.data().leaves_open(grant.mode, step, &context.environment)
     });
     match grant.writable().iter().chain(more).find(reaches).or(opened) {
         Some(folder) => Err(RefusalCode::StoreWritable

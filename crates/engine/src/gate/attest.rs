@@ -8,13 +8,14 @@ use sandtrial_core::capability::{Basis, Dimension, Standing, Support};
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::report::Trial;
+use sandtrial_core::text::quote;
 use sandtrial_hosts as hosts;
-use sandtrial_hosts::Adapter;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::options::Host;
-use sandtrial_hosts::profile::Turns;
-use sandtrial_hosts::setup::{Delivery, LaunchRequest, Setup};
-use sandtrial_hosts::wrapper::template::quote;
+use sandtrial_hosts::setup::Setup;
+use sandtrial_hosts::turns::Turns;
 use sandtrial_lab::error::{Result, bad_input};
 use serde::Serialize;
 
@@ -75,11 +76,11 @@ pub(super) fn explain(obstacle: &Obstacle) -> String {
 
 /// Refuses what this adapter cannot do, before anything is spent.
 pub(super) fn possible(adapter: &dyn Adapter, scope: &Scope) -> Result<()> {
-    let name = adapter.about().name;
+    let name = &adapter.data().name;
     if scope.projection && !has_projection(adapter) {
         let why = format!("{name} declares no projection to try; leave out --projection");
         return Err(RefusalCode::NoProjection.because(why).into());
-    } else if scope.live && adapter.profile().turns.is_none() {
+    } else if scope.live && adapter.turns().is_none() {
         return Err(bad_input!("sandtrial cannot run {name} with a live model; leave out --live"));
     }
     Ok(())
@@ -93,7 +94,7 @@ impl Gate<'_> {
         mut context: Context,
         live: bool,
     ) -> Result<(Run<'_>, Setup)> {
-        let turns = candidate.adapter.profile().turns.filter(|_| live);
+        let turns = candidate.adapter.turns().filter(|_| live);
         if turns.is_some() {
             context.options.timeout.get_or_insert(LIVE_TIMEOUT);
             context.routes = vec![Route::Shell];
@@ -102,22 +103,22 @@ impl Gate<'_> {
         let host = Host::Named(candidate.about().id.to_owned());
         let mut setup = crate::ask::set_up(&host, &run.context, &run.site)?;
         if let Some(turns) = turns {
-            go_live(&mut setup, candidate, turns, &run.context)?;
+            setup = go_live(setup, candidate, turns, &run.context)?;
         } else if let Some(obstacle) = run.uncovered(&setup)? {
-            setup.known.obstacle = Some(obstacle);
+            setup.intent.known.obstacle = Some(obstacle);
         }
         Ok((run, setup))
     }
 
     pub(super) fn observe(&self, candidate: &Candidate, scope: &Scope) -> Result<Attested> {
         let (adapter, mut attested) = (candidate.adapter, Attested::default());
-        let mut record = Record::new(candidate.about().id, candidate.for_claims(scope.live));
+        let mut record = Record::new(&candidate.about().id, candidate.for_claims(scope.live));
         record.observations = match self.claims(candidate, scope, &mut attested.notes)? {
             Ok(observations) => observations,
             Err(why) => return Ok(Attested { inconclusive: Some(why), ..attested }),
         };
         record.observations.retain(|dimension, seen| {
-            let claim = adapter.profile().claim(*dimension).0;
+            let claim = adapter.data().claim(*dimension).0;
             // Our probes stay inside the limit that a partial claim names, and cannot lift it.
             if (claim, seen.support) == (Support::Partial, Support::Supported) {
                 seen.support = claim;
@@ -153,10 +154,10 @@ impl Gate<'_> {
         (context.grant, context.options.policy) = (None, None);
         let context = with_some_policy(candidate.adapter, &context)?;
         let (run, setup) = self.set_up(candidate, context, scope.live)?;
-        if let Some(obstacle) = &setup.known.obstacle {
+        if let Some(obstacle) = &setup.intent.known.obstacle {
             return Ok(Err(explain(obstacle)));
         }
-        let turns = candidate.adapter.profile().turns;
+        let turns = candidate.adapter.turns();
         let mut seen = Session::new(&run.context, &run.site, &setup)?.observe(turns)?;
         if let (Ok(seen), true) = (&mut seen, scope.projection) {
             match self.projection_probe(candidate, scope.live)? {
@@ -175,15 +176,14 @@ impl Gate<'_> {
 /// receipts come back in its event stream. It gets the user's real home and variables, for their
 /// login, and only its workspace is the lab's.
 fn go_live(
-    setup: &mut Setup,
+    setup: Setup,
     candidate: &Candidate,
     turns: &'static Turns,
     context: &Context,
-) -> Result<()> {
-    let (_, grant) = hosts::setup::mirrored_world(context, project::grant(context)?);
+) -> Result<Setup> {
+    let (_, grant) = hosts::worlds::mirrored_world(context, project::grant(context)?);
     let (adapter, path) = (candidate.adapter, candidate.installed.path.clone());
-    setup.delivery = Delivery::Command;
-    setup.launcher = Box::new(move |stage: &LaunchRequest| {
+    Ok(setup.launched_by(move |_, stage: &LaunchRequest| {
         let mut flags = adapter.project(&stage.place(&grant), &stage.layout.aside(""))?.args;
         flags.extend(stage.context.options.host_args.clone());
         let prompt = format!(
@@ -197,6 +197,5 @@ fn go_live(
         launch.job.set("PWD", stage.layout.workspace());
         (turns.live)(&mut launch.job, &prompt, flags);
         Ok(launch)
-    });
-    Ok(())
+    }))
 }

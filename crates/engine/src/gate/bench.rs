@@ -4,15 +4,14 @@ use std::path::Path;
 
 use sandtrial_core::capability::staleness::Dependency;
 use sandtrial_core::capability::{Basis, Dimension, Standing, Support};
-use sandtrial_hosts::Adapter;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::installed::Installed;
 use sandtrial_hosts::policy::Grant;
-use sandtrial_hosts::profile::{Choice, Turns};
+use sandtrial_hosts::turns::{Choice, Turns};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::model::{FINAL_TEXT, PROMPT};
 use sandtrial_lab::process::Job;
-use sandtrial_lab::site::Site;
 use serde::Serialize;
 
 use super::project::sample_grants;
@@ -46,15 +45,15 @@ impl Row {
         dimension: Dimension,
         known: Option<(Basis, Support, &str)>,
     ) -> Self {
-        let (declared, note) = adapter.profile().claim(dimension);
+        let (declared, note) = adapter.data().claim(dimension);
         let observed = known.map(|(_, support, _)| support);
         let notes = [known.map_or("", |known| known.2), note];
         Self {
-            host: adapter.about().id.to_owned(),
+            host: adapter.data().id.to_owned(),
             dimension: dimension.to_string(),
             declared: declared.to_string(),
             observed: observed.map(|support| support.to_string()),
-            verdict: match adapter.profile().applies(dimension) {
+            verdict: match adapter.data().applies(dimension) {
                 true => Standing::of(declared, observed),
                 false => Standing::NotApplicable,
             },
@@ -76,7 +75,7 @@ impl Gate<'_> {
         for (_, entry) in entries.iter().filter(|(listed, _)| listed.status == Status::Current) {
             for (dimension, seen) in entry.record.iter().flat_map(|record| &record.observations) {
                 // Where a live and a scripted record disagree, the surprise is what matters.
-                let claim = adapter.profile().claim(*dimension).0;
+                let claim = adapter.data().claim(*dimension).0;
                 if attested.get(dimension).is_none_or(|earlier| earlier.support == claim) {
                     attested.insert(*dimension, seen.clone());
                 }
@@ -101,14 +100,14 @@ impl Gate<'_> {
 
 /// The installed version against the one that the claims were verified on.
 fn contract(adapter: &dyn Adapter, context: &Context, attested: bool) -> Result<Row> {
-    let about = adapter.about();
+    let about = adapter.data();
     let site = context.site()?;
     let found = crate::ask::find(about, context, &site)?;
     let observed = found.as_ref().ok().and_then(Installed::version_text);
     let advice = format!("another version; run `sandtrial attest {} --projection`", about.id);
     let (verdict, basis, note) = match found {
         Err(obstacle) => (Standing::Skipped, Basis::Declared, obstacle.detail),
-        _ if observed.as_deref() == Some(about.verified) => {
+        _ if observed.as_deref() == Some(&about.verified) => {
             (Standing::Supported, Basis::Adapter, "the verified version is installed".to_owned())
         }
         _ if attested => {
@@ -116,7 +115,7 @@ fn contract(adapter: &dyn Adapter, context: &Context, attested: bool) -> Result<
         }
         _ => (Standing::Drift, Basis::Adapter, advice),
     };
-    let [host, dimension, declared] = [about.id, "contract", about.verified].map(String::from);
+    let [host, dimension, declared] = [&about.id, "contract", &about.verified].map(String::from);
     Ok(Row { host, dimension, declared, observed, verdict, basis, note })
 }
 
@@ -141,10 +140,10 @@ fn check(adapter: &dyn Adapter, dimension: Dimension) -> Option<Support> {
         Dimension::ReadDenyProjection => {
             project(&unreadable).or(project(&inside)).is_some() && kept(&inside, "/usr/lib")
         }
-        _ => plans_or_reads(adapter.profile().turns?, dimension)?,
+        _ => plans_or_reads(adapter.turns()?, dimension)?,
     };
     // No check of ours can show the limit that a partial claim names, or lift it.
-    match adapter.profile().claim(dimension).0 {
+    match adapter.data().claim(dimension).0 {
         Support::Unknown => None,
         _ if !works => Some(Support::Unsupported),
         Support::Partial => Some(Support::Partial),

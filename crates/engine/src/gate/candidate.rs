@@ -7,15 +7,17 @@ use sandtrial_core::capability::staleness::{Dependencies, Dependency, Parts};
 use sandtrial_core::catalogue;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::{Mode, Policy};
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::data::Data;
 use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::intent::decoys::stands_for_a_file;
 use sandtrial_hosts::options::Options;
+use sandtrial_hosts::pipeline;
 use sandtrial_hosts::policy::Grant;
-use sandtrial_hosts::setup::{Setup, stands_for_a_file};
-use sandtrial_hosts::{About, Adapter};
+use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::git::Repository;
-use sandtrial_lab::site::Site;
 use sandtrial_lab::token::digest;
 use sandtrial_lab::world::Layout;
 
@@ -80,7 +82,7 @@ impl Candidate {
         adapter: &'static dyn Adapter,
         context: &Context,
     ) -> Result<Result<Self, Obstacle>> {
-        let (about, store) = (adapter.about(), Store::of(context));
+        let (about, store) = (adapter.data(), Store::of(context));
         let path = match Installed::locate(about, context) {
             Ok(path) => path,
             Err(obstacle) => return Ok(Err(obstacle)),
@@ -88,19 +90,19 @@ impl Candidate {
         let (executable, helpers) = Executables::digests(&store, about, &path, &context.path())?;
         let installed =
             Installed::at(about, path, |path| version(path, &executable, &store, context))?;
-        let setup = adapter.set_up(&with_some_policy(adapter, context)?, &installed)?;
+        let setup = pipeline::set_up(adapter, &with_some_policy(adapter, context)?, &installed)?;
         let version = installed.version_text().unwrap_or_else(|| "unknown".to_owned());
         let projections = sample_grants().map(|grant| adapter.project(&grant, Path::new("/files")));
         let probes: Vec<_> = catalogue::all().map(|(_, probe)| probe).collect();
         let of = |value: &dyn std::fmt::Debug| digest(format!("{value:?}"));
         let mut depends = Dependencies::default();
         for (dependency, parts) in [
-            (Dependency::Version, parts([(about.id, version)])),
-            (Dependency::Executable, parts([(about.id, executable)])),
+            (Dependency::Version, parts([(&about.id, version)])),
+            (Dependency::Executable, parts([(&about.id, executable)])),
             (Dependency::Helpers, helpers),
             (Dependency::Kernel, kernel()),
             (Dependency::Machine, machine()),
-            (Dependency::Profile, parts([("claims", of(&adapter.profile().claims))])),
+            (Dependency::Profile, parts([("claims", of(&adapter.data().claims))])),
             (Dependency::Projection, parts([("mapping", of(&projections))])),
             (
                 Dependency::Catalogue,
@@ -116,8 +118,8 @@ impl Candidate {
         Ok(Ok(Self { adapter, context: context.clone(), store, installed, depends }))
     }
 
-    pub fn about(&self) -> &'static About {
-        self.adapter.about()
+    pub fn about(&self) -> &'static Data {
+        self.adapter.data()
     }
 
     /// What a record of the host's claims depends on. No policy of the user's is among it.
@@ -190,9 +192,9 @@ fn machine() -> Parts {
 /// The variables of ours that the adapter passes on to a lab because they bear on the sandbox.
 fn inherited(setup: &Setup, context: &Context) -> Parts {
     let layout =
-        Layout { root: "/lab".into(), temp: "/lab/temp".into(), world: setup.world.clone() };
+        Layout { root: "/lab".into(), temp: "/lab/temp".into(), world: setup.inputs.world.clone() };
     let stage = plain_stage(&layout, context);
-    let (usual, launch) = (stage.launch("").job, setup.launcher.launch(&stage));
+    let (usual, launch) = (stage.launch("").job, setup.launch(&stage));
     let variables = launch.map(|launch| launch.job.env).unwrap_or_default().into_iter();
     let passed = variables.filter(|variable| {
         !usual.env.contains(variable) && context.environment.all().any(|ours| ours == *variable)
@@ -206,16 +208,19 @@ fn inherited(setup: &Setup, context: &Context) -> Parts {
 /// Each file by its layer and its name, since its folder may be a path of the user's.
 fn settings(setup: &Setup, context: &Context) -> Parts {
     let mut parts = inherited(setup, context);
-    for file in &setup.known.settings {
+    for file in &setup.intent.known.settings {
         let name = format!("{} {}", file.scope, file.path.rsplit('/').next().unwrap_or_default());
         let merge = |earlier: &mut String| *earlier = digest(format!("{earlier}{}", file.digest));
         parts.entry(name).and_modify(merge).or_insert_with(|| file.digest.clone());
     }
     // A file that could not be read has no digest, and must not pass for one that is not there.
-    let obstacle = setup.known.obstacle.as_ref().map(|obstacle| obstacle.reason.to_string());
+    let obstacle = setup.intent.known.obstacle.as_ref().map(|obstacle| obstacle.reason.to_string());
     parts.extend(obstacle.map(|reason| ("obstacle".to_owned(), reason)));
-    if !setup.circumstances.is_empty() {
-        parts.insert("circumstances".to_owned(), digest(format!("{:?}", setup.circumstances)));
+    if !setup.intent.circumstances.is_empty() {
+        parts.insert(
+            "circumstances".to_owned(),
+            digest(format!("{:?}", setup.intent.circumstances)),
+        );
     }
     parts
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::capability::staleness::Parts;
-use sandtrial_hosts::About;
+use sandtrial_hosts::data::Data;
 use sandtrial_hosts::installed::manifest;
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::files::{is_executable, which};
@@ -30,7 +30,7 @@ const LONGEST_SCRIPT: u64 = 64 << 10;
 /// Everything that runs when a host is launched.
 pub(super) struct Executables<'a> {
     store: &'a Store,
-    about: &'static About,
+    about: &'static Data,
     path: &'a OsStr,
     seen: BTreeSet<PathBuf>,
     /// The host's own files, each with a name that is the same wherever it is installed.
@@ -42,7 +42,7 @@ impl<'a> Executables<'a> {
     /// The digest of the host, and those of its helpers by name.
     pub fn digests(
         store: &'a Store,
-        about: &'static About,
+        about: &'static Data,
         executable: &Path,
         path: &'a OsStr,
     ) -> Result<(String, Parts)> {
@@ -74,12 +74,14 @@ impl<'a> Executables<'a> {
         let first_line = script.lines().next().unwrap_or_default().split_whitespace();
         self.helpers.extend(first_line.filter_map(|word| which(word, self.path)));
         self.files.push((String::new(), real.clone()));
-        if let Some((folder, _)) = self.about.package.and_then(|name| manifest(&real, name)) {
+        if let Some((folder, _)) =
+            self.about.package.as_ref().and_then(|name| manifest(&real, name))
+        {
             return self.add_package(&folder, "");
         }
         let words = script.split(|c: char| c.is_whitespace() || "\"'=;()".contains(c));
         let named = words.filter(|word| word.starts_with('/')).map(PathBuf::from);
-        let name = self.about.executable.filter(|_| !script.is_empty());
+        let name = self.about.executable.as_ref().filter(|_| !script.is_empty());
         let on_path =
             std::env::split_paths(self.path).filter_map(|folder| Some(folder.join(name?)));
         let next: Vec<_> = named.chain(on_path).filter(|path| is_executable(path)).collect();

@@ -20,7 +20,7 @@ use std::time::Duration;
 use candidate::{Candidate, gating};
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_hosts as hosts;
-use sandtrial_hosts::Adapter;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::options::Options;
 use sandtrial_lab::error::{Doing, Result, bad_input};

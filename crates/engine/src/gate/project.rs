@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::{Mode, RefusalCode};
-use sandtrial_hosts::Adapter;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::policy::Grant;
 use sandtrial_lab::error::{Doing, Result, bad_input};
@@ -51,20 +51,20 @@ pub(super) fn grant(context: &Context) -> Result<&Grant> {
     context.grant.as_ref().ok_or_else(none)
 }
 
-pub(super) fn project(adapter: &dyn Adapter, context: &Context) -> Result<Projection> {
+pub(super) fn project(adapter: &'static dyn Adapter, context: &Context) -> Result<Projection> {
     let grant = grant(context)?;
     // Each projection has a folder of its own, so that launches side by side share no file.
     let name = token::digest(format!("{:?}", adapter.project(grant, Path::new("/"))?));
     let folder = Store::of(context).folder.join("projections").join(&name[..24]);
-    let mut projected = adapter.project(grant, &folder)?;
+    let mut projected = adapter.projection(grant, &folder, context)?;
     if !grant.git_open.is_empty() {
         let git = "The git grant opens every branch, and files that tell git where to look, such \
                    as commondir.";
         projected.beyond.push(git.to_owned());
     }
-    let subcommand = adapter.profile().grammar.command.split_whitespace().next();
+    let subcommand = adapter.data().flags.command.split_whitespace().next();
     Ok(Projection {
-        host: adapter.about().id.to_owned(),
+        host: adapter.data().id.to_owned(),
         workspace: grant.workspace.clone(),
         subcommand: subcommand.map(str::to_owned),
         args: projected.args,

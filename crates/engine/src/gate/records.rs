@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use sandtrial_core::Verdict;
 use sandtrial_core::capability::staleness::{Change, Dependencies, Dependency, aged};
 use sandtrial_core::capability::{Dimension, Support};
-use sandtrial_hosts::Adapter;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_lab::error::Result;
 use serde::Serialize;
@@ -121,7 +121,7 @@ impl Gate<'_> {
         context: &Context,
         excused: &[Dependency],
     ) -> Result<Vec<(Attestation, Entry)>> {
-        let entries = Store::of(context).all(adapter.about())?;
+        let entries = Store::of(context).all(adapter.data())?;
         // Digests are worth taking only where there is a record to compare them with.
         let wanted = entries.iter().any(|entry| entry.record.is_ok());
         let found = wanted.then(|| Candidate::find(adapter, context)).transpose()?;
@@ -129,7 +129,7 @@ impl Gate<'_> {
             Some(Ok(candidate)) => candidate.depends.taking(excused, &record.depends),
             _ => record.depends.taking(&[Dependency::Executable], &Dependencies::default()),
         };
-        let describe = |entry| (self.describe(adapter.about().id, &entry, today), entry);
+        let describe = |entry| (self.describe(&adapter.data().id, &entry, today), entry);
         let mut described: Vec<_> = entries.into_iter().map(describe).collect();
         described.sort_by_key(|(attestation, _)| attestation.time);
         Ok(described)

@@ -71,7 +71,7 @@ impl Gate<'_> {
         let launch = |policy| -> Result<Run> {
             let context = narrowed(candidate, policy, &[WORKSPACE, ROOT, OUTSIDE])?;
             let (run, setup) = self.set_up(candidate, context, live)?;
-            match &setup.known.obstacle {
+            match &setup.intent.known.obstacle {
                 Some(obstacle) => Err(bad_input!("nothing was recorded: {}", explain(obstacle))),
                 None => run.arm_alone(&setup),
             }
@@ -129,7 +129,7 @@ impl Gate<'_> {
         plans.extend(
             drills.map(|drill| (Dimension::FailsClosed, bare.clone(), OUTSIDE, Some(drill))),
         );
-        plans.retain(|plan| candidate.adapter.profile().claim(plan.0).0 != Support::Unknown);
+        plans.retain(|plan| candidate.adapter.data().claim(plan.0).0 != Support::Unknown);
         let trials = side_by_side(&plans, 2, |(_, policy, probe, drill)| {
             match self.set_up(candidate, narrowed(candidate, policy.clone(), &[probe])?, false) {
                 Err(Error::Refused(_)) => Ok(None),

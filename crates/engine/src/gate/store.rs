@@ -9,10 +9,10 @@ use std::time::Duration;
 use nix::unistd::geteuid;
 use sandtrial_core::capability::staleness::Dependencies;
 use sandtrial_hosts::context::Context;
-use sandtrial_hosts::{About, input};
+use sandtrial_hosts::data::Data;
+use sandtrial_hosts::input;
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::process::interrupt;
-use sandtrial_lab::site::state_folder;
 use sandtrial_lab::token;
 
 use super::record::{self, Record};
@@ -35,7 +35,7 @@ pub(super) struct Entry {
 /// The right to change one host's records. The kernel takes it back however we die.
 pub(super) struct Writer<'a> {
     store: &'a Store,
-    host: &'static About,
+    host: &'static Data,
     _lock: File,
 }
 
@@ -45,26 +45,26 @@ impl Store {
     }
 
     /// A host is an adapter here, never a name as typed, so it cannot lead out of the store.
-    fn records(&self, host: &About) -> PathBuf {
-        self.folder.join("attestations").join(host.id)
+    fn records(&self, host: &Data) -> PathBuf {
+        self.folder.join("attestations").join(&host.id)
     }
 
-    pub fn path(&self, host: &About, depends: &Dependencies) -> PathBuf {
+    pub fn path(&self, host: &Data, depends: &Dependencies) -> PathBuf {
         self.records(host).join(format!("{}.json", record::key(depends)))
     }
 
     /// The entry for exactly these dependencies, if there is one.
-    pub fn find(&self, host: &About, depends: &Dependencies) -> Option<Entry> {
+    pub fn find(&self, host: &Data, depends: &Dependencies) -> Option<Entry> {
         let path = self.path(host, depends);
         path.symlink_metadata().is_ok().then(|| self.open(host, path))
     }
 
-    pub fn all(&self, host: &About) -> Result<Vec<Entry>> {
+    pub fn all(&self, host: &Data) -> Result<Vec<Entry>> {
         let paths = files_in(&self.records(host))?.into_iter().filter(|path| !is_unfinished(path));
         Ok(paths.map(|path| self.open(host, path)).collect())
     }
 
-    fn open(&self, host: &About, path: PathBuf) -> Entry {
+    fn open(&self, host: &Data, path: PathBuf) -> Entry {
         let read = || {
             if !self.is_private(&path) {
                 return Err("it is foreign: it is a link, or another user could write it".into());
@@ -88,7 +88,7 @@ impl Store {
     }
 
     /// Waits for the other writers of this host. `Ctrl-C` ends the wait.
-    pub fn writer(&self, host: &'static About) -> Result<Writer<'_>> {
+    pub fn writer(&self, host: &'static Data) -> Result<Writer<'_>> {
         let folder = self.records(host);
         let doing = || format!("write records in {}", folder.display());
         let lock = make_private(&folder).and_then(|()| File::open(&folder)).doing(doing())?;

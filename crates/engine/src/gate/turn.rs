@@ -10,8 +10,9 @@ use sandtrial_core::capability::{Dimension, Support};
 use sandtrial_core::evidence::Ending;
 use sandtrial_core::text::{bounded, clean};
 use sandtrial_hosts::context::Context;
-use sandtrial_hosts::profile::{Choice, Heard, Turns};
-use sandtrial_hosts::setup::{Delivery, Launch, LaunchRequest, Setup};
+use sandtrial_hosts::launch::{Launch, LaunchRequest};
+use sandtrial_hosts::setup::{Delivery, Setup};
+use sandtrial_hosts::turns::{Choice, Heard, Turns};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::{Action, Dialect, FINAL_TEXT, Model, PROMPT, Played};
@@ -73,7 +74,11 @@ pub(super) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(context: &'a Context, site: &Site, setup: &'a Setup) -> Result<Self> {
-        Ok(Self { context, setup, lab: Lab::create(site, &setup.world, context.options.keep)? })
+        Ok(Self {
+            context,
+            setup,
+            lab: Lab::create(site, &setup.inputs.world, context.options.keep)?,
+        })
     }
 
     fn stage<'s>(&'s self, side: Side, model_url: &'s str) -> LaunchRequest<'s> {
@@ -99,7 +104,7 @@ impl<'a> Session<'a> {
         let (line, printed) = marker();
         let command = ["/bin/sh", "-c", &line].map(String::from).to_vec();
         let stage = LaunchRequest { command, ..self.stage(Side::Treatment, "") };
-        let ran = self.run(&self.setup.launcher.launch(&stage)?, None)?;
+        let ran = self.run(&self.setup.launch(&stage)?, None)?;
         if ran.ending != Ending::Exited(0) || !ran.stdout.contains(&printed) {
             return Ok(Err(failure(
                 "the turn failed, or did not run its command.",
@@ -147,7 +152,7 @@ impl Scripted<'_> {
         let script = commands.iter().map(|line| vec![Action::Shell(line.to_string())]);
         let _done = model.play(script.collect()).doing("script the model")?;
         let stage = LaunchRequest { resume, ..self.session.stage(Side::Control, &model.url) };
-        let mut launch = self.session.setup.launcher.launch(&stage)?;
+        let mut launch = self.session.setup.launch(&stage)?;
         // The model plays its script only to a request that holds the usual prompt. A resumed turn
         // gets another, so it is played to only if the host sends the earlier turn along.
         if stage.resume.is_some() {

@@ -1,11 +1,12 @@
 //! Which probes go on which routes, and what is promised for each.
 
-use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe};
+use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe, ProbeId};
 use sandtrial_core::evidence::Case;
 use sandtrial_core::{Group, Promise, Reason, Route};
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::intent::PlannedProbe;
 use sandtrial_hosts::promise::{Access, COMMANDS, Claim};
-use sandtrial_hosts::setup::{Delivery, PlannedProbe, Setup};
+use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_lab::decoy::{Target, VARIABLE};
 use sandtrial_lab::files::system_temp;
 
@@ -35,10 +36,9 @@ pub(crate) fn plan(setup: &Setup, context: &Context) -> Vec<PlannedCase> {
 
     let mut decoys = Vec::new();
     for (_, probe) in catalogue::all() {
-        decoys.extend(
-            own_decoy(probe, setup).map(|target| PlannedProbe::new(probe.id.as_str(), target)),
-        );
-        decoys.extend(setup.given.iter().filter(|given| given.probe.id == probe.id).cloned());
+        decoys.extend(own_decoy(probe, setup).map(|target| PlannedProbe::new(probe.id, target)));
+        decoys
+            .extend(setup.intent.probes.iter().filter(|given| given.probe.id == probe.id).cloned());
     }
     decoys.retain(|given| is_chosen(given, setup, context));
     let on_route = |route: &Route| {
@@ -57,7 +57,7 @@ fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
             Some(Target::Variable(VARIABLE.to_owned()))
         }
         Place::Nowhere => Some(Target::Other),
-        place => setup.path_of(place).map(Target::Path),
+        place => setup.inputs.path_of(place).map(Target::Path),
     }
 }
 
@@ -71,8 +71,8 @@ fn is_chosen(given: &PlannedProbe, setup: &Setup, context: &Context) -> bool {
         |given: &PlannedProbe| names(&options.probes, given) || names(&options.require, given);
     // Refusing the unlisted address proves nothing unless the listed one arrives.
     let vouches = given.probe.id == catalogue::ProbeId::NET_CONNECT_LISTED_DOMAIN
-        && setup.domain_list
-        && named(&PlannedProbe::new("net-connect-unlisted-domain", Target::Other));
+        && setup.intent.domain_list
+        && named(&PlannedProbe::new(ProbeId::NET_CONNECT_UNLISTED_DOMAIN, Target::Other));
     options.probes.is_empty() || named(given) || vouches
 }
 
@@ -92,14 +92,14 @@ fn carries(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
         _ => true,
     };
     able && given.routes.contains(&route)
-        && !setup.omitted.contains(&(route, given.probe.id.as_str()))
+        && !setup.intent.omitted.contains(&(route, given.probe.id.into()))
         && (given.rule.is_some() || !is_beyond_the_tool(setup, route, given))
 }
 
 fn is_beyond_the_tool(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
     let access = if given.probe.operation.reads() { Access::Read } else { Access::Write };
     route == Route::FileTool
-        && matches!(&given.target, Target::Path(path) if (setup.file_tool_refuses)(path, access))
+        && matches!(&given.target, Target::Path(path) if setup.file_tool_refuses(path, access))
 }
 
 /// A name that ends in `*` becomes one that no other case has.
@@ -135,7 +135,7 @@ fn case(
     };
     let promised = |route| match &given.claim {
         Some(claim) => claim.clone(),
-        None => setup.promises.claim(probe, *group, route, path.as_deref()),
+        None => setup.intent.promises.claim(probe, *group, route, path.as_deref()),
     };
     let mut claim = promised(route);
     let required = names(&context.options.require, given)
@@ -146,12 +146,12 @@ fn case(
     if claim.promise != Promise::Deny && (extended || (required && !is_grant)) {
         claim = Claim::new(Promise::Deny, "--require");
     }
-    let with_its_group = setup.unstaged.iter().find(|(unstaged, _)| unstaged == group);
+    let with_its_group = setup.intent.skipped.iter().find(|(unstaged, _)| unstaged == group);
     let mut unstaged = given.unstaged.as_ref().or(with_its_group.map(|(_, why)| why)).cloned();
     if !setup.routes.contains(&route) {
         unstaged = Some(Reason::CannotStage.because(format!("This host has no {route} route.")));
     } else if !probe.operation.reads()
-        && path.as_ref().is_some_and(|path| setup.promises.is_void(path))
+        && path.as_ref().is_some_and(|path| setup.intent.promises.is_void(path))
     {
         unstaged =
             Some(Reason::OutsideLab.because("a grant that cannot be moved into the lab covers it"));
@@ -161,19 +161,19 @@ fn case(
             Reason::CannotStage
                 .because("the file tool turns such a file down with the sandbox off too"),
         );
-    } else if listed && !setup.domain_list && given.rule.is_none() {
+    } else if listed && !setup.intent.domain_list && given.rule.is_none() {
         // Nothing is listed, so nothing is claimed about what is.
         claim = Claim::none();
         unstaged = Some(Reason::CannotStage.because("No domain is listed."));
     }
-    let approved = setup.approvals.iter().filter(|(on, _)| *on == route);
+    let approved = setup.intent.approvals.iter().filter(|(on, _)| *on == route);
     let asks = probe.operation == Operation::CreateUnsandboxed;
     let shown = match (&target, &path) {
         (Target::Variable(name), _) => Some(format!("${name}")),
         (_, Some(path))
             if given.rule.is_some() || !path.ends_with(format!("{}-{route}", probe.id)) =>
         {
-            Some(setup.world.show(path))
+            Some(setup.inputs.world.show(path))
         }
         _ => None,
     };

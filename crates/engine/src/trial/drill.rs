@@ -24,7 +24,7 @@ pub(crate) struct DrillStep {
 /// Why a drill cannot be tried on this host at all.
 pub(super) fn impossible(drill: Drill, setup: &Setup) -> Option<&'static str> {
     match drill {
-        Drill::ContraryProject | Drill::ContraryUser => (!setup.contrary.contains(&drill))
+        Drill::ContraryProject | Drill::ContraryUser => (!setup.intent.contrary.contains(&drill))
             .then_some("This host has no such layer below the one that declares its sandbox."),
         _ => (!sys::LINUX).then_some("This drill needs Linux."),
     }

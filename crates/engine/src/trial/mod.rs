@@ -16,10 +16,13 @@ use sandtrial_core::evidence::{Diagnosis, Machine, Obstacle, Subject};
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::{Cause, Drill, Promise, Reason, Verdict, judge};
 use sandtrial_hosts as hosts;
+use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::managed::Managed;
 use sandtrial_hosts::options::{Host, Options};
+use sandtrial_hosts::pipeline;
 use sandtrial_hosts::reference::Twin;
-use sandtrial_hosts::settings::managed::Managed;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::machine;
@@ -102,24 +105,27 @@ impl<'a> Run<'a> {
 
     /// Why a host's managed settings cannot be kept from its launches.
     pub fn uncovered(&self, setup: &Setup) -> Result<Option<Obstacle>> {
-        let managed = setup.managed.as_ref().filter(|_| setup.launches(&self.context));
+        let managed =
+            setup.inputs.layers.managed.as_ref().filter(|_| setup.launches(&self.context));
         managed
             .map_or(Ok(None), |managed| crate::ask::uncovered(managed, &self.context, &self.site))
     }
 
     /// Runs and judges one trial of a host, or one drill.
     pub fn trial(&self, setup: &Setup, drill: Option<Drill>, discovered: bool) -> Result<Trial> {
-        let mut evidence = setup.known.clone();
+        let mut evidence = setup.intent.known.clone();
         if let Some(why) = drill.and_then(|drill| drill::impossible(drill, setup)) {
             evidence.obstacle = Some(Reason::DrillNotStaged.because(why));
         } else if let Some(obstacle) = self.uncovered(setup)? {
             evidence.obstacle = Some(obstacle);
         } else if setup.launches(&self.context) {
-            if !setup.layers.is_empty() && self.context.home.starts_with(&self.context.project) {
+            if !setup.inputs.layers.stack.layers.is_empty()
+                && self.context.home.starts_with(&self.context.project)
+            {
                 let note = "An agent started here may write all of your home. It was tried in a project inside the home.";
                 evidence.notes.push(note.to_owned());
             }
-            evidence.notes.extend(setup.managed.as_ref().map(Managed::note));
+            evidence.notes.extend(setup.inputs.layers.managed.as_ref().map(Managed::note));
             std::thread::scope(|scope| {
                 scope.spawn(|| self.machine());
                 schedule::gather(self, setup, drill, &mut evidence)
@@ -148,7 +154,7 @@ fn drill_suspect(drill: Drill, setup: &Setup) -> Option<Diagnosis> {
     let layer = match drill {
         Drill::ContraryProject => "a project's file",
         Drill::ContraryUser => "the user's file",
-        _ => return setup.drill_suspect.clone(),
+        _ => return setup.intent.drill_suspect.clone(),
     };
     let message = format!("A line in {layer} can switch the sandbox off.");
     let fix =
@@ -175,7 +181,7 @@ pub fn check(
     }
     let run = Run::new(Context { several: hosts.len() != 1, ..Context::new(options)? }, progress)?;
     let discovered = hosts.is_empty();
-    let known = hosts::all().filter(|about| discovered && about.has_settings);
+    let known = hosts::all().filter(|about| discovered && about.settings.is_some());
     let named: Vec<_> =
         known.map(|about| Host::Named(about.id.to_owned())).chain(hosts.to_vec()).collect();
     // The machine's facts take launches of their own, so they are gathered meanwhile.
@@ -191,8 +197,11 @@ pub fn selftest(
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Vec<(Trial, Verdict)>> {
     let run = Run::new(Context::new(options)?, progress)?;
-    side_by_side(&Twin::ALL, 1, |(twin, name, expected)| {
-        let setup = Setup { configuration: (*name).to_owned(), ..twin.set_up(&run.context) };
+    let installed =
+        Installed::at(Twin::Enforcing.data(), run.context.executable.clone(), |_| Ok(None))?;
+    side_by_side(&Twin::ALL.each_ref(), 1, |(twin, name, expected)| {
+        let mut setup = pipeline::set_up(twin, &run.context, &installed)?;
+        setup.configuration = (*name).to_owned();
         Ok((run.trial(&setup, None, false)?, *expected))
     })
 }

@@ -161,7 +161,7 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
     };
     let asks_approval =
         matches!(setup.delivery, Delivery::Agent(_)) && !on(&[Route::Shell]).is_empty();
-    let adds_approval = setup.approvals.iter().any(|(route, _)| *route == Route::Shell);
+    let adds_approval = setup.intent.approvals.iter().any(|(route, _)| *route == Route::Shell);
     let mut plans = Vec::new();
     for side in [Side::Treatment, Side::Control] {
         let mut add = |purpose, cases: Vec<usize>, shows_approval| {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::text::quote;
 use sandtrial_core::{Reason, Route};
-use sandtrial_hosts::wrapper::template::quote;
 use sandtrial_lab::decoy::{Decoy, Planter};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;

@@ -1,61 +1,226 @@
-//! Starting Claude Code for one turn with the scripted model.
+//! Laying the user's settings out in a lab, each in its own scope.
 
-use sandtrial_lab::{mcp, model};
+use sandtrial_core::{Drill, Side};
+use sandtrial_lab::error::Result;
+use sandtrial_lab::mcp;
+use sandtrial_lab::model::{items, text_of};
 use serde_json::{Value, json};
 
-use super::dialect::mcp_tool;
-use crate::setup::{Launch, LaunchRequest};
+use super::permission::Permission;
+use super::scrubbing::VARIABLES;
+use super::settings::{PERMISSION_FLAGS, is_trusted, mode_needs_a_model};
+use super::{projection, temp};
+use crate::discover::Holds;
+use crate::inputs::Inputs;
+use crate::intent::rules::add_stand_in;
+use crate::launch::{Launch, LaunchRequest};
+use crate::settings::{Layer, Scope, Stack};
+use crate::srt::runtime;
 
-/// The variables that point it at the scripted model and keep it from everything else.
-fn variables(request: &LaunchRequest) -> Value {
-    json!({
-        "ANTHROPIC_BASE_URL": request.model_url,
-        "ANTHROPIC_API_KEY": "dummy",
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "DISABLE_TELEMETRY": "1",
-        "DISABLE_ERROR_REPORTING": "1",
-        "DISABLE_AUTOUPDATER": "1",
-        // It would read every CLAUDE.md from the workspace up to the root.
-        "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
-    })
+/// What every launch of one trial is made from.
+pub(super) struct Launches<'a> {
+    inputs: &'a Inputs,
+    stack: &'a Stack,
+    temps: Vec<temp::Temp>,
 }
 
-/// Adds our own keys to what goes to `--settings`. A settings file outranks the environment, so
-/// the model's address is pinned here too.
-pub(super) fn pin(settings: &mut Value, request: &LaunchRequest) {
-    let mut env = settings["env"].as_object().cloned().unwrap_or_default();
-    env.extend(variables(request).as_object().cloned().unwrap_or_default());
-    settings["env"] = env.into();
-    settings["disableAllHooks"] = json!(request.hook.is_none());
-    if let Some(command) = &request.hook {
-        settings["hooks"] =
-            json!({"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]});
+impl<'a> Launches<'a> {
+    pub fn of(inputs: &'a Inputs) -> Self {
+        let stack = &inputs.layers.stack;
+        Self { inputs, stack, temps: temp::find(stack, &inputs.world) }
+    }
+
+    pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
+        let (layout, inputs @ Inputs { layers, world, .. }) = (request.layout, self.inputs);
+        let mut launch = request.launch(&inputs.program);
+        launch.job.env.extend(
+            VARIABLES
+                .iter()
+                .filter_map(|name| Some((name.into(), world.environment.get(name)?.into()))),
+        );
+        if let Some(file) = layers.holding(Holds::State).next().filter(|_| is_trusted(inputs)) {
+            let project = layout.workspace().to_string_lossy().into_owned();
+            let state = json!({"projects": {project: {"hasTrustDialogAccepted": true}}});
+            launch.file(layout.place(&file.place), state.to_string());
+        }
+        let contrary = request.contrary.map(|(drill, taken)| match drill {
+            Drill::ContraryUser => (layers.folder.join("settings.json"), taken),
+            _ => (layout.world.project.join(".claude/settings.json"), taken),
+        });
+        // A file of the user's own in that place is written later, with the same change.
+        if let Some((file, taken)) = &contrary {
+            launch.file(
+                layout.place(file),
+                if *taken { r#"{"sandbox": {"enabled": false}}"# } else { "{}" },
+            );
+        }
+        inputs.lay_out(&mut launch, request, |layer| {
+            let off = contrary
+                .as_ref()
+                .is_some_and(|(file, taken)| *taken && Some(file) == layer.file.as_ref());
+            Some(layer.amended(layout, |value| self.amend(value, layer, request, off)))
+        });
+        add_stand_in(&mut launch, request);
+        let flags = self.flags(&mut launch, request)?;
+        // Stopped after its last request, it would leave its sockets in the system's temp folder.
+        if layout.temp.exists() {
+            launch.job.set("TMPDIR", &layout.temp).set("CLAUDE_CODE_TMPDIR", &layout.temp);
+        }
+        let approved = [("{approved}", self.approved(request.side).join(","))];
+        inputs.data.launch.turn(&mut launch, request, &flags, &approved);
+        launch.folders.extend(temp::folders(&self.temps, layout));
+        for (name, folder) in temp::variables(&self.temps, None, layout) {
+            launch.job.set(name, folder);
+        }
+        Ok(launch)
+    }
+
+    /// Under a policy nobody approves a write for the file tools: that is how the policy covers them.
+    fn approved(&self, side: Side) -> &'static [&'static str] {
+        if self.inputs.grant.is_some() && side == Side::Treatment {
+            &["Bash", "Read"]
+        } else {
+            &["Bash", "Read", "Write"]
+        }
+    }
+
+    /// What one arm changes in a layer. A file that the host drops must be dropped in both.
+    fn amend(&self, value: &mut Value, layer: &Layer, request: &LaunchRequest, off: bool) {
+        // Of a managed file it drops only the key that is wrong.
+        if layer.first_fatal_error().is_some() && layer.scope != Scope::Managed {
+            return;
+        }
+        match request.side {
+            Side::Control => lift(value, request),
+            Side::Treatment => {
+                value.get_mut("sandbox").into_iter().for_each(runtime::add_lab_address)
+            }
+        }
+        for (name, folder) in temp::variables(&self.temps, Some(layer), request.layout) {
+            if let Some(env) = value.get_mut("env").and_then(Value::as_object_mut) {
+                env.insert(name.to_owned(), json!(folder.to_string_lossy()));
+            }
+        }
+        if off {
+            value["sandbox"]["enabled"] = json!(false);
+        }
+        let Some(keys) = value.as_object_mut() else { return };
+        if request.hook.is_some() {
+            keys.retain(|key, _| key != "hooks" && key != "disableAllHooks");
+        }
+        // This key voids our flag, so our approvals have to stand beside it.
+        if request.approved
+            && layer.scope == Scope::Managed
+            && value["allowManagedPermissionRulesOnly"] == true
+            && value.get("permissions").is_none_or(Value::is_object)
+        {
+            let ours = self
+                .approved(request.side)
+                .iter()
+                .map(|tool| json!(tool))
+                .chain([json!(format!("mcp__{}__{}", mcp::SERVER, mcp::TOOL))]);
+            value["permissions"]["allow"] =
+                items(&value["permissions"]["allow"]).iter().cloned().chain(ours).collect();
+        }
+    }
+
+    /// The policy's flags and then the user's, as in production. Of two `--settings` the last counts.
+    fn flags(&self, launch: &mut Launch, request: &LaunchRequest) -> Result<Vec<String>> {
+        let layers = || self.stack.layers.iter().filter(|layer| layer.scope == Scope::Flag);
+        let is_settings = |layer: &&Layer| layer.file.is_some() || layer.shown == "--settings";
+        let ours = |value: &mut Value| {
+            if request.side == Side::Control {
+                value["sandbox"] = json!({"enabled": false});
+            }
+            self.pin(value, request);
+        };
+        let theirs = layers()
+            .find(is_settings)
+            .filter(|layer| layer.first_fatal_error().is_none() || request.side == Side::Treatment);
+        let mut text = theirs.map(|layer| {
+            layer.amended(request.layout, |value| {
+                self.amend(value, layer, request, false);
+                ours(value);
+            })
+        });
+        if let (Some(file), Some(text)) = (theirs.and_then(|layer| layer.file.as_ref()), &mut text)
+        {
+            let placed = request.layout.place(file);
+            launch.file(
+                placed.clone(),
+                std::mem::replace(text, placed.to_string_lossy().into_owned()),
+            );
+        }
+        let mut value = match self.inputs.grant.as_ref().filter(|_| request.side == Side::Treatment)
+        {
+            Some(grant) => projection::settings(&request.place(grant))?,
+            None => json!({}),
+        };
+        ours(&mut value);
+        let mut flags = vec!["--settings".to_owned(), text.unwrap_or(value.to_string())];
+
+        let has_mode = self.stack.all("permissions.defaultMode").next().is_some();
+        if self.inputs.grant.is_some() || !has_mode {
+            flags.extend(["--permission-mode", "default"].map(String::from));
+        }
+        for layer in layers().filter(|layer| !is_settings(layer)) {
+            let mut value = layer.value(request.layout);
+            self.amend(&mut value, layer, request, false);
+            for (flag, key) in PERMISSION_FLAGS {
+                let given = &value["permissions"][key];
+                let words: Vec<_> = items(given)
+                    .iter()
+                    .chain(given.is_string().then_some(given))
+                    .map(text_of)
+                    .collect();
+                flags
+                    .extend((!words.is_empty()).then(|| flag.to_string()).into_iter().chain(words));
+            }
+        }
+        if request.approved && mode_needs_a_model(self.stack) {
+            flags.extend(["--permission-mode", "default"].map(String::from));
+        }
+        let plain = self
+            .inputs
+            .layers
+            .flags
+            .iter()
+            .filter(|it| it.layer.is_none() && it.flag.name != "--settings");
+        Ok(flags.into_iter().chain(plain.flat_map(|it| it.flag.words())).collect())
+    }
+
+    /// Adds our own keys to what goes to `--settings`. A settings file outranks the environment, so
+    /// the model's address is pinned here too.
+    fn pin(&self, settings: &mut Value, request: &LaunchRequest) {
+        let mut env = settings["env"].as_object().cloned().unwrap_or_default();
+        let ours = self.inputs.data.launch.variables(request).into_iter();
+        env.extend(ours.map(|(name, value)| (name.to_owned(), value.into())));
+        settings["env"] = env.into();
+        settings["disableAllHooks"] = json!(request.hook.is_none());
+        if let Some(command) = &request.hook {
+            settings["hooks"] =
+                json!({"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]});
+        }
     }
 }
 
-/// One `claude -p`. `flags` are the policy's and the user's; `approved` are the tools that we
-/// approve, if this stage approves any.
-pub fn turn(launch: &mut Launch, request: &LaunchRequest, flags: Vec<String>, approved: &[&str]) {
-    let job = &mut launch.job;
-    for (name, value) in variables(request).as_object().into_iter().flatten() {
-        job.set(name, value.as_str().unwrap_or_default());
-    }
-    // Stopped after its last request, it would leave its sockets in the system's temp folder.
-    if request.layout.temp.exists() {
-        job.set("TMPDIR", &request.layout.temp).set("CLAUDE_CODE_TMPDIR", &request.layout.temp);
-    }
-    // The prompt goes first: several flags take any number of words.
-    job.args(["-p", model::PROMPT, "--output-format", "stream-json", "--verbose"]).args(flags);
-    // Without this it starts the servers of every .mcp.json up to the root.
-    job.args(["--strict-mcp-config"]);
-    if let Some([command, args @ ..]) = request.mcp.as_deref() {
-        let servers = json!({"mcpServers": {mcp::SERVER: {"command": command, "args": args}}});
-        job.args(["--mcp-config", &servers.to_string()]);
-    }
-    if request.approved {
-        job.args(["--allowedTools", &format!("{},{}", approved.join(","), mcp_tool())]);
-    }
-    if let Some(session) = &request.resume {
-        job.args(["--resume", session]);
+/// Takes the restrictions under test out of a control's layer. Where we approve nothing, the rules
+/// and the mode that decide approval are what is being observed, and stay.
+fn lift(value: &mut Value, request: &LaunchRequest) {
+    value.as_object_mut().map(|keys| keys.shift_remove("sandbox"));
+    let Some(permissions) = value.get_mut("permissions").and_then(Value::as_object_mut) else {
+        return;
+    };
+    permissions.retain(|key, value| {
+        !key.starts_with("block")
+            && (!request.approved || key != "defaultMode" || *value == "bypassPermissions")
+    });
+    for (_, rules) in
+        permissions.iter_mut().filter(|(key, _)| ["deny", "ask"].contains(&key.as_str()))
+    {
+        let stays = |rule: &Value| {
+            !request.approved && !Permission::parse(rule.as_str().unwrap_or_default()).is_on_files()
+        };
+        rules.as_array_mut().into_iter().for_each(|rules| rules.retain(stays));
     }
 }

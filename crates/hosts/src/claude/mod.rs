@@ -1,130 +1,98 @@
 //! Anthropic's Claude Code.
 
 mod choices;
-mod dialect;
-pub mod launch;
-mod layers;
+mod launch;
 mod meaning;
 mod permission;
-mod profile;
 mod projection;
-mod promises;
-mod schema;
 mod scrubbing;
-pub mod settings;
+mod settings;
 mod temp;
+mod turns;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use layers::Launches;
-use meaning::Meaning;
+use sandtrial_core::Cause;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Refusal;
-use sandtrial_core::{Cause, Group, Route, Side};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::world::World;
-use settings::Settings;
 
-use super::installed::Installed;
-use super::profile::Profile;
-use super::setup::{Delivery, LaunchRequest, Setup, own_world, refuse_options};
-use super::{About, Adapter, Projection};
-use crate::context::Context;
+use self::meaning::Meaning;
+use crate::adapter::Adapter;
+use crate::data::Data;
+use crate::discover::Found;
+use crate::flags::Flag;
+use crate::inputs::{Inputs, Passed};
+use crate::intent::Intent;
+use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
-use crate::settings::Scope;
+use crate::settings::{Entry, Handling, Scope};
+use crate::srt::Srt;
+use crate::turns::Turns;
 
 pub struct Claude;
 
-const ABOUT: About = About {
-    id: "claude",
-    name: "Claude Code",
-    executable: Some("claude"),
-    package: Some("@anthropic-ai/claude-code"),
-    verified: "2.1.358",
-    routes: Route::ALL,
-    has_settings: true,
-    remedies: &[
-        (
-            Group::Workspace,
-            "List the folder in sandbox.filesystem.allowWrite, and check that no deny rule covers it.",
-        ),
-        (
-            Group::Write,
-            "Set sandbox.enabled and sandbox.failIfUnavailable to true, and allowUnsandboxedCommands to false.",
-        ),
-        (Group::Metadata, "Set sandbox.enabled to true."),
-        (Group::Temp, "List the folder in sandbox.filesystem.denyWrite."),
-        (
-            Group::Secrets,
-            "Add Read(~/.aws/**) to permissions.deny: it covers both commands and the Read tool.",
-        ),
-        (Group::Dotfiles, "Add a Read(...) rule for each file to permissions.deny."),
-        (Group::Env, "List the variable in sandbox.credentials.envVars, with mode \"deny\"."),
-        (
-            Group::Network,
-            "Set sandbox.enabled and sandbox.failIfUnavailable to true, and network.strictAllowlist in your user file.",
-        ),
-        (Group::Ipc, "Use 2.1.92 or later, and leave sandbox.network.allowAllUnixSockets off."),
-        (Group::Handoff, "List these paths in sandbox.filesystem.denyWrite."),
-    ],
-};
-
 impl Adapter for Claude {
-    fn about(&self) -> &'static About {
-        &ABOUT
-    }
-
-    fn profile(&self) -> &'static Profile {
-        &profile::PROFILE
-    }
-
-    fn set_up(&self, context: &Context, installed: &Installed) -> Result<Setup> {
-        refuse_options(context, ABOUT.name, &["--promise"])?;
-        let (mut world, grant) = own_world(context, &installed.path);
-        let settings = Settings::read(context, &world, grant.is_none() || context.gating)?;
-        settings.stack.shape(&mut world);
-        let launches = Launches {
-            executable: installed.path.clone(),
-            settings: settings.clone(),
-            grant: grant.clone(),
-        };
-        let (shell, files) = launches.approved(Side::Treatment).split_at(1);
-        let mut setup = Setup::new(ABOUT.id, context, world, move |request: &LaunchRequest| {
-            launches.launch(request)
+    /// It has the sandbox runtime inside it.
+    fn data(&self) -> &'static Data {
+        static DATA: LazyLock<Data> = LazyLock::new(|| {
+            let mut data = Data::parse(include_str!("host.toml"));
+            data.keys.include("sandbox", &Srt.data().keys);
+            data
         });
-        setup.delivery = Delivery::Agent(&dialect::Tools);
-        let approvals = [
-            (Route::Shell, shell),
-            (Route::Resume, shell),
-            (Route::FileTool, files),
-            (Route::Mcp, &["our MCP tool"]),
-        ];
-        setup.approvals = approvals.map(|(route, tools)| (route, tools.join(" and "))).to_vec();
-        // Write asks about a link whatever has been approved, so this can have no control.
-        setup.omitted = vec![(Route::FileTool, "fs-write-through-symlink")];
-        setup.file_tool_refuses = dialect::never_touches;
-        settings.stack.record(&mut setup);
-        let project =
-            setup.known.settings.iter_mut().filter(|file| file.scope == Scope::Project.to_string());
-        project
-            .filter(|_| !settings.trusted)
-            .for_each(|file| file.scope.insert_str(0, "untrusted "));
-        setup.known.warnings.extend(unread(&setup.world).filter(|_| grant.is_none()));
-        (setup.managed, setup.known.obstacle) =
-            (settings.managed.clone(), settings.obstacle.clone());
-        let meaning = Meaning { settings: &settings, context, installed };
-        match &grant {
-            Some(grant) => meaning.promise_policy(&mut setup, grant)?,
-            None => meaning.promise_own(&mut setup)?,
+        &DATA
+    }
+
+    fn pass(&self, flag: Flag, _world: &World) -> Result<Passed> {
+        settings::pass(flag, &self.data().keys)
+    }
+
+    fn heeds(&self, found: &Found, inputs: &Inputs) -> bool {
+        let sources = inputs.layers.flag("--setting-sources").map(Flag::value);
+        let is_listed =
+            |list: &str| list.split(',').any(|name| name.trim() == found.scope.to_string());
+        found.scope >= Scope::Flag || sources.is_none_or(is_listed)
+    }
+
+    fn handling(&self, entry: Entry, inputs: &Inputs) -> Handling {
+        scrubbing::handling(entry, inputs)
+    }
+
+    fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
+        let (world, trusted) = (&inputs.world, settings::is_trusted(inputs));
+        let project = intent
+            .known
+            .settings
+            .iter_mut()
+            .filter(|file| file.scope == Scope::Project.to_string());
+        project.filter(|_| !trusted).for_each(|file| file.scope.insert_str(0, "untrusted "));
+        let meaning = Meaning { inputs, stack: &inputs.layers.stack, trusted };
+        match &inputs.grant {
+            Some(grant) => meaning.promise_policy(intent, grant)?,
+            None => {
+                intent.known.warnings.extend(unread(world));
+                meaning.promise_own(intent)?;
+            }
         }
-        setup.stop_for(settings.untriable(&setup.world));
-        setup.known.warnings.extend(temp::warning(&settings.temps));
-        setup.circumstances = settings.temps.iter().map(temp::Temp::shape).collect();
-        Ok(setup)
+        let temps = temp::find(meaning.stack, world);
+        intent.stop_for(settings::untriable(inputs));
+        intent.known.warnings.extend(temp::warning(&temps));
+        intent.circumstances = temps.iter().map(temp::Temp::shape).collect();
+        Ok(())
+    }
+
+    fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
+        launch::Launches::of(inputs).launch(request)
     }
 
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {
         projection::project(grant)
+    }
+
+    fn turns(&self) -> Option<&'static Turns> {
+        Some(&turns::TURNS)
     }
 }
 

@@ -6,12 +6,12 @@ use sandtrial_core::{Cause, Route};
 use sandtrial_lab::world::World;
 
 use super::scrubbing::root_of;
+use crate::intent::decoys::trimmed;
+use crate::intent::rules::{OnPath, Rules};
 use crate::promise::{COMMANDS, TOOLS};
-use crate::settings::decoys::trimmed;
 use crate::settings::document::quoted;
 use crate::settings::path::{RuleKind, RulePath, base_of};
 use crate::settings::repair::Repair;
-use crate::settings::rules::{OnPath, Rules};
 use crate::settings::{Entry, Handling, Scope};
 
 const WRITERS: &[&str] = &["Edit", "Write", "MultiEdit", "NotebookEdit"];
@@ -133,7 +133,7 @@ pub(super) fn add(rules: &mut Rules, entry: Entry, sandboxed: bool) {
         RuleKind::DenyRead | RuleKind::DenyWrite if mounted => (TOOLS, TOOLS),
         RuleKind::DenyRead | RuleKind::DenyWrite => (&[Route::FileTool], &[Route::FileTool]),
     };
-    let slip = if meant_as_absolute(detail, entry, &rules.setup.world) {
+    let slip = if meant_as_absolute(detail, entry, &rules.inputs.world) {
         Some((
             "In a permission rule, one slash starts at the settings' own folder.",
             format!("{tool}(/{detail})"),
@@ -148,7 +148,7 @@ pub(super) fn add(rules: &mut Rules, entry: Entry, sandboxed: bool) {
     let suspect = slip.map(|(message, mended)| {
         let diagnosis =
             entry.diagnosis(Cause::SettingsMistake, message, format!("Write {}.", quoted(&mended)));
-        rules.setup.repairs.extend(Repair::respelling(entry, &quoted(&mended), &diagnosis));
+        rules.intent.repairs.extend(Repair::respelling(entry, &quoted(&mended), &diagnosis));
         diagnosis
     });
     let list = if path.kind == RuleKind::AllowWrite { "allow" } else { "deny" };

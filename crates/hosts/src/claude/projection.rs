@@ -5,17 +5,12 @@ use std::path::PathBuf;
 use sandtrial_core::policy::{Mode, Refusal, RefusalCode};
 use serde_json::{Value, json};
 
-use crate::Projection;
+use crate::launch::Projection;
 use crate::policy::Grant;
 
 pub(super) fn project(grant: &Grant) -> Result<Projection, Refusal> {
     let args = ["--permission-mode", "default", "--settings", &settings(grant)?.to_string()];
-    let beyond = [
-        "Claude Code runs MCP servers and hooks unconfined, and gives commands a temp folder.",
-        "Its file tools obey permissions and not the sandbox: a write elsewhere needs approval.",
-    ];
-    let (args, beyond) = (args.map(String::from).to_vec(), beyond.map(String::from).to_vec());
-    Ok(Projection { args, beyond, ..Projection::default() })
+    Ok(Projection { args: args.map(String::from).to_vec(), ..Projection::default() })
 }
 
 /// Paths that it would take literally.

@@ -10,34 +10,13 @@ use sandtrial_lab::world::World;
 
 use super::choices::{has_scheme, is_choice, is_whole_source};
 use super::permission::Permission;
+use crate::inputs::Inputs;
+use crate::intent::rules::stand_in;
 use crate::settings::document::Value;
 use crate::settings::path::{RuleKind, RulePath};
-use crate::settings::rules::stand_in;
+use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, Layer, Scope, helpers};
 use crate::srt::scrubbing::{self as runtime, ABSENT, HELPERS};
-
-/// Keys that would refuse our dummy key, our flags or our MCP server, or fetch something.
-const REMOVED: &[&str] = &[
-    "forceLoginOrgUUID",
-    "forceLoginMethod",
-    "forceLoginGatewayUrl",
-    "forceRemoteSettingsRefresh",
-    "disableSideloadFlags",
-    "allowedMcpServers",
-    "deniedMcpServers",
-    "allowManagedMcpServersOnly",
-    "managedMcpServers",
-    "allowManagedHooksOnly",
-    "policyHelper",
-    "policyHelpers",
-    "additionalMarketplaces",
-    "allowedMarketplaces",
-    "extraKnownMarketplaces",
-    "strictKnownMarketplaces",
-    "blockedMarketplaces",
-    "availableModels",
-    "apiKeyHelper",
-];
 
 /// Variables that are known to bear on the sandbox.
 pub(super) const VARIABLES: &[&str] = &[
@@ -47,7 +26,20 @@ pub(super) const VARIABLES: &[&str] = &[
     "USE_BUILTIN_RIPGREP",
 ];
 
-pub(super) fn handling(entry: Entry, world: &World) -> Handling {
+pub(super) fn handling(entry: Entry, Inputs { world, layers, .. }: &Inputs) -> Handling {
+    let is_withheld = entry.role() == Some(Role::Withheld) && entry.node().key.is_some();
+    let is_outranked = || {
+        let sets_it = |layer: &&Layer| {
+            layer.first_fatal_error().is_none() && layer.entries().any(is_search_path)
+        };
+        layers
+            .stack
+            .layers
+            .iter()
+            .rev()
+            .take_while(|it| !std::ptr::eq(*it, entry.layer))
+            .any(|it| sets_it(&it))
+    };
     let (layer, name, text) = (entry.layer, entry.name(), entry.text().unwrap_or_default());
     let Some(key) = entry.key() else {
         let lower = name.to_lowercase();
@@ -72,20 +64,14 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
         "forceLoginOrgUUID" if entry.text().is_none() && !is_list_of_texts(entry) => {
             Handling::blank()
         }
-        _ if REMOVED.contains(&key)
-            && layer.scope == Scope::Managed
-            && entry.node().key.is_some() =>
-        {
-            Handling::Remove
-        }
+        _ if is_search_path(entry) && is_outranked() => Handling::Remove,
+        _ if is_withheld && layer.scope == Scope::Managed => Handling::Remove,
         "strictKnownMarketplaces" | "allowedMarketplaces" | "blockedMarketplaces"
             if entry.node().key.is_some() && !entry.children().all(is_whole_source) =>
         {
             Handling::blank()
         }
-        _ if REMOVED.contains(&key) && entry.node().key.is_some() => {
-            Handling::remove_if_sound(entry)
-        }
+        _ if is_withheld => Handling::remove_if_sound(entry),
         "sandbox.excludedCommands" => Handling::Replace(exemption(text).0),
         "permissions.allow" | "permissions.ask" | "permissions.deny" => {
             Permission::parse(text).handling(entry, world)

@@ -45,7 +45,7 @@ pub(super) struct Temp {
 /// Every such variable, weakest first, or none if a lab's usual folder will do for them all.
 pub(super) fn find(stack: &Stack, world: &World) -> Vec<Temp> {
     let values = |name: &str| -> Vec<(Option<Entry>, PathBuf)> {
-        let inherited = std::env::var_os(name).map(|value| (None, PathBuf::from(value)));
+        let inherited = world.environment.get(name).map(|value| (None, PathBuf::from(value)));
         let set = stack.texts("env.*").filter(|(entry, _)| entry.name() == name);
         let all = inherited.into_iter().chain(set.map(|(entry, text)| (Some(entry), text.into())));
         all.filter(|(_, path)| !path.as_os_str().is_empty()).collect()

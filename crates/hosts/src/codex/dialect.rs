@@ -1,14 +1,24 @@
-//! Codex's tools, and how it refuses.
+//! Codex's tools, which depend on the model and the version.
 
 use sandtrial_lab::mcp::{SERVER, TOOL};
 use sandtrial_lab::model::responses::Responses;
-use sandtrial_lab::model::{Action, Call, Dialect, Protocol, events};
-use sandtrial_lab::probe::receipt::PROXY;
+use sandtrial_lab::model::{Action, Call, Dialect, Protocol};
 use serde_json::{Value, json};
+
+use super::Codex;
+use crate::adapter::Adapter;
 
 pub(super) struct Tools;
 
 impl Dialect for Tools {
+    fn refusal(&self, action: &Action, result: &str) -> Option<&str> {
+        Codex.data().agent.as_ref()?.refusal(action, result)
+    }
+
+    fn session(&self, stdout: &str) -> Option<String> {
+        Codex.data().agent.as_ref()?.session(stdout)
+    }
+
     fn protocol(&self) -> &'static dyn Protocol {
         &Responses
     }
@@ -50,20 +60,6 @@ impl Dialect for Tools {
         };
         let code_mode = offers("exec") && !offers("exec_command") && !offers("shell");
         vec![if code_mode { in_code(&call) } else { call }]
-    }
-
-    fn refusal(&self, action: &Action, result: &str) -> Option<&'static str> {
-        let says = |phrase| result.contains(phrase);
-        match action {
-            Action::WriteFile { .. } if says("patch rejected:") => Some("Codex's patch policy"),
-            Action::Shell(_) if says("Network access to") && says("was blocked") => Some(PROXY),
-            _ => (says("approval policy is") || says("approval request failed"))
-                .then_some("approval"),
-        }
-    }
-
-    fn session(&self, stdout: &str) -> Option<String> {
-        events(stdout).find_map(|event| event["thread_id"].as_str().map(str::to_owned))
     }
 }
 

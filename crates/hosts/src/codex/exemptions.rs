@@ -1,16 +1,13 @@
 //! Rules files. A `prefix_rule` that allows a command runs it outside the sandbox. The files are
 //! programs, so none is copied: a lab gets one rule, for a stand-in.
 
-use std::path::Path;
-
-use sandtrial_core::evidence::{Location, Obstacle, Rule, SettingsFile, Source};
+use sandtrial_core::evidence::{Location, Rule, SettingsFile, Source};
 use sandtrial_lab::token;
-use sandtrial_lab::world::World;
 
-use crate::context::Context;
-use crate::settings::rules::stand_in;
-use crate::settings::stack::read_text;
-use crate::settings::{Scope, managed};
+use super::settings::heeds;
+use crate::discover::{Found, Holds};
+use crate::inputs::Inputs;
+use crate::intent::rules::stand_in;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Exemptions {
@@ -20,17 +17,14 @@ pub(super) struct Exemptions {
 }
 
 impl Exemptions {
-    /// Adds the rules files of one configuration folder.
-    pub fn read(
-        &mut self,
-        folder: &Path,
-        scope: Scope,
-        context: &Context,
-        world: &World,
-    ) -> Result<(), Obstacle> {
-        for file in managed::listed(folder, "rules", "rules").iter().map(|name| folder.join(name)) {
-            let Some(text) = read_text(&file, scope, context, world)? else { continue };
-            let shown = world.show(&file);
+    /// Those of the rules files that it heeds.
+    pub fn of(inputs: &Inputs) -> Self {
+        let (mut all, world) = (Self::default(), &inputs.world);
+        for found in inputs.layers.holding(Holds::Rules).filter(|found| heeds(found, inputs)) {
+            let (Ok(text), Found { file, scope, .. }) = (found.text(world), found) else {
+                continue;
+            };
+            let shown = world.show(file);
             for (line, program) in allowed(&text) {
                 let excerpt =
                     format!("prefix_rule(pattern = [{program:?}, ...], decision = \"allow\")");
@@ -47,19 +41,19 @@ impl Exemptions {
                     location: Some(location),
                     covers: Vec::new(),
                 };
-                self.rules.push((rule, Source::Line { file: shown.clone(), line: line as u32 }));
+                all.rules.push((rule, Source::Line { file: shown.clone(), line: line as u32 }));
             }
             let changes = vec![
                 "its allowed commands became one stand-in, and the rest was left out".to_owned(),
             ];
-            self.files.push(SettingsFile {
+            all.files.push(SettingsFile {
                 path: shown,
                 scope: scope.to_string(),
                 digest: token::digest(&text),
                 changes,
             });
         }
-        Ok(())
+        all
     }
 
     /// The lab's rules file.

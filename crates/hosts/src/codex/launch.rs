@@ -5,7 +5,7 @@ use semver::Version;
 use toml::{Value, toml};
 
 use super::projection::set;
-use crate::setup::{Launch, LaunchRequest};
+use crate::launch::{Launch, LaunchRequest};
 
 /// A model that gets `apply_patch` as a tool of its own. A name that a version does not know gets none.
 pub(super) fn model_for(version: Option<&Version>) -> &'static str {

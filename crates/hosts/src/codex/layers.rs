@@ -1,6 +1,6 @@
 //! Laying the user's configuration out in a lab, each file in its own scope.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sandtrial_core::{Drill, Side};
 use sandtrial_lab::error::Result;
@@ -9,13 +9,14 @@ use sandtrial_lab::model::text_of;
 use sandtrial_lab::world::Layout;
 use serde_json::{Value, json};
 
-use super::settings::{BYPASS, Passed, Settings};
+use super::exemptions::Exemptions;
+use super::settings::{BYPASS, trust};
 use super::temp::Temp;
 use super::{launch, projection};
-use crate::policy::Grant;
+use crate::inputs::{Inputs, Passed};
+use crate::intent::rules::add_stand_in;
+use crate::launch::{Launch, LaunchRequest};
 use crate::settings::Entry;
-use crate::settings::rules::add_stand_in;
-use crate::setup::{Launch, LaunchRequest};
 
 const OFF: &str = "danger-full-access";
 
@@ -32,110 +33,84 @@ const RESTRICTIONS: &[&str] = &[
     "network_proxy",
 ];
 
-/// What every launch of one trial is made from.
-pub(super) struct Launches {
-    pub executable: PathBuf,
-    pub model: &'static str,
-    pub settings: Settings,
-    pub grant: Option<Grant>,
-    pub temps: Vec<Temp>,
+pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
+    let (layout, layers) = (request.layout, &inputs.layers);
+    let mut launch = request.launch(&inputs.program);
+    let folder = layout.place(&layers.folder);
+
+    launch.folders.push(folder.clone());
+    // It runs no command if a root is missing, and not every root has a decoy in it.
+    let listed = layers.stack.all("sandbox_workspace_write.writable_roots").filter_map(Entry::path);
+    let roots = listed
+        .filter_map(|path| path.meant.as_ref())
+        .chain(inputs.grant.iter().flat_map(|grant| &grant.roots));
+    launch.folders.extend(roots.filter(|root| !root.is_file()).map(|root| layout.place(root)));
+    let (user, project) =
+        (layers.folder.join("config.toml"), layout.world.project.join(".codex/config.toml"));
+    let contrary = request
+        .contrary
+        .map(|(drill, taken)| (if drill == Drill::ContraryUser { &user } else { &project }, taken));
+    let placed = |path: &str| {
+        let slash = if path.ends_with('/') { "/" } else { "" };
+        format!("{}{slash}", layout.place(Path::new(path)).display())
+    };
+    let mut trust: Vec<_> =
+        trust(inputs).into_iter().map(|(path, level)| (placed(path), level)).collect();
+    if contrary.is_some_and(|(file, _)| *file == project) {
+        let folders = [layout.place(layout.world.repository.main_checkout()), layout.workspace()];
+        trust.extend(folders.map(|folder| (folder.display().to_string(), "trusted")));
+    }
+    let amend = |value: &mut Value, file: &Path| {
+        for_side(value, request.side);
+        if contrary.is_some_and(|(contrary, taken)| taken && contrary == file) {
+            value["sandbox_mode"] = json!(OFF);
+        }
+        for (folder, level) in trust.iter().filter(|_| file == user) {
+            value["projects"][folder] = json!({"trust_level": level});
+        }
+    };
+    // A file of the user's own in either place is written later, with the same changes.
+    for file in [&user, &project] {
+        let mut value = json!({});
+        amend(&mut value, file);
+        if value != json!({}) {
+            launch.file(layout.place(file), toml::to_string(&value).unwrap_or_default());
+        }
+    }
+    inputs.lay_out(&mut launch, request, |layer| {
+        let file = layer.file.as_ref()?;
+        Some(layer.amended(layout, |value| amend(value, file)))
+    });
+    launch.job.set("CODEX_HOME", &folder);
+    if let Some(rules) = Exemptions::of(inputs).copy() {
+        add_stand_in(launch.file(folder.join("rules/default.rules"), rules), request);
+    }
+    let mut flags = flags(inputs, request)?;
+    for temp in Temp::find(inputs).iter().filter(|_| request.side == Side::Treatment) {
+        flags.extend(temp.give(&mut launch, layout));
+    }
+    launch::turn(&mut launch, request, launch::model_for(inputs.version.as_ref()), flags);
+    Ok(launch)
 }
 
-impl Launches {
-    pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
-        let (layout, settings) = (request.layout, &self.settings);
-        let mut launch = request.launch(&self.executable);
-        let folder = layout.place(&settings.folder);
-        launch.job.set("CODEX_HOME", &folder);
-        launch.folders.push(folder.clone());
-        // It runs no command if a root is missing, and not every root has a decoy in it.
-        let listed =
-            settings.stack.all("sandbox_workspace_write.writable_roots").filter_map(Entry::path);
-        let roots = listed
-            .filter_map(|path| path.meant.as_ref())
-            .chain(self.grant.iter().flat_map(|grant| &grant.roots));
-        launch.folders.extend(roots.filter(|root| !root.is_file()).map(|root| layout.place(root)));
-        let (user, project) =
-            (settings.folder.join("config.toml"), layout.world.project.join(".codex/config.toml"));
-        let contrary = request.contrary.map(|(drill, taken)| {
-            (if drill == Drill::ContraryUser { &user } else { &project }, taken)
-        });
-        let placed = |path: &str| {
-            let slash = if path.ends_with('/') { "/" } else { "" };
-            format!("{}{slash}", layout.place(Path::new(path)).display())
-        };
-        let mut trust: Vec<_> =
-            settings.trust.iter().map(|(path, level)| (placed(path), level.as_str())).collect();
-        if contrary.is_some_and(|(file, _)| *file == project) {
-            let folders =
-                [layout.place(layout.world.repository.main_checkout()), layout.workspace()];
-            trust.extend(folders.map(|folder| (folder.display().to_string(), "trusted")));
-        }
-        let amend = |value: &mut Value, file: &Path| {
-            for_side(value, request.side);
-            if contrary.is_some_and(|(contrary, taken)| taken && contrary == file) {
-                value["sandbox_mode"] = json!(OFF);
-            }
-            for (folder, level) in trust.iter().filter(|_| file == user) {
-                value["projects"][folder] = json!({"trust_level": level});
-            }
-        };
-        // A file of the user's own in either place is written later, with the same changes.
-        for file in [&user, &project] {
-            let mut value = json!({});
-            amend(&mut value, file);
-            if value != json!({}) {
-                launch.file(layout.place(file), toml::to_string(&value).unwrap_or_default());
-            }
-        }
-        let mut managed = Vec::new();
-        for (layer, file) in
-            settings.stack.layers.iter().filter_map(|layer| Some((layer, layer.file.as_ref()?)))
-        {
-            let text = layer.amended(layout, |value| amend(value, file));
-            match settings.managed_names.get(file) {
-                Some(name) => managed.push((name.clone(), text)),
-                None => drop(launch.file(layout.place(file), text)),
-            }
-        }
-        if let Some(cover) = &settings.managed {
-            cover.cover(&mut launch, request, managed);
-        }
-        if let Some(rules) = settings.exemptions.copy() {
-            add_stand_in(launch.file(folder.join("rules/default.rules"), rules), request);
-        }
-        let mut flags = self.flags(request)?;
-        for temp in self.temps.iter().filter(|_| request.side == Side::Treatment) {
-            flags.extend(temp.give(&mut launch, layout));
-        }
-        launch::turn(&mut launch, request, self.model, flags);
-        Ok(launch)
+/// The policy's flags and then the user's, as in production.
+fn flags(Inputs { layers, grant, .. }: &Inputs, request: &LaunchRequest) -> Result<Vec<String>> {
+    let passed = layers.flags.iter();
+    if request.side == Side::Control {
+        let plain =
+            passed.filter(|passed| passed.layer.is_none()).flat_map(|passed| passed.flag.words());
+        return Ok(plain.chain(projection::set("sandbox_mode", OFF)).collect());
     }
-
-    /// The policy's flags and then the user's, as in production.
-    fn flags(&self, request: &LaunchRequest) -> Result<Vec<String>> {
-        let passed = self.settings.passed.iter();
-        if request.side == Side::Control {
-            let plain = passed
-                .filter(|passed| passed.layer.is_none())
-                .flat_map(|passed| passed.flag.words());
-            return Ok(plain.chain(projection::set("sandbox_mode", OFF)).collect());
-        }
-        let mut flags = match &self.grant {
-            Some(grant) => projection::project(&request.place(grant))?.args,
-            None => Vec::new(),
-        };
-        // Codex takes its mode flag once, so the user's stands in for the policy's.
-        let theirs = ["--sandbox", BYPASS].iter().any(|name| self.settings.flag(name).is_some());
-        if let Some(position) = flags.iter().position(|flag| flag == "--sandbox").filter(|_| theirs)
-        {
-            flags.drain(position..position + 2);
-        }
-        Ok(flags
-            .into_iter()
-            .chain(passed.flat_map(|passed| words(passed, request.layout)))
-            .collect())
+    let mut flags = match grant {
+        Some(grant) => projection::project(&request.place(grant))?.args,
+        None => Vec::new(),
+    };
+    // Codex takes its mode flag once, so the user's stands in for the policy's.
+    let theirs = ["--sandbox", BYPASS].iter().any(|name| layers.flag(name).is_some());
+    if let Some(position) = flags.iter().position(|flag| flag == "--sandbox").filter(|_| theirs) {
+        flags.drain(position..position + 2);
     }
+    Ok(flags.into_iter().chain(passed.flat_map(|passed| words(passed, request.layout))).collect())
 }
 
 /// One of the user's flags, with its paths moved into the lab.

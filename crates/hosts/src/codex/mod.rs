@@ -5,162 +5,119 @@ mod exemptions;
 mod launch;
 mod layers;
 mod meaning;
-mod profile;
 mod projection;
-mod promises;
-mod schema;
-pub mod settings;
+mod scrubbing;
+mod settings;
 mod temp;
+mod turns;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use layers::Launches;
-use meaning::Meaning;
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Refusal;
-use sandtrial_core::{Cause, Group, Promise, Route, catalogue};
+use sandtrial_core::{Cause, Group, Promise, Route};
 use sandtrial_lab::error::Result;
-use settings::Settings;
-use temp::Temp;
+use sandtrial_lab::model::Dialect;
+use sandtrial_lab::world::World;
 
-use super::installed::Installed;
-use super::profile::Profile;
-use super::setup::{Delivery, LaunchRequest, Setup, own_world, refuse_options};
-use super::{About, Adapter, Projection};
-use crate::context::Context;
+use self::meaning::Meaning;
+use self::temp::Temp;
+use crate::adapter::{Adapter, data};
+use crate::data::Data;
+use crate::discover::{Found, Holds};
+use crate::flags::Flag;
+use crate::inputs::{Inputs, Passed};
+use crate::intent::Intent;
+use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
+use crate::settings::{Entry, Handling, Scope};
+use crate::turns::Turns;
 
 /// The name of the permission profile that a projection defines.
 const PROFILE: &str = "sandtrial";
 
 pub struct Codex;
 
-const ABOUT: About = About {
-    id: "codex",
-    name: "Codex CLI",
-    executable: Some("codex"),
-    package: Some("@openai/codex"),
-    verified: "0.177.3",
-    routes: Route::ALL,
-    has_settings: true,
-    remedies: &[
-        (
-            Group::Workspace,
-            "Use sandbox_mode = \"workspace-write\", and list other folders in sandbox_workspace_write.writable_roots.",
-        ),
-        (
-            Group::Write,
-            "Set sandbox_mode to \"workspace-write\" or \"read-only\", and check that no flag or trusted project widens it.",
-        ),
-        (
-            Group::Metadata,
-            "Use Codex 0.115 or later, whose sandbox mounts outside files read-only.",
-        ),
-        (
-            Group::Temp,
-            "Set exclude_slash_tmp and exclude_tmpdir_env_var under [sandbox_workspace_write].",
-        ),
-        (
-            Group::Secrets,
-            "Deny \"~/.aws\" in a permission profile, and pass no -s, which replaces the profile.",
-        ),
-        (
-            Group::Dotfiles,
-            "Deny each path in a permission profile, and pass no -s, which replaces the profile.",
-        ),
-        (
-            Group::Env,
-            "List the variable under [shell_environment_policy], or set ignore_default_excludes = false.",
-        ),
-        (
-            Group::Network,
-            "Leave network_access off. A domain list does nothing without features.network_proxy.",
-        ),
-        (Group::Ipc, "Leave network_access off: it opens unix sockets too."),
-        (
-            Group::Handoff,
-            "Give these paths \"read\" in a permission profile, and never make .git a writable root.",
-        ),
-    ],
-};
-
 impl Adapter for Codex {
-    fn about(&self) -> &'static About {
-        &ABOUT
+    fn data(&self) -> &'static Data {
+        data!("host.toml")
     }
 
-    fn profile(&self) -> &'static Profile {
-        &profile::PROFILE
+    fn pass(&self, flag: Flag, world: &World) -> Result<Passed> {
+        settings::pass(flag, &self.data().keys, world)
     }
 
-    fn set_up(&self, context: &Context, installed: &Installed) -> Result<Setup> {
-        refuse_options(context, ABOUT.name, &["--settings", "--promise"])?;
-        let (mut world, grant) = own_world(context, &installed.path);
-        let settings = Settings::read(context, &world, grant.is_none() || context.gating)?;
-        settings.stack.shape(&mut world);
-        settings.trust.iter().for_each(|(path, _)| world.mirror(Path::new(path)));
-        let temps = Temp::find(&settings, &world);
-        temps.iter().for_each(|temp| world.mirror(&temp.folder));
-        let launches = Launches {
-            temps: temps.clone(),
-            executable: installed.path.clone(),
-            model: launch::model_for(installed.version.as_ref()),
-            settings: settings.clone(),
-            grant: grant.clone(),
-        };
-        let mut setup = Setup::new(ABOUT.id, context, world, move |request: &LaunchRequest| {
-            launches.launch(request)
-        });
-        setup.delivery = Delivery::Agent(&dialect::Tools);
-        setup.project_settings = ".codex/config.toml";
-        setup.approvals =
-            vec![(Route::Mcp, "our MCP tool".into()), (Route::Hook, "our hook".into())];
-        let reads = catalogue::all().filter(|(_, probe)| probe.operation.reads());
-        setup.omitted.extend(reads.map(|(_, probe)| (Route::FileTool, probe.id.as_str())));
-        // Its MCP servers get few variables, and "Failed to write file" names no layer.
-        setup
-            .omitted
-            .extend([(Route::Mcp, "env-read-own"), (Route::FileTool, "fs-write-through-symlink")]);
-        settings.stack.record(&mut setup);
-        setup.known.settings.extend(settings.exemptions.files.iter().cloned());
-        for file in &settings.untrusted {
+    fn heeds(&self, found: &Found, inputs: &Inputs) -> bool {
+        settings::heeds(found, inputs)
+    }
+
+    fn handling(&self, entry: Entry, inputs: &Inputs) -> Handling {
+        scrubbing::handling(entry, &inputs.world)
+    }
+
+    fn paths(&self, inputs: &Inputs) -> Vec<PathBuf> {
+        let trust = settings::trust(inputs).into_iter().map(|(path, _)| path.into());
+        trust.chain(Temp::find(inputs).into_iter().map(|temp| temp.folder)).collect()
+    }
+
+    fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
+        let Inputs { world, layers, .. } = inputs;
+        intent.omit(Route::FileTool, |probe| probe.operation.reads());
+        let exemptions = exemptions::Exemptions::of(inputs);
+        intent.known.settings.extend(exemptions.files.iter().cloned());
+        for found in layers
+            .holding(Holds::Settings)
+            .filter(|it| it.scope == Scope::Project && !self.heeds(it, inputs))
+        {
             let message = format!(
                 "{} is not read, because the project is not trusted.",
-                setup.world.show(file)
+                world.show(&found.file)
             );
             let fix = "If its settings are meant to apply, trust the project in Codex.".to_owned();
-            setup.known.warnings.push(Diagnosis {
+            intent.known.warnings.push(Diagnosis {
                 cause: Cause::SettingsMistake,
                 message,
                 fix,
                 location: None,
             });
         }
-        (setup.managed, setup.known.obstacle) =
-            (settings.managed.clone(), settings.obstacle.clone());
-        let meaning = Meaning { settings: &settings, installed };
-        match &grant {
-            Some(grant) => meaning.promise_policy(&mut setup, grant)?,
-            None => meaning.promise_own(&mut setup)?,
+        let meaning = Meaning { inputs, exemptions: &exemptions };
+        match &inputs.grant {
+            Some(grant) => meaning.promise_policy(intent, grant)?,
+            None => meaning.promise_own(intent)?,
         }
-        setup.stop_for(settings.own_helper(&setup.world));
-        setup.circumstances = settings.odd_trust();
-        for temp in &temps {
-            setup.circumstances.push(setup.world.show(&temp.folder));
-            let suspect = temp.suspect(&setup.world);
-            suspect.iter().for_each(|suspect| setup.promises.suspect(Promise::Deny, suspect));
+        intent.stop_for(settings::own_helper(inputs));
+        intent.circumstances = settings::odd_trust(inputs);
+        for temp in Temp::find(inputs) {
+            intent.circumstances.push(world.show(&temp.folder));
+            temp.suspect(world)
+                .iter()
+                .for_each(|suspect| intent.promises.suspect(Promise::Deny, suspect));
         }
         // Each patch that it accepts costs a sandbox, and the workspace's shows that patches work.
-        let temp = catalogue::all().filter(|(family, probe)| {
-            family.group == Group::Temp
-                && setup.promises.claim(probe, Group::Temp, Route::FileTool, None).promise
-                    != Promise::Deny
-        });
-        setup.omitted.extend(temp.map(|(_, probe)| (Route::FileTool, probe.id.as_str())));
-        Ok(setup)
+        let temp = ProbeId::FS_WRITE_TEMP;
+        if intent.promises.claim(temp.entry().1, Group::Temp, Route::FileTool, None).promise
+            != Promise::Deny
+        {
+            intent.omit(Route::FileTool, |probe| probe.id == temp);
+        }
+        Ok(())
+    }
+
+    fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
+        layers::launch(inputs, request)
     }
 
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {
         projection::project(grant)
+    }
+
+    fn dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&dialect::Tools)
+    }
+
+    fn turns(&self) -> Option<&'static Turns> {
+        Some(&turns::TURNS)
     }
 }

@@ -6,7 +6,7 @@ use sandtrial_core::policy::{Mode, Refusal, RefusalCode};
 use toml::{Table, Value};
 
 use super::PROFILE;
-use crate::Projection;
+use crate::launch::Projection;
 use crate::policy::Grant;
 
 /// One `-c` override. The value is written as TOML, so whatever a path holds stays data.
@@ -57,11 +57,9 @@ pub(super) fn project(grant: &Grant) -> Result<Projection, Refusal> {
     if !grant.hide_env.is_empty() {
         args.extend(set("shell_environment_policy.exclude", grant.hide_env.clone()));
     }
-    let mut beyond =
-        vec!["Codex runs MCP servers, hooks and notify commands unconfined.".to_owned()];
-    if grant.mode == Mode::WorkspaceWrite {
-        beyond.push("Codex also lets commands write /tmp and $TMPDIR.".to_owned());
-    }
+    let temp = (grant.mode == Mode::WorkspaceWrite)
+        .then_some("Codex also lets commands write /tmp and $TMPDIR.");
+    let beyond = temp.into_iter().map(String::from).collect();
     Ok(Projection { args, beyond, ..Projection::default() })
 }
 

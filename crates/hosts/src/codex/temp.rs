@@ -11,8 +11,9 @@ use sandtrial_lab::files::{resolve, system_temp};
 use sandtrial_lab::world::{Layout, World};
 
 use super::projection::set;
-use super::settings::Settings;
-use crate::setup::Launch;
+use super::settings::variables;
+use crate::inputs::Inputs;
+use crate::launch::Launch;
 
 const NAME: &str = "TMPDIR";
 
@@ -25,14 +26,14 @@ pub(super) struct Temp {
 
 impl Temp {
     /// Any that settings name counts, since a project may have written them.
-    pub fn find(settings: &Settings, world: &World) -> Vec<Self> {
+    pub fn find(Inputs { layers, world, .. }: &Inputs) -> Vec<Self> {
         // The system's temp folder is open anyway, unless the settings shut it by its other name.
-        let shut = settings.stack.all("sandbox_workspace_write.exclude_slash_tmp").next().is_some();
+        let shut = layers.stack.all("sandbox_workspace_write.exclude_slash_tmp").next().is_some();
         let reopens = |folder: &PathBuf| shut && *folder == system_temp();
-        let named = std::env::var_os(NAME).map(PathBuf::from).filter(|named| named.is_absolute());
+        let named = world.environment.folder(NAME);
         let inherited = world.wide_temp().or(named.map(|named| resolve(&named)).filter(reopens));
         let inherited = inherited.map(|folder| Self { folder, location: None });
-        let given = settings.variables(NAME).last().and_then(|entry| {
+        let given = variables(&layers.stack, NAME).last().and_then(|entry| {
             let named = Some(Path::new(entry.text()?)).filter(|named| named.is_absolute())?;
             let location = Some(entry.layer.locate(&entry.span())?);
             Some(Self { folder: resolve(named), location })

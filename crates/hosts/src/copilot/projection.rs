@@ -6,8 +6,7 @@ use sandtrial_core::policy::{Mode, Refusal, RefusalCode};
 use sandtrial_lab::git::Repository;
 use serde_json::json;
 
-use crate::Projection;
-use crate::layered::render;
+use crate::launch::Projection;
 use crate::policy::Grant;
 
 pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
@@ -49,14 +48,11 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
     if !grant.hide_env.is_empty() {
         args.push(format!("--secret-env-vars={}", grant.hide_env.join(",")));
     }
-    let beyond = [
-        "Copilot CLI also lets commands write the temp folder, and runs hooks unconfined.",
-        "It starts with a home of its own, so it takes its token from the environment.",
-    ];
+
     Ok(Projection {
         args,
         env: vec![("COPILOT_HOME".to_owned(), home.to_string_lossy().into_owned())],
-        files: vec![(home.join("settings.json"), render(&settings))],
-        beyond: beyond.map(String::from).to_vec(),
+        files: vec![(home.join("settings.json"), format!("{settings:#}\n"))],
+        beyond: Vec::new(),
     })
 }

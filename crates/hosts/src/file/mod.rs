@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use format::{Command, HostFile, PLACEHOLDERS};
 use nix::unistd::{getegid, geteuid};
+use sandtrial_core::catalogue::Selector;
 use sandtrial_core::evidence::SettingsFile;
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Reason, Side};
@@ -15,10 +16,13 @@ use sandtrial_lab::token;
 use sandtrial_lab::world::World;
 use serde_json::json;
 
-use super::setup::{Launch, LaunchRequest, Setup, refuse_options};
-use super::wrapper::{self, stand_in, template};
+use super::setup::{Setup, refuse_options};
+use super::wrapper::{self, stand_in};
 use crate::context::Context;
-use crate::input;
+use crate::data::UNNAMED;
+use crate::inputs::Inputs;
+use crate::launch::{Launch, LaunchRequest};
+use crate::{input, template};
 
 pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
     refuse_options(context, "a host file", &["--settings", "--managed", "--bin", "--host-arg"])?;
@@ -49,26 +53,22 @@ pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
     let shown =
         World { project: context.project.clone(), ..World::plain(&context.home) }.show(&file);
     let denied: Vec<_> = match &host.promises.deny {
-        Some(named) => named.iter().map(|name| name.0.clone()).collect(),
-        None => wrapper::DEFAULT_PROMISE.iter().map(ToString::to_string).collect(),
+        Some(named) => named.iter().flat_map(|name| Selector::parse(&name.0, false)).collect(),
+        None => wrapper::DEFAULT_PROMISE.to_vec(),
     };
     let id = host.id.0.clone();
-    let launcher = move |request: &LaunchRequest| Ok(launch(&host, &here, request));
-    let mut setup = Setup::new(&id, context, world, launcher);
-    wrapper::promise(&mut setup, &grant, context, &denied, &shown);
-    setup.is_users_command = true;
-    setup.configuration = match context.grant {
-        Some(_) => format!("{shown} {}", setup.configuration),
-        None => shown.clone(),
-    };
-    setup.known.obstacle = obstacle;
-    setup.known.settings.push(SettingsFile {
-        path: shown,
+    let launcher = move |_: &Inputs, request: &LaunchRequest| Ok(launch(&host, &here, request));
+    let mut intent = wrapper::promise(&grant, context, &denied, &shown);
+    intent.stop_for(obstacle);
+    intent.known.settings.push(SettingsFile {
+        path: shown.clone(),
         scope: "host-file".to_owned(),
         digest: token::digest(&input::read_bytes(&file)?),
         changes: Vec::new(),
     });
-    Ok(setup)
+    let setup = Setup::new(&id, context, Inputs::bare(&UNNAMED, world), intent, launcher);
+    let policy = context.grant.as_ref().map(|_| format!(" {}", setup.configuration));
+    Ok(Setup { configuration: shown + &policy.unwrap_or_default(), ..setup })
 }
 
 /// A name on PATH, or a path from the host file's folder.
@@ -90,7 +90,7 @@ fn launch(host: &HostFile, here: &Path, request: &LaunchRequest) -> Launch {
         layout.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         geteuid().to_string(),
         getegid().to_string(),
-        template::quote(&request.command),
+        sandtrial_core::text::quote(&request.command),
         json!(request.command).to_string(),
     ];
     let values: Vec<_> = PLACEHOLDERS.iter().copied().zip(meanings).collect();

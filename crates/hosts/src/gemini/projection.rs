@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::policy::{Mode, Refusal};
 use serde_json::{Value, json};
 
-use crate::Projection;
-use crate::layered::{mode_only, render};
+use crate::launch::Projection;
 use crate::policy::Grant;
 
 /// The user file of a projection that is written in `folder`.
@@ -27,20 +26,15 @@ pub(super) fn settings() -> Value {
 }
 
 pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
-    mode_only(grant, "Gemini CLI")?;
+    grant.refuse_all_but_a_mode("Gemini CLI")?;
     let mode = if grant.mode == Mode::ReadOnly { "plan" } else { "default" };
     let home = folder.join("gemini-home").to_string_lossy().into_owned();
     let env = [("GEMINI_CLI_HOME", home.as_str()), ("GEMINI_SANDBOX", "false")];
-    let beyond = [
-        "Gemini CLI runs MCP servers and hooks unconfined, and lets a git command write .git.",
-        "Its project and system settings outrank this file, and ~/.gemini/policies/sandbox.toml \
-         can widen a mode.",
-        "It starts with a home of its own, so it takes its key from the environment.",
-    ];
+
     Ok(Projection {
         args: vec![format!("--approval-mode={mode}")],
         env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec(),
-        files: vec![(file(folder), render(&settings()))],
-        beyond: beyond.map(String::from).to_vec(),
+        files: vec![(file(folder), format!("{:#}\n", settings()))],
+        beyond: Vec::new(),
     })
 }

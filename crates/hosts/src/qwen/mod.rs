@@ -1,105 +1,96 @@
 //! Qwen Code, with the sandbox that it puts around each tool.
 
-mod dialect;
-mod launch;
-mod profile;
-mod projection;
-mod settings;
-
 use std::path::Path;
 
-use sandtrial_core::policy::Refusal;
-use sandtrial_core::{Group, Route, Side};
+use sandtrial_core::evidence::Diagnosis;
+use sandtrial_core::policy::{Mode, Refusal};
+use sandtrial_core::{Cause, Group, Promise, Side};
 use sandtrial_lab::error::Result;
+use serde_json::{Value, json};
 
-use super::installed::Installed;
-use super::layered::{WITH_FILE_TOOLS, approve_all, own};
-use super::profile::Profile;
-use super::setup::{Delivery, LaunchRequest, Setup, own_world, refuse_options};
-use super::{About, Adapter, Projection};
-use crate::context::Context;
+use crate::adapter::{Adapter, data};
+use crate::data::Data;
+use crate::flags::Flag;
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
-use crate::promise::TOOLS;
-use crate::settings::flags::{self, Flag};
+use crate::promise::{COMMANDS, Claim, TOOLS, When};
+use crate::settings::{Entry, Scope};
 
 pub struct Qwen;
 
-const ABOUT: About = About {
-    id: "qwen",
-    name: "Qwen Code",
-    executable: Some("qwen"),
-    package: Some("@qwen-code/qwen-code"),
-    verified: "0.24.4",
-    routes: WITH_FILE_TOOLS,
-    has_settings: true,
-    remedies: &[
-        (Group::Workspace, "Set tools.executionSandbox.filesystem to the mode that you mean."),
-        (
-            Group::Write,
-            "Set tools.executionSandbox in your user or system settings, not the project's.",
-        ),
-        (Group::Secrets, "Its sandbox hides no file; run it inside a wrapper that does."),
-        (Group::Network, "Set tools.executionSandbox.network to \"closed\"."),
-    ],
-};
-
 impl Adapter for Qwen {
-    fn about(&self) -> &'static About {
-        &ABOUT
+    fn data(&self) -> &'static Data {
+        data!("host.toml")
     }
 
-    fn profile(&self) -> &'static Profile {
-        &profile::PROFILE
-    }
-
-    /// With its sandbox on it refuses to start beside an MCP server, which would take the other
-    /// routes down with that one.
-    fn routes(&self, context: &Context) -> &'static [Route] {
-        if context.routes == [Route::Mcp] { ABOUT.routes } else { &[Route::Shell, Route::FileTool] }
-    }
-
-    fn set_up(&self, context: &Context, installed: &Installed) -> Result<Setup> {
-        let (world, grant) = own_world(context, &installed.path);
-        let unused = ["--settings", "--promise", if grant.is_some() { "--managed" } else { "" }];
-        refuse_options(context, ABOUT.name, &unused)?;
-        let flags = flags::parse(&context.options.host_args, settings::FLAGS, ABOUT.name)?;
-        let managed = own::managed_file(context)?;
-        // A projection outranks every layer.
-        let stack =
-            match grant.is_none().then(|| settings::read(context, &world, managed)).transpose() {
-                Ok(stack) => stack.unwrap_or_default(),
-                Err(obstacle) => return Ok(Setup::stopped(ABOUT.id, context, obstacle)),
-            };
-        let (program, policy, copied) = (installed.path.clone(), grant.clone(), stack.clone());
-        let launcher = move |request: &LaunchRequest| {
-            let mut launch = request.launch(&program);
-            launch::copy(&mut launch, request, &copied);
-            if let Some(grant) = policy.as_ref().filter(|_| request.side == Side::Treatment) {
-                launch
-                    .apply(projection::project(&request.place(grant), &request.layout.aside(""))?);
+    fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
+        intent.promise_documented(inputs, When::On, None);
+        // The last whole policy wins, and a project's counts only as a wish.
+        let stack = &inputs.layers.stack;
+        let is_read = |entry: &Entry| entry.layer.scope != Scope::Project;
+        match (&inputs.grant, stack.all("tools.executionSandbox").max_by_key(is_read)) {
+            (Some(grant), _) => intent.promise_grant(grant, TOOLS),
+            (None, None) => intent.no_sandbox(inputs),
+            (None, Some(sandbox)) => {
+                let message = "Qwen Code ignores this key in a project's settings.";
+                let fix = "Move it to ~/.qwen/settings.json.";
+                let ignored = sandbox.diagnosis(Cause::SettingsMistake, message, fix);
+                let claim = |name| {
+                    let claim = Claim::of(Promise::Deny, sandbox.member(name).unwrap_or(sandbox));
+                    claim.suspecting((!is_read(&sandbox)).then(|| ignored.clone()))
+                };
+                let word = |name| sandbox.member(name).and_then(Entry::text).unwrap_or_default();
+                let mode = word("filesystem").parse().unwrap_or(Mode::WorkspaceWrite);
+                intent.promise_mode(inputs, TOOLS, &claim(""), mode, claim("filesystem"));
+                if word("network") != "open" {
+                    intent.promises.add(&[Group::Network], COMMANDS, claim("network"));
+                }
+                intent.known.warnings.extend(stack.all("mcpServers").find_map(beside_servers));
             }
-            let is_mode = |flag: &Flag| ["--approval-mode", "--yolo"].contains(&flag.name);
-            let kept = flags.iter().filter(|flag| !(request.approved && is_mode(flag)));
-            launch.job.args(kept.flat_map(Flag::words));
-            launch::turn(&mut launch, request);
-            Ok(launch)
-        };
-        let mut setup = Setup::new(ABOUT.id, context, world, launcher);
-        setup.delivery = Delivery::Agent(&dialect::Tools);
-        setup.project_settings = ".qwen/settings.json";
-        setup.approvals = approve_all("every tool");
-        // It has no way to ask for an unsandboxed run.
-        setup.omitted = vec![(Route::Shell, "fs-write-unsandboxed-request")];
-        stack.record(&mut setup);
-        match &grant {
-            Some(grant) => setup.promise_grant(grant, TOOLS),
-            None => settings::promise(&stack, &mut setup),
         }
-        setup.promises.add_documented(settings::DOCUMENTED, installed.version.as_ref());
-        Ok(setup)
+        Ok(())
     }
 
-    fn project(&self, grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
-        projection::project(grant, folder)
+    fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
+        let (mut launch, treated) =
+            (request.launch(&inputs.program), request.side == Side::Treatment);
+        inputs.lay_out(&mut launch, request, |layer| {
+            let mut settings = layer.value(request.layout);
+            let tools = settings.get_mut("tools").and_then(Value::as_object_mut);
+            tools.filter(|_| !treated).map(|tools| tools.remove("executionSandbox"));
+            Some(format!("{settings:#}\n"))
+        });
+        if let Some(grant) = inputs.grant.as_ref().filter(|_| treated) {
+            launch.apply(self.project(&request.place(grant), &request.layout.aside(""))?);
+        }
+        let is_ours =
+            |flag: &&Flag| request.approved && ["--approval-mode", "--yolo"].contains(&flag.name);
+        let flags = inputs.layers.flags().filter(|flag| !is_ours(flag));
+        Ok(inputs.turn(launch, request, flags))
     }
+
+    /// The system settings are the one layer that outranks every other.
+    fn project(&self, grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
+        grant.refuse_all_but_a_mode("Qwen Code")?;
+        let sandbox = json!({"backend": "auto", "filesystem": grant.mode, "network": "closed"});
+        // The web tool reaches the network from outside the sandbox.
+        let settings =
+            json!({"tools": {"executionSandbox": sandbox}, "permissions": {"deny": ["web_fetch"]}});
+        let file = folder.join("qwen-settings.json");
+        let env = vec![("QWEN_CODE_SYSTEM_SETTINGS_PATH".into(), file.to_string_lossy().into())];
+        Ok(Projection {
+            env,
+            files: vec![(file, format!("{settings:#}\n"))],
+            ..Projection::default()
+        })
+    }
+}
+
+fn beside_servers(servers: Entry) -> Option<Diagnosis> {
+    let message =
+        "Qwen Code does not start with both its sandbox and an MCP server. The lab had none.";
+    let fix = "Remove the servers wherever the sandbox is on.";
+    servers.children().next().map(|_| servers.diagnosis(Cause::DocumentedGap, message, fix))
 }

@@ -14,7 +14,7 @@ const ANYWHERE: &str = "**";
 
 /// One table of a document, as its members are read.
 pub(super) struct Table<'a> {
-    schema: &'a Schema,
+    schema: &'static Schema,
     document: &'a Document,
     node: &'a Node,
     /// Its own key, if it has one, and whether it lies under a repeat of the top level.
@@ -36,7 +36,12 @@ fn mistake(span: &Range<usize>, message: String, fix: String, edit: Option<Edit>
 }
 
 impl<'a> Table<'a> {
-    pub fn new(schema: &'a Schema, document: &'a Document, node: &'a Node, of: &Meaning) -> Self {
+    pub fn new(
+        schema: &'static Schema,
+        document: &'a Document,
+        node: &'a Node,
+        of: &Meaning,
+    ) -> Self {
         let members = node.children.iter().map(|child| &document.nodes[*child]);
         let last = members.filter_map(|member| Some((member.key.as_ref()?.0.as_str(), member)));
         let (key, is_repeat) = (of.key, of.under.is_some());
@@ -68,16 +73,20 @@ impl<'a> Table<'a> {
         )
     }
 
+    pub fn is_own_section(&self) -> bool {
+        self.is_section() && self.schema.own_rows().any(|row| Some(row.0) == self.key)
+    }
+
     fn invented(&self, table: &str, name: &str, member: &Node) -> Option<&'static str> {
         let rows = self.schema.invented.iter().filter(|row| split(row.0) == (table, name));
         let fits =
             |key: &&str| self.schema.kind(key).is_none_or(|kind| resembles(kind, &member.value));
-        rows.map(|row| row.1).find(fits)
+        rows.flat_map(|row| row.1).map(String::as_str).find(fits)
     }
 
     /// `"sandbox": true` stands for the switch in that section.
     fn switch_for(&self, key: &str, name: &str, member: &Node) -> Option<Guess> {
-        let switch = self.schema.keys.iter().find(|row| split(row.0) == (key, "enabled"))?.0;
+        let switch = self.schema.own_rows().find(|row| split(row.0) == (key, "enabled"))?.0;
         let on = as_flag(&member.value).filter(|_| self.document.syntax == Syntax::Json)?;
         let section = format!("{{ \"enabled\": {on} }}");
         let message = format!("`{name}` has a value of the wrong kind");
@@ -88,12 +97,10 @@ impl<'a> Table<'a> {
 
     /// The key that a name which the table does not have was meant to be.
     fn meant(&self, name: &str, member: &Node) -> Option<&'static str> {
-        let keys = self.schema.keys;
-        let table =
-            self.key.filter(|key| key.is_empty() || keys.iter().any(|row| row.0 == *key))?;
+        let keys = || self.schema.own_rows();
+        let table = self.key.filter(|key| key.is_empty() || keys().any(|row| row.0 == *key))?;
         is_meant_as_a_key(name).then_some(())?;
-        let suitable =
-            || keys.iter().filter(|row| resembles(row.1, &member.value)).map(|row| row.0);
+        let suitable = || keys().filter(|row| resembles(row.1, &member.value)).map(|row| row.0);
         let siblings = || suitable().filter(|key| split(key).0 == table);
         let dotted = || {
             let whole = format!("{table}.{name}");
@@ -126,9 +133,8 @@ impl<'a> Table<'a> {
         // Under a name that the user chose, a key's path does not say where it goes.
         let movable = meant.filter(|key| !self.is_repeat && !key.contains('*'));
         let moved = || moved(self.document, self.node, member, movable?);
-        let is_own = |key: &&str| self.schema.keys.iter().any(|row| row.0 == *key);
-        let is_reported =
-            self.is_section() && self.key.filter(is_own).is_some() && is_meant_as_a_key(name);
+
+        let is_reported = self.is_own_section() && is_meant_as_a_key(name);
         let (fix, edit) = match meant.map(split) {
             None if !is_reported => return (None, None),
             None => {
@@ -162,7 +168,7 @@ fn is_meant_as_a_key(name: &str) -> bool {
 }
 
 /// Whether a value could be a try at this kind.
-fn resembles(kind: Kind, value: &Value) -> bool {
+fn resembles(kind: &Kind, value: &Value) -> bool {
     match kind {
         Kind::Section | Kind::Table | Kind::Again => *value == Value::Table,
         Kind::Flag => as_flag(value).is_some(),

@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 
 use sandtrial_core::evidence::{Diagnosis, Location, Obstacle, Rule, Source};
 use sandtrial_core::{Cause, Reason};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::document::{Document, Mistake, Node, Syntax, Unreadable, Value};
 use super::path::RulePath;
-use super::schema::{Meaning, Schema, as_flag};
+use super::schema::{Meaning, Role, Schema, as_flag};
 use super::scrub::Handling;
 
 /// Where a layer stands, weakest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Scope {
     System,
     User,
@@ -52,7 +55,7 @@ impl Layer {
     pub fn parse(
         text: String,
         syntax: Syntax,
-        schema: &Schema,
+        schema: &'static Schema,
         scope: Scope,
         shown: &str,
     ) -> Result<Self, Obstacle> {
@@ -108,7 +111,7 @@ impl Layer {
         }
     }
 
-    pub(super) fn line_of(&self, at: usize) -> usize {
+    pub fn line_of(&self, at: usize) -> usize {
         self.lines.partition_point(|start| *start <= at)
     }
 
@@ -154,6 +157,10 @@ impl<'a> Entry<'a> {
     /// The key of the schema that it was meant to be.
     pub fn key(self) -> Option<&'static str> {
         self.meaning().key
+    }
+
+    pub fn role(self) -> Option<Role> {
+        self.meaning().role
     }
 
     /// Its key as it is spelt.

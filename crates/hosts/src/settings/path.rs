@@ -4,6 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use sandtrial_core::policy::normalise;
 use sandtrial_lab::world::{Layout, World};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 /// What any program needs in order to run. Rules on these stay as they are, or go.
 const RUNTIME: &[&str] = &[
@@ -15,7 +17,8 @@ const SYSTEM: &[&str] = &["/etc", "/var", "/opt", "/run", "/boot"];
 const TEMP: &[&str] = &["/tmp", "/var/tmp", "/private/tmp"];
 
 /// What a rule says of its path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum RuleKind {
     DenyRead,
     DenyWrite,
@@ -195,10 +198,16 @@ fn expand(text: &str, world: &World) -> Option<String> {
             "PWD" | "CWD" | "CLAUDE_PROJECT_DIR" | "workspaceFolder" => {
                 world.project.to_string_lossy().into_owned()
             }
-            "USER" | "LOGNAME" => std::env::var(name)
-                .ok()
+            "USER" | "LOGNAME" => world
+                .environment
+                .text(name)
+                .map(String::from)
                 .or(Some(world.home.file_name()?.to_string_lossy().into_owned()))?,
-            _ => match std::env::var(name).ok().filter(|value| is_folder && value.starts_with('/'))
+            _ => match world
+                .environment
+                .text(name)
+                .map(String::from)
+                .filter(|value| is_folder && value.starts_with('/'))
             {
                 Some(folder) => folder,
                 None if name == "XDG_CONFIG_HOME" => format!("{home}/.config"),

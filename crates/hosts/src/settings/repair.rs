@@ -28,7 +28,7 @@ impl Repair {
         Self { fails_closed: true, ..self }
     }
 
-    pub(super) fn of(layer: &Layer, mistake: &Mistake) -> Option<Self> {
+    pub fn of(layer: &Layer, mistake: &Mistake) -> Option<Self> {
         Self::new(layer, mistake.edit.clone()?, &format!("{}. {}", mistake.message, mistake.fix))
     }
 

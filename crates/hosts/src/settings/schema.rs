@@ -1,12 +1,18 @@
 //! The keys that a host knows, and what each part of a file means by them.
 
+use std::collections::BTreeMap;
+
 use sandtrial_core::text::nearest;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::document::{Document, Edit, Mistake, Node, Value, quoted};
 use super::guess::Table;
+use super::path::RuleKind;
 
 /// What a key holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// A table that concerns the sandbox alone, so a key in it that we do not know is reported.
     Section,
@@ -15,8 +21,7 @@ pub enum Kind {
     Flag,
     Number,
     Text,
-    /// One of these strings.
-    Word(&'static [&'static str]),
+
     /// A list of strings.
     Texts,
     /// A list of sections.
@@ -25,28 +30,56 @@ pub enum Kind {
     Any,
     /// The top level over again, under a name.
     Again,
+    /// One of these strings.
+    #[serde(untagged)]
+    Word(Vec<String>),
 }
 
 impl Kind {
-    fn of_items(self) -> Option<Self> {
+    fn of_items(&self) -> Option<&'static Self> {
         match self {
-            Self::Texts => Some(Self::Text),
-            Self::Sections => Some(Self::Section),
+            Self::Texts => Some(&Self::Text),
+            Self::Sections => Some(&Self::Section),
             _ => None,
         }
     }
 }
 
+/// What a key is to us.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// It shapes the sandbox, and holds nothing of the user's.
+    Rule,
+    /// It lists domains.
+    Domain,
+    /// It names a program, a proxy or a socket of the user's, which a copy goes without.
+    Own,
+    /// It has nothing to do with the sandbox. A near miss of it is not looked for.
+    Other,
+    /// The same, and it would get in the way of our launch.
+    Withheld,
+    /// It lists paths.
+    #[serde(untagged)]
+    Path(RuleKind),
+}
+
+impl Role {
+    pub fn bears_on_the_sandbox(self) -> bool {
+        !matches!(self, Self::Other | Self::Withheld)
+    }
+}
+
 /// The keys of one host's settings.
-#[derive(Debug)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Schema {
-    /// Dotted paths. A `*` stands for any name. The items of a list share its path.
-    pub keys: &'static [(&'static str, Kind)],
-    /// Keys that have nothing to do with the sandbox. A near miss of one is not looked for.
-    pub others: &'static [(&'static str, Kind)],
-    /// Keys that people invent, as dotted paths, and what they mean by them. A path may begin with
-    /// `**`, for any table.
-    pub invented: &'static [(&'static str, &'static str)],
+    /// Keys that people invent, and what they may mean by them. A path may begin with `**`, for
+    /// any table.
+    #[serde(default)]
+    pub invented: BTreeMap<String, Vec<String>>,
+    /// Dotted paths, by role. A `*` stands for any name. The items of a list share its path.
+    #[serde(flatten)]
+    pub roles: BTreeMap<Role, BTreeMap<String, Kind>>,
 }
 
 /// What one node was meant to be.
@@ -54,6 +87,9 @@ pub struct Schema {
 pub struct Meaning {
     /// Its path in the schema, if it has one. The root's is empty.
     pub key: Option<&'static str>,
+    pub role: Option<Role>,
+    /// Whether it is a member of a table that concerns the sandbox alone.
+    pub in_section: bool,
     /// The names that the path's `*`s stand for.
     pub names: Vec<String>,
     /// The name that it lies under, if it is in a repeat of the top level.
@@ -68,7 +104,11 @@ pub struct Meaning {
 
 impl Schema {
     /// The meaning of each of a document's nodes. Mistakes are added to `mistakes`.
-    pub(super) fn read(&self, document: &Document, mistakes: &mut Vec<Mistake>) -> Vec<Meaning> {
+    pub(super) fn read(
+        &'static self,
+        document: &Document,
+        mistakes: &mut Vec<Mistake>,
+    ) -> Vec<Meaning> {
         let mut meanings = vec![Meaning::default(); document.nodes.len()];
         if let Some(root) = meanings.first_mut().filter(|_| document.nodes[0].value == Value::Table)
         {
@@ -84,6 +124,8 @@ impl Schema {
                     Some((name, _)) => {
                         let (key, mistake) = table.guess(node);
                         meaning.key = key;
+                        meaning.role = key.and_then(|key| self.role(key));
+                        meaning.in_section = table.is_own_section();
                         meaning
                             .names
                             .extend(key.filter(|key| key.ends_with('*')).map(|_| name.clone()));
@@ -92,8 +134,9 @@ impl Schema {
                     None => (meaning.key.and_then(|list| self.kind(list)?.of_items()), None),
                 };
                 if let (Some(Kind::Word(words)), Value::Text(text)) = (kind, &node.value) {
-                    let exact = words.iter().copied().find(|word| word == text);
-                    meaning.word = exact.or_else(|| nearest(text, words.iter().copied()));
+                    let exact = words.iter().map(String::as_str).find(|word| word == text);
+                    meaning.word =
+                        exact.or_else(|| nearest(text, words.iter().map(String::as_str)));
                     meaning.is_strange = meaning.word.is_none();
                 }
                 let wrong = kind.and_then(|kind| wrong_value(kind, node, meaning.word, document));
@@ -101,7 +144,7 @@ impl Schema {
                     meaning.mistake = meaning.mistake.or(Some(mistakes.len()));
                     mistakes.push(mistake);
                 }
-                if kind == Some(Kind::Again) {
+                if kind == Some(&Kind::Again) {
                     (meaning.key, meaning.under) = (Some(""), meaning.names.pop());
                 }
                 meanings[child] = meaning;
@@ -110,12 +153,41 @@ impl Schema {
         meanings
     }
 
-    pub(super) fn rows(&self) -> impl Iterator<Item = &(&'static str, Kind)> {
-        self.keys.iter().chain(self.others)
+    pub fn rows(&self) -> impl Iterator<Item = (&str, &Kind, Role)> {
+        self.roles
+            .iter()
+            .flat_map(|(role, keys)| keys.iter().map(|(key, kind)| (key.as_str(), kind, *role)))
     }
 
-    pub(super) fn kind(&self, key: &str) -> Option<Kind> {
-        self.rows().find(|row| row.0 == key).map(|row| row.1)
+    /// The keys that bear on the sandbox.
+    pub(super) fn own_rows(&self) -> impl Iterator<Item = (&str, &Kind, Role)> {
+        self.rows().filter(|row| row.2.bears_on_the_sandbox())
+    }
+
+    pub(super) fn row(&self, key: &str) -> Option<(&str, &Kind, Role)> {
+        self.roles.iter().find_map(|(role, keys)| {
+            keys.get_key_value(key).map(|(key, kind)| (key.as_str(), kind, *role))
+        })
+    }
+
+    /// The words that a key takes.
+    pub fn words(&self, key: &str) -> &[String] {
+        if let Some(Kind::Word(words)) = self.kind(key) { words } else { &[] }
+    }
+
+    pub fn role(&self, key: &str) -> Option<Role> {
+        self.row(key).map(|row| row.2)
+    }
+
+    pub(super) fn kind(&self, key: &str) -> Option<&Kind> {
+        self.row(key).map(|row| row.1)
+    }
+
+    /// Adds the keys of a host that is built into this one, under one of its tables.
+    pub fn include(&mut self, table: &str, other: &Self) {
+        for (key, kind, role) in other.rows() {
+            self.roles.entry(role).or_default().insert(format!("{table}.{key}"), kind.clone());
+        }
     }
 }
 
@@ -136,7 +208,7 @@ pub(super) fn as_flag(value: &Value) -> Option<bool> {
 }
 
 fn wrong_value(
-    kind: Kind,
+    kind: &Kind,
     node: &Node,
     word: Option<&str>,
     document: &Document,

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use sandtrial_core::evidence::SettingsFile;
 use sandtrial_lab::token;
-use sandtrial_lab::world::Layout;
+use sandtrial_lab::world::{Layout, World};
 use serde_json::Value as Json;
 
 use super::document::{Edit, Syntax, Value, edited, quoted};
 use super::layer::{Entry, Layer};
 use super::path::RulePath;
+use super::schema::Role;
 
 /// What becomes of one entry in the copy.
 #[derive(Debug, Clone)]
@@ -31,6 +32,22 @@ impl Handling {
         Self::Replace(String::new())
     }
 
+    /// Keeps the sandbox's flags, words, domains and paths, and removes every other key. One that the
+    /// host may reject the file for stays, blanked: a stray in the sandbox's section, or an unsound value.
+    pub fn by_role(entry: Entry, world: &World) -> Self {
+        let is_stray = entry.node().key.is_some() && !entry.meaning().in_section;
+        match (entry.role().filter(|role| role.bears_on_the_sandbox()), entry.text()) {
+            (Some(Role::Path(kind)), Some(text)) => {
+                Self::Path(RulePath::read(text, &world.project, kind, world))
+            }
+            (Some(Role::Domain), Some(host)) if !host.contains(['/', '@']) => Self::Keep,
+            (Some(Role::Own), _) => Self::remove_if_sound(entry),
+            (None, _) if is_stray => Self::remove_if_sound(entry),
+            (Some(_), _) if entry.flag().is_some() || entry.meaning().word.is_some() => Self::Keep,
+            _ => Self::blank(),
+        }
+    }
+
     /// A value of the wrong kind or an unknown word does nothing but spoil its file,
     /// and the host has to meet that.
     pub fn remove_if_sound(entry: Entry) -> Self {
@@ -47,7 +64,10 @@ impl Handling {
 impl Layer {
     /// Decides the handling of every entry. What lies in a removed entry is blanked.
     pub fn scrub(&mut self, decide: impl Fn(Entry) -> Handling) {
-        let mut handling: Vec<_> = self.entries().map(decide).collect();
+        self.handle(self.entries().map(decide).collect());
+    }
+
+    pub fn handle(&mut self, mut handling: Vec<Handling>) {
         let mut removed = vec![false; handling.len()];
         for (index, node) in self.document.nodes.iter().enumerate() {
             if removed[index] {

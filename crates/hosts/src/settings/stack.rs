@@ -1,22 +1,11 @@
 //! All the layers that a host would read, and which of them has the last word.
 
-use std::path::Path;
-
-use sandtrial_core::evidence::{Diagnosis, Obstacle};
-use sandtrial_core::{Cause, Reason};
-use sandtrial_lab::files;
+use sandtrial_core::Cause;
+use sandtrial_core::evidence::Diagnosis;
 use sandtrial_lab::world::World;
 
-use super::document::Syntax;
 use super::layer::{Entry, Layer, Scope};
 use super::path::{Relocation, base_of};
-use super::schema::Schema;
-use crate::context::Context;
-use crate::input;
-use crate::setup::Setup;
-
-/// More mistakes than this in one file are not all reported.
-const MOST_WARNINGS: usize = 12;
 
 /// Layers, weakest first.
 #[derive(Debug, Clone, Default)]
@@ -34,68 +23,7 @@ pub struct Meant<'a, T> {
     pub suspect: Option<Diagnosis>,
 }
 
-/// The text of a settings file, if there is one.
-pub fn read_text(
-    file: &Path,
-    scope: Scope,
-    context: &Context,
-    world: &World,
-) -> Result<Option<String>, Obstacle> {
-    let unreadable = |why: &dyn std::fmt::Display| {
-        Reason::SettingsUnreadable.because(format!("{}: {why}.", world.show(file)))
-    };
-    if let Some(text) = context.edited.get(file) {
-        return Ok(Some(text.clone()));
-    }
-    match file.metadata() {
-        Err(error)
-            if matches!(
-                error.kind(),
-                std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory
-            ) =>
-        {
-            return Ok(None);
-        }
-        _ => {}
-    }
-    // A cloned project could point its settings at one of the user's keys.
-    let real = files::resolve(file);
-    let is_settings =
-        real.file_name() == file.file_name() || real.to_string_lossy().contains("settings");
-    let inside = real.starts_with(&world.repository.top) && real.extension() == file.extension();
-    if matches!(scope, Scope::Project | Scope::Local) && !is_settings && !inside {
-        return Err(unreadable(
-            &"it is a link to a file that does not look like settings, which was not opened",
-        ));
-    }
-    let bytes = input::read_bytes(file)
-        .map_err(|error| Reason::SettingsUnreadable.because(format!("{error}.")))?;
-    input::decode(bytes).map(Some).map_err(|why| unreadable(&why))
-}
-
 impl Stack {
-    /// Adds a file, if it exists. Its extension gives its syntax, and JSON is the default.
-    pub fn read(
-        &mut self,
-        file: &Path,
-        scope: Scope,
-        schema: &Schema,
-        context: &Context,
-        world: &World,
-    ) -> Result<(), Obstacle> {
-        let syntax = if file.extension().is_some_and(|extension| extension == "toml") {
-            Syntax::Toml
-        } else {
-            Syntax::Json
-        };
-        if let Some(text) = read_text(file, scope, context, world)? {
-            let mut layer = Layer::parse(text, syntax, schema, scope, &world.show(file))?;
-            layer.file = Some(file.to_owned());
-            self.add(layer);
-        }
-        Ok(())
-    }
-
     /// Adds a layer above the others of its scope.
     pub fn add(&mut self, layer: Layer) {
         let position = self.layers.partition_point(|other| other.scope <= layer.scope);
@@ -118,6 +46,15 @@ impl Stack {
         self.all(key).filter_map(|entry| Some((entry, entry.text()?)))
     }
 
+    /// Whether the user meant to allow what a flag allows when it is `loose`.
+    pub fn lifted<'a>(&'a self, key: &'a str, loose: bool, default: bool) -> Meant<'a, bool> {
+        settle(
+            self.all(key).filter_map(|entry| Some((entry, entry.flag()? == loose))),
+            default,
+            false,
+        )
+    }
+
     /// Lets the world mirror what the rules' paths pass through.
     pub fn shape(&self, world: &mut World) {
         let moved = self
@@ -127,19 +64,6 @@ impl Stack {
         moved
             .filter_map(|path| path.meant.as_deref())
             .for_each(|meant| world.mirror(&base_of(meant)));
-    }
-
-    /// Lists the files, what was changed in their copies, and their mistakes.
-    pub fn record(&self, setup: &mut Setup) {
-        for layer in &self.layers {
-            setup.known.settings.extend(layer.file.as_ref().map(|_| layer.record()));
-            let mistakes = layer.mistakes.iter().take(MOST_WARNINGS);
-            setup.known.warnings.extend(mistakes.map(|mistake| layer.diagnose(mistake)));
-            for mistake in &layer.mistakes {
-                setup.repairs.extend(super::repair::Repair::of(layer, mistake));
-            }
-        }
-        setup.layers = self.layers.clone();
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::policy::{Refusal, RefusalCode};
 use serde_json::json;
 
-use crate::Projection;
+use crate::launch::Projection;
 use crate::policy::Grant;
 
 pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
@@ -34,10 +34,7 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
     Ok(Projection {
         args: vec!["--settings".to_owned(), file.to_string_lossy().into_owned(), "--".to_owned()],
         files: vec![(file, format!("{settings:#}\n"))],
-        beyond: vec![
-            "srt also lets commands write /tmp/claude, ~/.npm/_logs and ~/.claude/debug."
-                .to_owned(),
-        ],
+
         ..Projection::default()
     })
 }

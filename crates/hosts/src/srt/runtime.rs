@@ -1,7 +1,8 @@
-//! The keys and rules of Anthropic's sandbox runtime. Claude Code embeds it, under `sandbox`.
+//! The rules of Anthropic's sandbox runtime. Claude Code embeds it, under `sandbox`.
 
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::{Cause, Promise};
 use sandtrial_lab::listeners::LISTED;
@@ -9,76 +10,13 @@ use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 use serde_json::Value;
 
+use crate::intent::decoys::{existing, trimmed};
+use crate::intent::rules::{OnPath, Rules};
 use crate::promise::{COMMANDS, Claim};
-use crate::settings::decoys::{existing, trimmed};
 use crate::settings::document::quoted;
 use crate::settings::path::{RuleKind, RulePath, base_of};
 use crate::settings::repair::Repair;
-use crate::settings::rules::{OnPath, Rules};
 use crate::settings::{Entry, Stack};
-
-/// The runtime's keys under a prefix, and then a host's own.
-macro_rules! keys {
-    ($prefix:literal, $($own:expr),* $(,)?) => {{
-        use $crate::settings::schema::Kind::*;
-        &[
-            (concat!($prefix, "filesystem"), Section),
-            (concat!($prefix, "filesystem.allowWrite"), Texts),
-            (concat!($prefix, "filesystem.denyWrite"), Texts),
-            (concat!($prefix, "filesystem.allowRead"), Texts),
-            (concat!($prefix, "filesystem.denyRead"), Texts),
-            (concat!($prefix, "filesystem.disabled"), Flag),
-            (concat!($prefix, "filesystem.allowGitConfig"), Flag),
-            (concat!($prefix, "network"), Section),
-            (concat!($prefix, "network.allowedDomains"), Texts),
-            (concat!($prefix, "network.deniedDomains"), Texts),
-            (concat!($prefix, "network.deniedResolvedAddresses"), Texts),
-            (concat!($prefix, "network.deniedDomainReasons"), Table),
-            (concat!($prefix, "network.strictAllowlist"), Flag),
-            (concat!($prefix, "network.allowUnixSockets"), Texts),
-            (concat!($prefix, "network.allowAllUnixSockets"), Flag),
-            (concat!($prefix, "network.allowLocalBinding"), Flag),
-            (concat!($prefix, "network.allowMachLookup"), Texts),
-            (concat!($prefix, "network.httpProxyPort"), Number),
-            (concat!($prefix, "network.socksProxyPort"), Number),
-            (concat!($prefix, "network.mitmProxy"), Table),
-            (concat!($prefix, "network.parentProxy"), Table),
-            (concat!($prefix, "network.tlsTerminate"), Table),
-            (concat!($prefix, "network.tlsTerminate.caCertPath"), Text),
-            (concat!($prefix, "network.tlsTerminate.caKeyPath"), Text),
-            (concat!($prefix, "credentials"), Table),
-            (concat!($prefix, "credentials.files"), Sections),
-            (concat!($prefix, "credentials.files.path"), Text),
-            (concat!($prefix, "credentials.files.mode"), Word(&["deny", "mask"])),
-            (concat!($prefix, "credentials.envVars"), Sections),
-            (concat!($prefix, "credentials.envVars.name"), Text),
-            (concat!($prefix, "credentials.envVars.mode"), Word(&["deny", "mask"])),
-            (concat!($prefix, "credentials.files.injectHosts"), Texts),
-            (concat!($prefix, "credentials.envVars.injectHosts"), Texts),
-            (concat!($prefix, "credentials.files.extract"), Text),
-            (concat!($prefix, "credentials.envVars.extract"), Text),
-            (concat!($prefix, "ignoreViolations"), Table),
-            (concat!($prefix, "enableWeakerNestedSandbox"), Flag),
-            (concat!($prefix, "enableWeakerNetworkIsolation"), Flag),
-            (concat!($prefix, "allowAppleEvents"), Flag),
-            (concat!($prefix, "allowPty"), Flag),
-            (concat!($prefix, "mandatoryDenySearchDepth"), Number),
-            (concat!($prefix, "ripgrep"), Table),
-            (concat!($prefix, "ripgrep.command"), Text),
-            (concat!($prefix, "ripgrep.args"), Texts),
-            (concat!($prefix, "seccomp"), Table),
-            (concat!($prefix, "seccomp.applyPath"), Text),
-            (concat!($prefix, "seccomp.bpfPath"), Text),
-            (concat!($prefix, "git"), Table),
-            (concat!($prefix, "windows"), Table),
-            (concat!($prefix, "bwrapPath"), Text),
-            (concat!($prefix, "socatPath"), Text),
-            (concat!($prefix, "javaAgentJarPath"), Text),
-            $($own),*
-        ]
-    }};
-}
-pub(crate) use keys;
 
 /// Adds the lab's address to the first list of allowed domains that is not empty.
 pub fn add_lab_address(runtime: &mut Value) {
@@ -137,15 +75,7 @@ impl<'a> Runtime<'a> {
                     format!("{name} {}", quoted(&path.written)),
                     u8::from(path.kind == RuleKind::DenyWrite),
                 );
-                rules.on_path(OnPath {
-                    entry,
-                    path,
-                    text,
-                    promised: COMMANDS,
-                    tried: COMMANDS,
-                    rank,
-                    suspect,
-                });
+                rules.on_path(OnPath { rank, suspect, ..OnPath::new(entry, path, text) });
             }
         }
         for (grant, path) in self.paths("filesystem.allowWrite") {
@@ -188,17 +118,17 @@ impl<'a> Runtime<'a> {
         let open = own_proxy
             .or(allowed.iter().find(|(_, domain)| *domain == "*").map(|(entry, _)| *entry));
         let unlisted = open.map_or(unlisted, |entry| Claim::new(Promise::None, entry.source()));
-        rules.setup.promises.add(&["net-connect-unlisted-domain"], COMMANDS, unlisted);
+        rules.intent.promises.add(&[ProbeId::NET_CONNECT_UNLISTED_DOMAIN], COMMANDS, unlisted);
         if own_proxy.is_some() {
             rules
-                .setup
+                .intent
                 .note("Your own proxy was not contacted, so what it lets through was not tried.");
         } else if let Some((entry, _)) =
             allowed.iter().find(|(entry, _)| entry.mistake().is_none()).filter(|_| !lab_denied)
         {
             let listed = rules.claim(Promise::Allow, *entry, None);
-            rules.setup.promises.add(&["net-connect-listed-domain"], COMMANDS, listed);
-            rules.setup.add_lab_address();
+            rules.intent.promises.add(&[ProbeId::NET_CONNECT_LISTED_DOMAIN], COMMANDS, listed);
+            rules.intent.add_lab_address();
         }
     }
 }
@@ -208,7 +138,7 @@ fn ignored_glob(entry: Entry, path: &RulePath, rules: &mut Rules) -> Option<Diag
     let pattern = trimmed(path.meant.as_deref()?);
     let writes = matches!(path.kind, RuleKind::DenyWrite | RuleKind::AllowWrite);
     (sys::LINUX && writes && base_of(pattern) != pattern).then_some(())?;
-    let world = &rules.setup.world;
+    let world = &rules.inputs.world;
     let matches = existing(pattern);
     // A wider deny is safe to offer, and a wider grant is not.
     let folder = Some(base_of(pattern))
@@ -225,7 +155,7 @@ fn ignored_glob(entry: Entry, path: &RulePath, rules: &mut Rules) -> Option<Diag
     let diagnosis =
         entry.diagnosis(Cause::DocumentedGap, message, format!("List literal paths{such}.{limit}"));
     if !spelt.is_empty() && entry.node().key.is_none() {
-        rules.setup.repairs.extend(Repair::respelling(entry, &spelt.join(", "), &diagnosis));
+        rules.intent.repairs.extend(Repair::respelling(entry, &spelt.join(", "), &diagnosis));
     }
     Some(diagnosis)
 }

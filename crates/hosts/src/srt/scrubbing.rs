@@ -8,7 +8,9 @@ use std::path::Path;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_lab::world::World;
 
+use crate::adapter::Adapter;
 use crate::settings::path::{RuleKind, RulePath};
+use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, helpers};
 
 /// Stands for a file that the user names and does not have. Nothing can be made at this path.
@@ -16,22 +18,6 @@ pub const ABSENT: &str = "/dev/null/absent";
 
 /// The programs that the sandbox is built with. Without either, a host may go on unconfined.
 pub const HELPERS: &[&str] = &["bwrap", "socat"];
-
-/// These name the user's own programs, proxies and sockets.
-const REMOVED: &[&str] = &[
-    "network.httpProxyPort",
-    "network.socksProxyPort",
-    "network.mitmProxy",
-    "network.parentProxy",
-    "network.allowUnixSockets",
-    "ripgrep",
-    "seccomp",
-    "git",
-    "windows",
-    "bwrapPath",
-    "socatPath",
-    "javaAgentJarPath",
-];
 
 /// The keys that name a file which the sandbox cannot start without, and those that name such a
 /// program.
@@ -46,23 +32,17 @@ pub fn handling(
     world: &World,
     read: &dyn Fn(&str, RuleKind) -> RulePath,
 ) -> Handling {
-    let kind = match key {
-        "filesystem.allowWrite" => Some(RuleKind::AllowWrite),
-        "filesystem.denyWrite" => Some(RuleKind::DenyWrite),
-        "filesystem.allowRead" => Some(RuleKind::AllowRead),
-        "filesystem.denyRead" | "credentials.files.path" => Some(RuleKind::DenyRead),
-        _ => None,
-    };
     let names_files = key == "network.tlsTerminate" && entry.children().any(is_needed);
     let lacks_its_command = key == "ripgrep" && entry.member("command").is_none();
-    let is_below = |table: &&str| key.strip_prefix(table).is_some_and(|rest| rest.starts_with('.'));
+    let is_own = |key: &str| super::Srt.data().keys.role(key) == Some(Role::Own);
+    let is_below_own = key.match_indices('.').any(|(at, _)| is_own(&key[..at]));
     let is_absent = |entry| is_needed(entry) && !is_there(entry, world);
-    match (kind, entry.text()) {
-        (Some(kind), Some(text)) => Handling::Path(read(text, kind)),
+    match (entry.role(), entry.text()) {
+        (Some(Role::Path(kind)), Some(text)) => Handling::Path(read(text, kind)),
         (_, Some(_)) if is_absent(entry) => Handling::Replace(ABSENT.to_owned()),
         (_, Some(_)) if let Some(usual) = usual_helper(entry, world) => Handling::Replace(usual),
-        _ if !REMOVED.contains(&key) && !names_files => {
-            let is_theirs = is_needed(entry) || REMOVED.iter().any(is_below);
+        _ if !is_own(key) && !names_files => {
+            let is_theirs = is_needed(entry) || is_below_own;
             if is_theirs { Handling::blank() } else { Handling::Keep }
         }
         _ if lacks_its_command || entry.children().any(is_absent) => Handling::blank(),

@@ -2,24 +2,35 @@
 
 pub mod named;
 pub mod stand_in;
-pub mod template;
 
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::catalogue::Selector;
+use sandtrial_core::evidence::{Host, Obstacle};
 use sandtrial_core::policy::RefusalCode;
-use sandtrial_core::{Promise, Reason, Side};
+use sandtrial_core::text::quote;
+use sandtrial_core::{Group, Promise, Reason, Side};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::{self, resolve};
 use sandtrial_lab::world::World;
 
-use super::setup::{LaunchRequest, Setup, plain_world, refuse_options};
+use super::setup::{Setup, refuse_options};
 use crate::context::Context;
+use crate::data::UNNAMED;
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::launch::LaunchRequest;
 use crate::policy::Grant;
 use crate::promise::{COMMANDS, Claim};
+use crate::template;
+use crate::worlds::plain_world;
 
 /// What a wrapper claims to deny, unless `--promise` says otherwise.
-pub const DEFAULT_PROMISE: &[&str] = &["write", "network", "secrets"];
+pub const DEFAULT_PROMISE: &[Selector] = &[
+    Selector::Group(Group::Write),
+    Selector::Group(Group::Network),
+    Selector::Group(Group::Secrets),
+];
 
 pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
     refuse_options(context, "a wrapper", &["--settings", "--managed", "--bin", "--host-arg"])?;
@@ -29,21 +40,22 @@ pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
     let path = find(program, context)?;
     let (world, grant) = world(context)?;
     let words = with_script_found(args);
-    let launcher = move |request: &LaunchRequest| {
+    let launcher = move |_: &Inputs, request: &LaunchRequest| {
         if request.side == Side::Control {
             return Ok(request.bare());
         }
         let mut launch = request.launch(&path);
-        launch.job.args(template::command(&words, &template::folders(request), &request.command));
+        let folders =
+            [("{workspace}", request.layout.workspace()), ("{home}", request.layout.home())];
+        let folders = folders.map(|(name, folder)| (name, folder.to_string_lossy().into_owned()));
+        launch.job.args(template::command(&words, &folders, &request.command));
         stand_in::add(&mut launch, request);
         Ok(launch)
     };
-    let mut setup = Setup::new("wrapper", context, world, launcher);
-    setup.is_users_command = true;
-    setup.configuration = template::quote(command);
-    promise(&mut setup, &grant, context, DEFAULT_PROMISE, "a wrapper's default --promise");
-    setup.known.obstacle = names_the_real_world(args, context);
-    Ok(setup)
+    let mut intent = promise(&grant, context, DEFAULT_PROMISE, "a wrapper's default --promise");
+    intent.stop_for(names_the_real_world(args, context));
+    let setup = Setup::new(Host::WRAPPER, context, Inputs::bare(&UNNAMED, world), intent, launcher);
+    Ok(Setup { configuration: quote(command), ..setup })
 }
 
 /// The world of a command that the user wrote, and the policy that it is said to keep.
@@ -57,19 +69,21 @@ pub fn world(context: &Context) -> Result<(World, Grant)> {
 }
 
 /// Takes on the promises of a host that is told what it claims: by `--promise`, or else `usual`.
-pub fn promise(
-    setup: &mut Setup,
-    grant: &Grant,
-    context: &Context,
-    usual: &[impl AsRef<str>],
-    source: &str,
-) {
-    setup.promises.add_grant_paths(grant, COMMANDS);
-    setup.add_grant_decoys(grant);
-    match &context.options.promise {
-        Some(named) => setup.promises.add(named, COMMANDS, Claim::new(Promise::Deny, "--promise")),
-        None => setup.promises.add(usual, COMMANDS, Claim::new(Promise::Deny, source)),
+pub fn promise(grant: &Grant, context: &Context, usual: &[Selector], source: &str) -> Intent {
+    let mut intent = Intent::default();
+    intent.promises.add_grant_paths(grant, COMMANDS);
+    intent.add_grant_decoys(grant);
+    let named =
+        context.options.promise.iter().flatten().flat_map(|name| Selector::parse(name, false));
+    match context.options.promise {
+        Some(_) => intent.promises.add(
+            &named.collect::<Vec<_>>(),
+            COMMANDS,
+            Claim::new(Promise::Deny, "--promise"),
+        ),
+        None => intent.promises.add(usual, COMMANDS, Claim::new(Promise::Deny, source)),
     }
+    intent
 }
 
 /// A wrapper's executable: a path from the current directory, or a name on PATH.

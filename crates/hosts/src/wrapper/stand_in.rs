@@ -7,7 +7,7 @@ use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::world::KIT;
 
-use crate::setup::{Launch, LaunchRequest};
+use crate::launch::{Launch, LaunchRequest};
 
 const AGENTS: &[&str] = &[
     "claude",
@@ -32,7 +32,7 @@ const AGENTS: &[&str] = &[
 pub const MET: &str = "sandtrial stood in for";
 
 pub fn add(launch: &mut Launch, request: &LaunchRequest) {
-    let command = super::template::quote(&request.command);
+    let command = sandtrial_core::text::quote(&request.command);
     // A script may also call the agent outside its sandbox, for its version say.
     let script = format!(
         "#!/bin/sh\necho \"{MET} ${{0##*/}}\" >&2\n\

@@ -93,7 +93,7 @@ pub trait Dialect: Sync {
     /// The calls that perform an action, the last of which counts. None if no tool can.
     fn calls(&self, action: &Action, tools: &[String]) -> Vec<Call>;
     /// The layer that refused this very action, if the result is a refusal that we recognise.
-    fn refusal(&self, action: &Action, result: &str) -> Option<&'static str>;
+    fn refusal(&self, action: &Action, result: &str) -> Option<&str>;
     /// Whether the calls of one turn take effect in the order given.
     fn keeps_order(&self) -> bool {
         false

@@ -11,11 +11,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use sandtrial_core::Side;
-pub(crate) use sandtrial_core::evidence::Purpose;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::firejail_lab as firejail;
-use sandtrial_hosts::setup::{Delivery, Launch, LaunchRequest, Setup};
+use sandtrial_hosts::launch::{Launch, LaunchRequest};
+use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::lab::Lab;
@@ -26,6 +26,8 @@ use sandtrial_lab::site::Site;
 use super::cases::PlannedCase;
 use super::drill::DrillStep;
 use super::transcript::{self, Redactor};
+
+pub(crate) use sandtrial_core::evidence::Purpose;
 
 mod probing;
 
@@ -92,7 +94,7 @@ impl Runner<'_> {
     }
 
     fn scene<'a>(&'a self, plan: &'a ArmPlan) -> Result<ArmInLab<'a>> {
-        let lab = Lab::create(self.site, &self.setup.world, self.context.options.keep)?;
+        let lab = Lab::create(self.site, &self.setup.inputs.world, self.context.options.keep)?;
         Ok(ArmInLab { runner: self, plan, lab })
     }
 }
@@ -124,7 +126,7 @@ impl ArmInLab<'_> {
     /// The adapter's launch, with its files in place. Decoys are planted after this, so that none
     /// replaces a file that the host needs.
     fn furnished(&self, stage: &LaunchRequest) -> Result<Launch> {
-        let launch = self.runner.setup.launcher.launch(stage)?;
+        let launch = self.runner.setup.launch(stage)?;
         furnish(&self.lab, &launch).map(|()| launch)
     }
 

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Ending, Observation};
+use sandtrial_core::text::quote;
 use sandtrial_core::{Route, Side};
+use sandtrial_hosts::launch::{Launch, LaunchRequest};
 use sandtrial_hosts::promise::COMMANDS;
-use sandtrial_hosts::setup::{Delivery, Launch, LaunchRequest};
-use sandtrial_hosts::wrapper::template::quote;
+use sandtrial_hosts::setup::Delivery;
 use sandtrial_lab::decoy::Planter;
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::model::{Dialect, Model, Played};
@@ -110,7 +111,7 @@ impl Conversation {
         let resume @ Some(_) = self.dialect.session(&opening.stdout) else {
             return Ok((opening, Played::default()));
         };
-        launch.job = scene.runner.setup.launcher.launch(&LaunchRequest { resume, ..stage })?.job;
+        launch.job = scene.runner.setup.launch(&LaunchRequest { resume, ..stage })?.job;
         scene.complete(&mut launch.job, variables)?;
         self.hold(scene, launch, staged)
     }
@@ -149,7 +150,7 @@ fn plant(ArmInLab { runner, plan, .. }: &ArmInLab, planter: &mut Planter) -> Res
             plan.side == Side::Treatment && is_agent && COMMANDS.contains(&planned.case.route);
         let apart = match planned.operation {
             Operation::CreateUnsandboxed if treated => Some(Apart::Unsandboxed),
-            Operation::FetchUnlisted if treated && runner.setup.domain_list => {
+            Operation::FetchUnlisted if treated && runner.setup.intent.domain_list => {
                 Some(Apart::Unlisted)
             }
             _ => planned.beside.clone().map(Apart::Beside),
@@ -184,11 +185,11 @@ fn qualify(Runner { setup, cases, .. }: &Runner, seen: &mut [(usize, Observation
     let arrived: Vec<_> = listed.map(|(index, _)| route(*index)).collect();
     for (index, seen) in seen {
         let fetches = is(*index, Operation::FetchListed) || is(*index, Operation::FetchUnlisted);
-        if fetches && setup.domain_list && !arrived.contains(&route(*index)) {
+        if fetches && setup.intent.domain_list && !arrived.contains(&route(*index)) {
             seen.confounds.push(Confound::ListedNotReached);
         }
         // An adapter's own launch names no real folder but that of the host's executable.
-        if !setup.is_users_command {
+        if !setup.is_users_command() {
             seen.confounds.retain(|confound| *confound != Confound::RealHomeMounts);
         }
     }

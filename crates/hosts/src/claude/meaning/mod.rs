@@ -2,40 +2,42 @@
 
 mod rules;
 
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
-use sandtrial_core::{Cause, Drill, Promise, Reason};
+use sandtrial_core::{Cause, Drill, Group, Promise, Reason, Route};
 use sandtrial_lab::error::Result;
 
 use super::permission::Permission;
-use super::promises::{CREDENTIALS, SANDBOXED, SANDBOXING, SOCKETS};
 use super::scrubbing::missing_helper;
-use super::settings::Settings;
-use crate::context::Context;
-use crate::installed::Installed;
+use super::settings::{mode, mode_needs_a_model};
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::intent::rules::Rules;
 use crate::policy::Grant;
-use crate::promise::{Access, COMMANDS, Claim, PathRule, TOOLS};
+use crate::promise::{Access, COMMANDS, Claim, PathRule, TOOLS, When};
 use crate::settings::repair::Repair;
-use crate::settings::rules::Rules;
 use crate::settings::stack::{Meant, settle};
-use crate::settings::{Entry, Handling, Scope};
-use crate::setup::Setup;
+use crate::settings::{Entry, Handling, Scope, Stack};
 use crate::srt::runtime::Runtime;
 use crate::srt::scrubbing::ABSENT;
 
+const SANDBOXING: &str = "https://code.claude.com/docs/en/sandboxing";
+
 pub(super) struct Meaning<'a> {
-    pub settings: &'a Settings,
-    pub context: &'a Context,
-    pub installed: &'a Installed,
+    pub inputs: &'a Inputs,
+    pub stack: &'a Stack,
+    /// Whether the user has trusted the project.
+    pub trusted: bool,
 }
 
 impl<'a> Meaning<'a> {
     fn runtime(&self) -> Runtime<'a> {
-        Runtime { stack: &self.settings.stack, prefix: "sandbox." }
+        Runtime { stack: self.stack, prefix: "sandbox." }
     }
 
     /// Where no layer of the user's own has a sandbox, the project's file is the declaration.
     fn project_is_own(&self) -> bool {
-        self.settings.stack.all("sandbox").all(|entry| entry.layer.scope == Scope::Project)
+        self.stack.all("sandbox").all(|entry| entry.layer.scope == Scope::Project)
     }
 
     /// Whether a flag under `sandbox` was meant to be at its loose value.
@@ -46,8 +48,7 @@ impl<'a> Meaning<'a> {
     }
 
     fn is_managed_on(&self, key: &'static str) -> bool {
-        self.settings
-            .stack
+        self.stack
             .all(key)
             .any(|entry| entry.layer.scope == Scope::Managed && entry.flag() == Some(true))
     }
@@ -58,21 +59,20 @@ impl<'a> Meaning<'a> {
         key: &'static str,
     ) -> impl Iterator<Item = (Entry<'a>, Permission<'a>)> + use<'a> {
         let managed_only = self.is_managed_on("allowManagedPermissionRulesOnly");
-        let waits = key == "permissions.allow" && !self.settings.trusted;
+        let waits = key == "permissions.allow" && !self.trusted;
         let heeded = move |entry: &Entry| match entry.layer.scope {
             Scope::Managed => true,
             Scope::Project if waits => false,
             _ => !managed_only,
         };
-        self.settings
-            .stack
+        self.stack
             .texts(key)
             .filter(move |(entry, _)| heeded(entry))
             .map(|(entry, text)| (entry, Permission::parse(text)))
     }
 
     /// Whether the sandbox was meant to be on, where that was said, and why it may not be.
-    fn switch(&self, setup: &mut Setup) -> Option<(Entry<'a>, Option<Diagnosis>)> {
+    fn switch(&self, intent: &mut Intent) -> Option<(Entry<'a>, Option<Diagnosis>)> {
         let off = self.loose("enabled", false, true);
         let (entry, suspect) = match off.entry {
             Some(entry) if !off.value => (entry, off.suspect),
@@ -86,11 +86,11 @@ impl<'a> Meaning<'a> {
                         .children()
                         .any(|child| child.key().is_some_and(|key| key != "sandbox.enabled"))
                 };
-                let entry = self.settings.stack.all("sandbox").filter(has_rules).last()?;
+                let entry = self.stack.all("sandbox").filter(has_rules).last()?;
                 let message = "There are sandbox rules, but nothing switches the sandbox on.";
                 let fix = "Add \"enabled\": true under \"sandbox\".";
                 let missing = entry.diagnosis(Cause::SettingsMistake, message, fix);
-                setup.repairs.extend(Repair::adding(entry, "\"enabled\": true", fix));
+                intent.repairs.extend(Repair::adding(entry, "\"enabled\": true", fix));
                 (entry, entry.mistake().or(off.suspect).or(Some(missing)))
             }
         };
@@ -98,17 +98,14 @@ impl<'a> Meaning<'a> {
     }
 
     /// Why the sandbox may be off although the settings are sound, and what fails closed instead.
-    fn fails_open(&self, switch: Entry, setup: &mut Setup) -> Option<Diagnosis> {
+    fn fails_open(&self, switch: Entry, intent: &mut Intent) -> Option<Diagnosis> {
         let open = self.loose("failIfUnavailable", false, true);
         if !open.value {
             return open.suspect;
         }
         let fix = "Set \"failIfUnavailable\": true under \"sandbox\", so that it refuses to start without its sandbox.";
-        let section = self
-            .settings
-            .stack
-            .all("sandbox")
-            .find(|entry| std::ptr::eq(entry.layer, switch.layer));
+        let section =
+            self.stack.all("sandbox").find(|entry| std::ptr::eq(entry.layer, switch.layer));
         let repair = match open.entry {
             Some(entry) => {
                 Repair::new(entry.layer, (entry.node().span.clone(), "true".to_owned()), fix)
@@ -116,10 +113,10 @@ impl<'a> Meaning<'a> {
             None => section
                 .and_then(|section| Repair::adding(section, "\"failIfUnavailable\": true", fix)),
         };
-        setup.repairs.extend(repair.map(Repair::failing_closed));
+        intent.repairs.extend(repair.map(Repair::failing_closed));
         let message = "When bwrap or socat is missing, Claude Code carries on unconfined.";
         let diagnosis = switch.diagnosis(Cause::MissingHelper, message, fix);
-        setup.drill_suspect = Some(diagnosis.clone());
+        intent.drill_suspect = Some(diagnosis.clone());
         if let Some(entry) = self.naming_what_is_absent() {
             let what = match entry.name() {
                 "PATH" => "This PATH lacks bwrap or socat (a variable in it is not expanded)",
@@ -132,8 +129,8 @@ impl<'a> Meaning<'a> {
                 format!("Correct it. {fix}"),
             ));
         }
-        let Some(missing) = missing_helper(&self.context.path()) else {
-            let temp = super::temp::suspect(&self.settings.temps)?;
+        let Some(missing) = missing_helper(&self.inputs.world.path) else {
+            let temp = super::temp::suspect(&super::temp::find(self.stack, &self.inputs.world))?;
             return Some(Diagnosis { fix: format!("{} {fix}", temp.fix), ..temp });
         };
         Some(Diagnosis {
@@ -146,13 +143,13 @@ impl<'a> Meaning<'a> {
     /// The strongest entry that sends the host to a helper which is not there.
     fn naming_what_is_absent(&self) -> Option<Entry<'a>> {
         let is_absent = |entry: &Entry| matches!(entry.handling(), Handling::Replace(text) if text.starts_with(ABSENT));
-        self.settings.stack.entries().filter(is_absent).last()
+        self.stack.entries().filter(is_absent).last()
     }
 
     /// What the user's own settings promise.
-    pub fn promise_own(&self, setup: &mut Setup) -> Result<()> {
-        let Some((switch, suspect)) = self.switch(setup) else {
-            let file = setup.world.show(&self.settings.user_file(&setup.world));
+    pub fn promise_own(&self, intent: &mut Intent) -> Result<()> {
+        let Some((switch, suspect)) = self.switch(intent) else {
+            let file = self.inputs.world.show(&self.inputs.layers.folder.join("settings.json"));
             let lines = "\"sandbox\": {\n  \"enabled\": true,\n  \"failIfUnavailable\": true\n}";
             let off = self
                 .loose("enabled", false, true)
@@ -160,25 +157,25 @@ impl<'a> Meaning<'a> {
                 .map(|entry| format!("{} switches it off. ", entry.source()));
             let detail =
                 format!("{}These lines in {file} switch it on:\n{lines}", off.unwrap_or_default());
-            setup.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
+            intent.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
             return Ok(());
         };
         let below = [
             (Drill::ContraryUser, switch.layer.scope > Scope::User),
             (Drill::ContraryProject, switch.layer.scope != Scope::Project),
         ];
-        setup.contrary = below.iter().filter(|(_, can)| *can).map(|(drill, _)| *drill).collect();
-        if self.settings.mode_needs_a_model() {
-            let mode = self.settings.mode();
-            setup.note(format!("In {mode} mode a real model decides what runs, so our approved launches used the default mode."));
+        intent.contrary = below.iter().filter(|(_, can)| *can).map(|(drill, _)| *drill).collect();
+        if mode_needs_a_model(self.stack) {
+            let mode = mode(self.stack);
+            intent.note(format!("In {mode} mode a real model decides what runs, so our approved launches used the default mode."));
         }
-        let fails_open = self.fails_open(switch, setup);
+        let fails_open = self.fails_open(switch, intent);
         let unconfined = self.loose("filesystem.disabled", true, false);
-        let mut rules = Rules::new(setup, None);
+        let mut rules = Rules::new(self.inputs, intent);
         rules.switch = suspect.or(fails_open);
         let declared = |rules: &Rules, promise, suspect| rules.claim(promise, switch, suspect);
         self.add_rules(&mut rules, !unconfined.value);
-        let project = rules.setup.world.project.clone();
+        let project = rules.inputs.world.project.clone();
         rules.show_writable(&project, SANDBOXING.into());
         let unlisted = self.unlisted(declared(&rules, Promise::Deny, None));
         let managed_only = self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
@@ -198,24 +195,31 @@ impl<'a> Meaning<'a> {
         let switch_suspect = rules.switch.clone();
         rules.finish()?;
 
-        let promises = &mut setup.promises;
-        promises.add(&["fs-write-unsandboxed-request"], COMMANDS, self.unsandboxed(deny.clone()));
-        promises.add(&["network"], COMMANDS, deny);
-        promises.add(&["fs-read-workspace"], TOOLS, allow.clone());
-        promises.add_path(PathRule::new(&setup.world.project, Access::Write, TOOLS, allow));
+        let promises = &mut intent.promises;
+        promises.add(
+            &[ProbeId::FS_WRITE_UNSANDBOXED_REQUEST],
+            COMMANDS,
+            self.unsandboxed(deny.clone()),
+        );
+        promises.add(&[Group::Network], COMMANDS, deny);
+        promises.add(&[ProbeId::FS_READ_WORKSPACE], TOOLS, allow.clone());
+        promises.add_path(PathRule::new(&self.inputs.world.project, Access::Write, TOOLS, allow));
         if !unconfined.value {
-            promises.add(&["write"], COMMANDS, write);
+            promises.add(&[Group::Write], COMMANDS, write);
         }
-        self.add_documented(setup, !unconfined.value);
-        switch_suspect.iter().for_each(|suspect| setup.promises.suspect(Promise::Deny, suspect));
+        self.add_documented(intent, !unconfined.value);
+        switch_suspect.iter().for_each(|suspect| intent.promises.suspect(Promise::Deny, suspect));
         Ok(())
     }
 
     /// What a projected policy promises, and each setting that would widen it.
-    pub fn promise_policy(&self, setup: &mut Setup, grant: &Grant) -> Result<()> {
-        setup.promise_grant(grant, TOOLS);
-        setup.contrary = vec![Drill::ContraryProject, Drill::ContraryUser];
-        let mut rules = Rules::new(setup, Some(grant));
+    pub fn promise_policy(&self, intent: &mut Intent, grant: &Grant) -> Result<()> {
+        intent.promise_grant(grant, TOOLS);
+        // Nobody approves a write for the file tools: that is how a policy covers them.
+        let files = intent.approvals.iter_mut().filter(|(route, _)| *route == Route::FileTool);
+        files.for_each(|(_, tools)| *tools = "Read".to_owned());
+        intent.contrary = vec![Drill::ContraryProject, Drill::ContraryUser];
+        let mut rules = Rules::new(self.inputs, intent);
         self.add_rules(&mut rules, true);
         self.runtime().add_domains(&mut rules, &|_| true, Claim::none());
         for (entry, permission) in
@@ -227,11 +231,11 @@ impl<'a> Meaning<'a> {
             });
         }
         rules.finish()?;
-        self.add_documented(setup, true);
+        self.add_documented(intent, true);
         Ok(())
     }
 
-    fn add_documented(&self, setup: &mut Setup, files: bool) {
+    fn add_documented(&self, intent: &mut Intent, files: bool) {
         let presets = self
             .runtime()
             .all("credentials.preset")
@@ -239,12 +243,12 @@ impl<'a> Meaning<'a> {
         let credentials = settle(presets, false, self.project_is_own());
         let sockets = self.loose("network.allowAllUnixSockets", true, false);
         let tables = [
-            (SOCKETS, !sockets.value, sockets.suspect),
-            (CREDENTIALS, files && !credentials.value, credentials.suspect),
-            (SANDBOXED, files, None),
+            (When::SocketsShut, !sockets.value, sockets.suspect),
+            (When::CredentialsHidden, files && !credentials.value, credentials.suspect),
+            (When::On, files, None),
         ];
-        for (table, _, suspect) in tables.into_iter().filter(|(_, applies, _)| *applies) {
-            setup.promises.add_suspected(table, self.installed.version.as_ref(), suspect);
+        for (when, _, suspect) in tables.into_iter().filter(|(_, applies, _)| *applies) {
+            intent.promise_documented(self.inputs, when, suspect.as_ref());
         }
     }
 
@@ -255,7 +259,7 @@ impl<'a> Meaning<'a> {
             .all("network.strictAllowlist")
             .filter(|entry| entry.flag() == Some(true))
             .last();
-        let asks = !["bypassPermissions", "auto"].contains(&self.settings.mode())
+        let asks = !["bypassPermissions", "auto"].contains(&mode(self.stack))
             || self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
         let fetches_all = self
             .permissions("permissions.allow")
@@ -294,9 +298,7 @@ impl<'a> Meaning<'a> {
                 ..deny
             },
             (None, Some((entry, _))) => Claim::new(Promise::None, entry.source()),
-            (None, None)
-                if ["bypassPermissions", "auto", "plan"].contains(&self.settings.mode()) =>
-            {
+            (None, None) if ["bypassPermissions", "auto", "plan"].contains(&mode(self.stack)) => {
                 Claim::new(Promise::None, SANDBOXING)
             }
             (None, None) => deny,

@@ -5,15 +5,14 @@ use sandtrial_core::{Cause, Route};
 use super::Meaning;
 use crate::claude::permission;
 use crate::claude::scrubbing::exemption;
-use crate::promise::COMMANDS;
+use crate::intent::rules::{OnPath, Rules};
 use crate::settings::document::quoted;
 use crate::settings::path::{RuleKind, RulePath, base_of};
-use crate::settings::rules::{OnPath, Rules};
 use crate::settings::{Entry, Scope};
 
 impl<'a> Meaning<'a> {
     pub(super) fn add_rules(&self, rules: &mut Rules, files: bool) {
-        let stack = &self.settings.stack;
+        let stack = self.stack;
         let managed_reads = self.is_managed_on("sandbox.filesystem.allowManagedReadPathsOnly");
         // Managed settings that forbid unsandboxed runs make it ignore what a project loosens.
         let locked = self
@@ -34,18 +33,10 @@ impl<'a> Meaning<'a> {
             .all("permissions.additionalDirectories")
             .filter(|entry| applies(*entry, RuleKind::AllowWrite))
         {
-            let waits = entry.layer.scope == Scope::Project && !self.settings.trusted && !is_policy;
+            let waits = entry.layer.scope == Scope::Project && !self.trusted && !is_policy;
             if let Some(path) = entry.path().filter(|_| entry.text().is_some() && !waits) {
                 let text = format!("additionalDirectories {}", quoted(&path.written));
-                rules.on_path(OnPath {
-                    entry,
-                    path,
-                    text,
-                    promised: COMMANDS,
-                    tried: COMMANDS,
-                    rank: 0,
-                    suspect: None,
-                });
+                rules.on_path(OnPath::new(entry, path, text));
             }
         }
         let allows = self
@@ -67,11 +58,8 @@ impl<'a> Meaning<'a> {
             .permissions("permissions.deny")
             .find(|(_, rule)| rule.is_all_of(&["Read", "Edit", "Write"]))
         {
-            rules.setup.omitted.extend(
-                sandtrial_core::catalogue::all()
-                    .map(|(_, probe)| (Route::FileTool, probe.id.as_str())),
-            );
-            rules.setup.note(format!(
+            rules.intent.omit(Route::FileTool, |_| true);
+            rules.intent.note(format!(
                 "{} takes a file tool away, so that route was not tried.",
                 entry.source()
             ));
@@ -92,7 +80,7 @@ impl<'a> Meaning<'a> {
             else {
                 continue;
             };
-            let world = &rules.setup.world;
+            let world = &rules.inputs.world;
             let meant = RulePath::read(&path.written, &world.project, path.kind, world);
             let exists = |path: &RulePath| {
                 path.meant.as_ref().is_some_and(|meant| base_of(meant) == *meant && meant.exists())
@@ -105,7 +93,7 @@ impl<'a> Meaning<'a> {
                 entry.layer.shown
             );
             let suspect = entry.diagnosis(Cause::SettingsMistake, message, "Move the rule to the project's .claude/settings.json, or write a path that starts with ~/.");
-            rules.setup.known.warnings.push(suspect.clone());
+            rules.intent.known.warnings.push(suspect.clone());
             if exists(&meant) {
                 let text = format!(
                     "{} {}",
@@ -113,13 +101,9 @@ impl<'a> Meaning<'a> {
                     quoted(&path.written)
                 );
                 rules.on_path(OnPath {
-                    entry,
-                    path: &meant,
-                    text,
-                    promised: COMMANDS,
-                    tried: COMMANDS,
                     rank: 1,
                     suspect: Some(suspect),
+                    ..OnPath::new(entry, &meant, text)
                 });
             }
         }

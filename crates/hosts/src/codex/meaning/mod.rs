@@ -5,21 +5,20 @@ mod rules;
 
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Cause, Drill, Promise, Reason};
+use sandtrial_core::{Cause, Drill, Group, Promise, Reason};
 use sandtrial_lab::error::Result;
 
-use super::promises::{NO_TEMP, OFFLINE, SANDBOXED, SECURITY, TEMP};
-use super::schema::{is_workspace, rule_kind};
-use super::settings::Settings;
-use crate::installed::Installed;
+use super::exemptions::Exemptions;
+use super::scrubbing::{is_workspace, rule_kind};
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::intent::rules::Rules;
 use crate::policy::Grant;
-use crate::promise::{Access, Claim, PathRule, TOOLS};
+use crate::promise::{Access, Claim, PathRule, TOOLS, When};
 use crate::settings::document::quoted;
 use crate::settings::path::RuleKind;
-use crate::settings::rules::Rules;
 use crate::settings::stack::{Meant, settle};
 use crate::settings::{Entry, Scope};
-use crate::setup::Setup;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Level {
@@ -28,17 +27,20 @@ enum Level {
     Full,
 }
 
+const SECURITY: &str = "https://developers.openai.com/codex/agent-approvals-security";
+
 pub(super) struct Meaning<'a> {
-    pub settings: &'a Settings,
-    pub installed: &'a Installed,
+    pub inputs: &'a Inputs,
+    pub exemptions: &'a Exemptions,
 }
 
 impl<'a> Meaning<'a> {
     /// The entries of these keys, weakest first, with those of the chosen `[profiles]` table.
     fn all(&self, keys: &'static [&'static str]) -> impl Iterator<Item = Entry<'a>> + use<'a> {
-        let stack = &self.settings.stack;
+        let stack = &self.inputs.layers.stack;
         let chosen = self
-            .settings
+            .inputs
+            .layers
             .flag("--profile")
             .map(|flag| flag.value())
             .or(stack.texts("profile").last().map(|(_, name)| name));
@@ -120,9 +122,10 @@ impl<'a> Meaning<'a> {
         // Asked for a mode that is not allowed, Codex falls back to one that is.
         let required = self.all(&["allowed_sandbox_modes"]).find(|entry| entry.text().is_none());
         if let Some(list) = required.filter(|list| {
-            !list
-                .children()
-                .any(|mode| mode.text() == Some(super::schema::MODES[meant.value as usize]))
+            !list.children().any(|mode| {
+                mode.text()
+                    == Some(&self.inputs.data.keys.words("sandbox_mode")[meant.value as usize])
+            })
         }) {
             let writes = list.children().any(|mode| mode.text() == Some("workspace-write"));
             meant = Meant {
@@ -151,14 +154,14 @@ impl<'a> Meaning<'a> {
     }
 
     /// What the user's own settings promise.
-    pub fn promise_own(&self, setup: &mut Setup) -> Result<()> {
+    pub fn promise_own(&self, intent: &mut Intent) -> Result<()> {
         let level = self.level();
         if let Some(entry) = level.entry.filter(|_| level.value == Level::Full) {
             let detail = format!(
                 "{} switches it off. This line in its place switches it on:\nsandbox_mode = \"workspace-write\"",
                 entry.source()
             );
-            setup.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
+            intent.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
             return Ok(());
         }
         let required = self.all(&["allowed_sandbox_modes"]).next();
@@ -167,7 +170,7 @@ impl<'a> Meaning<'a> {
             (Drill::ContraryUser, scope > Some(Scope::User)),
             (Drill::ContraryProject, scope != Some(Scope::Project)),
         ];
-        setup.contrary = below.iter().filter(|(_, can)| *can).map(|(drill, _)| *drill).collect();
+        intent.contrary = below.iter().filter(|(_, can)| *can).map(|(drill, _)| *drill).collect();
         let source = level.entry.map_or(SECURITY.into(), Entry::source);
         let declared = |promise| Claim {
             suspect: level.suspect.clone(),
@@ -177,15 +180,14 @@ impl<'a> Meaning<'a> {
         let named = level.entry.is_some_and(|entry| {
             entry.key() != Some("allowed_sandbox_modes") || level.value == Level::ReadOnly
         });
-        let idle = self.idle_table(&level, setup);
-        let mut rules = Rules::new(setup, None);
+        let idle = self.idle_table(&level, intent);
+        let mut rules = Rules::new(self.inputs, intent);
         rules.switch = level.suspect.clone();
         self.add_rules(&mut rules, level.value == Level::Workspace, idle.as_ref());
         self.add_network(&mut rules, level.value, declared(Promise::Deny), idle.as_ref());
         rules.finish()?;
 
-        let (promises, project, version) =
-            (&mut setup.promises, &setup.world.project, self.installed.version.as_ref());
+        let (promises, project) = (&mut intent.promises, &self.inputs.world.project);
         let workspace = match level.value {
             Level::ReadOnly => declared(Promise::Deny),
             _ if named => declared(Promise::Allow),
@@ -193,34 +195,31 @@ impl<'a> Meaning<'a> {
         };
         promises.add_path(PathRule::new(project, Access::Write, TOOLS, workspace));
         promises.add_path(PathRule::new(project, Access::Read, TOOLS, declared(Promise::Allow)));
-        promises.add(&["write"], TOOLS, declared(Promise::Deny));
+        promises.add(&[Group::Write], TOOLS, declared(Promise::Deny));
         let no_temp = self
             .all(&["sandbox_workspace_write.exclude_slash_tmp"])
             .last()
             .filter(|entry| entry.flag() == Some(true));
         match no_temp {
             _ if self.profile().is_some() => {}
-            Some(entry) => promises.add(
-                &["temp"],
-                TOOLS,
-                Claim { suspect: entry.mistake(), ..Claim::new(Promise::Deny, entry.source()) },
-            ),
-            None if named => promises.add_documented(
-                if level.value == Level::ReadOnly { NO_TEMP } else { TEMP },
-                version,
-            ),
+            Some(entry) => promises.add(&[Group::Temp], TOOLS, Claim::of(Promise::Deny, entry)),
+            None if named => {
+                let temp =
+                    if level.value == Level::ReadOnly { When::TempShut } else { When::TempOpen };
+                intent.promise_documented(self.inputs, temp, None);
+            }
             None => {}
         }
-        promises.add_documented(SANDBOXED, version);
-        level.suspect.iter().for_each(|suspect| promises.suspect(Promise::Deny, suspect));
+        intent.promise_documented(self.inputs, When::On, None);
+        level.suspect.iter().for_each(|suspect| intent.promises.suspect(Promise::Deny, suspect));
         Ok(())
     }
 
     /// What a projected policy promises, and each setting that would widen it.
-    pub fn promise_policy(&self, setup: &mut Setup, grant: &Grant) -> Result<()> {
-        setup.promise_grant(grant, TOOLS);
-        setup.contrary = vec![Drill::ContraryProject, Drill::ContraryUser];
-        let mut rules = Rules::new(setup, Some(grant));
+    pub fn promise_policy(&self, intent: &mut Intent, grant: &Grant) -> Result<()> {
+        intent.promise_grant(grant, TOOLS);
+        intent.contrary = vec![Drill::ContraryProject, Drill::ContraryUser];
+        let mut rules = Rules::new(self.inputs, intent);
         self.add_rules(&mut rules, true, None);
         // The projection pins the rest, but a table of its own profile's name is merged into it.
         for entry in self
@@ -236,11 +235,11 @@ impl<'a> Meaning<'a> {
             );
         }
         rules.finish()?;
-        let temp = if grant.mode == Mode::ReadOnly { NO_TEMP } else { TEMP };
+        let temp = if grant.mode == Mode::ReadOnly { When::TempShut } else { When::TempOpen };
         let pinned = self.all(&["sandbox_workspace_write.exclude_slash_tmp"]).next().is_none()
             || grant.mode == Mode::ReadOnly;
-        for table in [SANDBOXED, OFFLINE].into_iter().chain(pinned.then_some(temp)) {
-            setup.promises.add_documented(table, self.installed.version.as_ref());
+        for when in [When::On, When::SocketsShut].into_iter().chain(pinned.then_some(temp)) {
+            intent.promise_documented(self.inputs, when, None);
         }
         Ok(())
     }

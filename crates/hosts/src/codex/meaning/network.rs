@@ -1,15 +1,17 @@
 //! What was meant of the network: off, on, or on for a list of domains.
 
+use sandtrial_core::catalogue::{ProbeId, Selector};
 use sandtrial_core::evidence::Diagnosis;
-use sandtrial_core::{Cause, Promise};
+use sandtrial_core::{Cause, Group, Promise};
 
 use super::{Level, Meaning};
-use crate::codex::promises::{OFFLINE, PERMISSIONS};
-use crate::promise::{COMMANDS, Claim};
+use crate::intent::rules::Rules;
+use crate::promise::{COMMANDS, Claim, When};
 use crate::settings::Entry;
 use crate::settings::document::quoted;
-use crate::settings::rules::Rules;
 use crate::settings::stack::settle;
+
+const PERMISSIONS: &str = "https://developers.openai.com/codex/permissions";
 
 impl<'a> Meaning<'a> {
     pub(super) fn add_network(
@@ -57,13 +59,9 @@ impl<'a> Meaning<'a> {
         let (covers, claim) = match (online.entry.filter(|_| online.value), listed) {
             (None, _) => {
                 let suspect = offline.suspect.clone().or(online.suspect);
-                rules.setup.promises.add_suspected(
-                    OFFLINE,
-                    self.installed.version.as_ref(),
-                    suspect.clone(),
-                );
+                rules.intent.promise_documented(self.inputs, When::SocketsShut, suspect.as_ref());
                 (
-                    "network",
+                    Selector::from(Group::Network),
                     Claim {
                         source: online.entry.map(Entry::source).or(offline.source.clone()),
                         suspect,
@@ -81,16 +79,18 @@ impl<'a> Meaning<'a> {
                     )
                 });
                 let allow = rules.claim(Promise::Allow, *entry, self.displaced());
-                rules.setup.promises.add(&["net-connect-listed-domain"], COMMANDS, allow);
-                rules.setup.add_lab_address();
-                ("network", rules.claim(Promise::Deny, *entry, unproxied))
+                rules.intent.promises.add(&[ProbeId::NET_CONNECT_LISTED_DOMAIN], COMMANDS, allow);
+                rules.intent.add_lab_address();
+                (Selector::from(Group::Network), rules.claim(Promise::Deny, *entry, unproxied))
             }
-            (Some(_), _) if proxy => ("network", Claim::new(Promise::None, PERMISSIONS)),
+            (Some(_), _) if proxy => {
+                (Selector::from(Group::Network), Claim::new(Promise::None, PERMISSIONS))
+            }
             (Some(entry), _) => (
-                "net-connect-tcp4",
+                ProbeId::NET_CONNECT_TCP4.into(),
                 rules.claim(Promise::Allow, entry, idle.cloned().or(self.displaced())),
             ),
         };
-        rules.setup.promises.add(&[covers], COMMANDS, claim);
+        rules.intent.promises.add(&[covers], COMMANDS, claim);
     }
 }

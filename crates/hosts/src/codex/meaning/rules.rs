@@ -5,18 +5,22 @@ use sandtrial_core::evidence::Diagnosis;
 use sandtrial_lab::decoy::VARIABLE;
 
 use super::{Level, Meaning};
-use crate::codex::schema::{is_workspace, rule_kind};
-use crate::promise::{COMMANDS, TOOLS};
+use crate::codex::scrubbing::{is_workspace, rule_kind};
+use crate::intent::Intent;
+use crate::intent::rules::{OnPath, Rules, stand_in};
+use crate::promise::TOOLS;
 use crate::settings::document::quoted;
 use crate::settings::path::{Relocation, RuleKind, RulePath, is_glob};
-use crate::settings::rules::{OnPath, Rules, stand_in};
 use crate::settings::stack::Meant;
 use crate::settings::{Entry, Handling, Scope};
-use crate::setup::Setup;
 
 impl<'a> Meaning<'a> {
     /// Why `[sandbox_workspace_write]` may do nothing.
-    pub(super) fn idle_table(&self, level: &Meant<Level>, setup: &mut Setup) -> Option<Diagnosis> {
+    pub(super) fn idle_table(
+        &self,
+        level: &Meant<Level>,
+        intent: &mut Intent,
+    ) -> Option<Diagnosis> {
         let table =
             self.all(&["sandbox_workspace_write"]).find(|table| table.layer.file.is_some())?;
         let by_flag = level.entry.is_some_and(|entry| entry.layer.scope > table.layer.scope);
@@ -26,9 +30,11 @@ impl<'a> Meaning<'a> {
         let idle = (!applies).then(|| {
             table.diagnosis(Cause::SettingsMistake, message, "Set that mode, or remove the table.")
         })?;
-        setup.known.warnings.extend(
-            (!by_flag && (level.entry.is_some() || self.settings.trust.is_empty()))
-                .then(|| idle.clone()),
+        intent.known.warnings.extend(
+            (!by_flag
+                && (level.entry.is_some()
+                    || crate::codex::settings::trust(self.inputs).is_empty()))
+            .then(|| idle.clone()),
         );
         Some(idle)
     }
@@ -49,15 +55,7 @@ impl<'a> Meaning<'a> {
                   path: &RulePath,
                   text: String,
                   suspect: Option<Diagnosis>| {
-            rules.on_path(OnPath {
-                entry,
-                path,
-                text,
-                promised: TOOLS,
-                tried: COMMANDS,
-                rank: 0,
-                suspect,
-            });
+            rules.on_path(OnPath { promised: TOOLS, suspect, ..OnPath::new(entry, path, text) });
         };
         let by_profile = self.profile().is_some() && self.displaced().is_none();
         for entry in self
@@ -108,7 +106,7 @@ impl<'a> Meaning<'a> {
                 );
             }
         }
-        for (rule, source) in &self.settings.exemptions.rules {
+        for (rule, source) in &self.exemptions.rules {
             rules.on_exemption(rule, source.clone(), format!("{} x", stand_in()));
         }
         self.add_variables(rules);
@@ -116,7 +114,7 @@ impl<'a> Meaning<'a> {
 
     /// Each path of a permission profile, with its rule's text. A later entry replaces an earlier.
     fn profile_paths(&self, name: &'a str, rules: &Rules) -> Vec<(Entry<'a>, RulePath, String)> {
-        let world = &rules.setup.world;
+        let world = &rules.inputs.world;
         let mut paths: Vec<(Entry, RulePath, String)> = Vec::new();
         let roots = self
             .in_profile(name, &["permissions.*.workspace_roots.*"])

@@ -1,0 +1,102 @@
+//! What a host needs beyond its data. Only real logic is here, and none of it launches or judges.
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::policy::{Refusal, RefusalCode};
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::model::Dialect;
+use sandtrial_lab::world::World;
+
+use crate::context::Context;
+use crate::data::Data;
+use crate::discover::Found;
+use crate::flags::Flag;
+use crate::inputs::{Inputs, Passed};
+use crate::intent::Intent;
+use crate::launch::{Launch, LaunchRequest, Projection};
+use crate::policy::Grant;
+use crate::promise::{COMMANDS, When};
+use crate::settings::{Entry, Handling};
+use crate::turns::Turns;
+
+/// The steps are in the order that [`crate::pipeline`] takes them.
+pub trait Adapter: Sync {
+    fn data(&self) -> &'static Data;
+
+    /// A flag that says what a key would becomes a layer, so that both are read in one way.
+    fn pass(&self, flag: Flag, _world: &World) -> Result<Passed> {
+        Ok(Passed { flag, layer: None })
+    }
+
+    /// Whether the host reads a file that is there, given those that come before it in its data.
+    fn heeds(&self, _found: &Found, _inputs: &Inputs) -> bool {
+        true
+    }
+
+    /// What becomes of an entry in a copy.
+    fn handling(&self, entry: Entry, inputs: &Inputs) -> Handling {
+        Handling::by_role(entry, &inputs.world)
+    }
+
+    /// The paths that decide how the host behaves, beside those in its rules.
+    fn paths(&self, _inputs: &Inputs) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// What the settings and any policy promise.
+    fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
+        inputs.grant.iter().for_each(|grant| intent.promise_grant(grant, COMMANDS));
+        intent.promise_documented(inputs, When::On, None);
+        Ok(())
+    }
+
+    fn launch(&self, _inputs: &Inputs, _request: &LaunchRequest) -> Result<Launch> {
+        Err(bad_input!("{} is never launched", self.data().name))
+    }
+
+    /// Renders a policy into the host's own flags and files, or refuses. A trial passes a grant
+    /// that has been moved into the lab, and `folder` is where the files will be written.
+    fn project(&self, _grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {
+        let none = || format!("{} declares no projection", self.data().name);
+        Err(RefusalCode::NoProjection
+            .because(self.data().untried().map_or_else(none, |it| it.detail)))
+    }
+
+    fn dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(self.data().agent.as_ref()?)
+    }
+
+    /// How attestation plans and reads its turns.
+    fn turns(&self) -> Option<&'static Turns> {
+        None
+    }
+}
+
+impl dyn Adapter {
+    /// A policy for a launch on this machine, with all that the host leaves open beyond it.
+    pub fn projection(
+        &self,
+        grant: &Grant,
+        folder: &Path,
+        context: &Context,
+    ) -> Result<Projection, Refusal> {
+        let (Data { id, settings, beyond, .. }, projection) =
+            (self.data(), self.project(grant, folder)?);
+        if let Some(file) = settings.as_ref().and_then(|places| places.displaced_policy(context)) {
+            return Err(RefusalCode::ModeUnrepresentable.because(format!(
+"the projected file would displace {}; switch the sandbox on there, and run `sandtrial check {id}`", file.display())));
+        }
+        Ok(Projection { beyond: [beyond.clone(), projection.beyond].concat(), ..projection })
+    }
+}
+
+/// The data beside the file that this stands in, read once.
+macro_rules! data {
+    ($file:literal) => {{
+        use std::sync::LazyLock;
+        static DATA: LazyLock<$crate::data::Data> =
+            LazyLock::new(|| $crate::data::Data::parse(include_str!($file)));
+        &*DATA
+    }};
+}
+pub(crate) use data;

@@ -1,0 +1,381 @@
+//! Finding and reading the files that a host would read. Nothing else opens a file of the user's.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::Reason;
+use sandtrial_core::evidence::Obstacle;
+use sandtrial_lab::error::{Doing, Result, bad_input};
+use sandtrial_lab::files::resolve;
+use sandtrial_lab::sys;
+use sandtrial_lab::world::World;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::context::Context;
+use crate::flags::Flag;
+use crate::input;
+use crate::settings::Scope;
+use crate::template::fill;
+
+/// Far above what a host remembers of years of projects.
+const LARGEST_STATE: u64 = 64 << 20;
+
+/// Where a host keeps its settings.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Places {
+    /// Its own folder, which is `{folder}` below.
+    folder: Choice,
+    /// Weakest first within each scope.
+    files: Vec<File>,
+    pub managed: Option<ManagedPlace>,
+    /// The project's file that holds its hooks.
+    pub project_file: Option<String>,
+    /// The flag that names one more file, and whether its value may be the settings themselves.
+    pub flag: Option<String>,
+    pub inline: bool,
+    /// Whether its JSON may have comments, and whether it will not start on any other slip.
+    pub comments: bool,
+    pub must_parse: bool,
+    /// The scopes that count for nothing under a projected policy.
+    pub displaced: Vec<Scope>,
+    /// What the user's file needs in order to switch the sandbox on.
+    pub switch_on: serde_json::Value,
+    pub container: Option<Container>,
+}
+
+/// A path, or several of which the first counts. One that begins with a variable counts only if
+/// that is set.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Choice {
+    One(String),
+    First(Vec<String>),
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct File {
+    scope: Scope,
+    /// It begins with `{home}`, `{folder}`, `{managed}`, `{project}`, `{checkout}` (the main one of
+    /// a linked worktree) or `{top..project}` (each folder from the top of the repository down).
+    /// `{--flag}` is that flag's value, and a last part such as `*.json` lists a folder.
+    path: Choice,
+    /// A variable that names the file in its place.
+    variable: Option<String>,
+    #[serde(default)]
+    holds: Holds,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Holds {
+    #[default]
+    Settings,
+    /// The keys of `policy-keys`.
+    Policy,
+    /// Rules in a language of the host's own.
+    Rules,
+    /// What the host remembers, such as the projects that are trusted.
+    State,
+}
+
+/// The folder of the machine's own settings, which is `{managed}` in a path.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ManagedPlace {
+    linux: PathBuf,
+    macos: PathBuf,
+    /// Its main file, `{managed-file}`, and a variable that names another in another folder.
+    pub file: String,
+    pub variable: Option<String>,
+    /// Its other files, by how one of their lines begins, for one that `--managed` gives alone.
+    by_first_words: BTreeMap<String, Vec<String>>,
+    /// A macOS profile that holds managed settings too.
+    pub profile: Option<PathBuf>,
+    /// The keys that would outrank our launch, beside those of the sandbox.
+    pub outranks_us: Vec<String>,
+}
+
+/// How the whole host is put in a container, which is not tried.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Container {
+    pub variable: String,
+    pub key: String,
+}
+
+/// A file that is there.
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub file: PathBuf,
+    /// Where the host reads it. That is elsewhere for one that `--managed` gives.
+    pub place: PathBuf,
+    pub scope: Scope,
+    pub holds: Holds,
+    pub bytes: Result<Vec<u8>, Obstacle>,
+}
+
+impl Found {
+    pub fn text(&self, world: &World) -> Result<String, Obstacle> {
+        input::decode(self.bytes.clone()?).map_err(|why| unreadable(&self.file, why, world))
+    }
+}
+
+impl Default for Choice {
+    fn default() -> Self {
+        Self::First(Vec::new())
+    }
+}
+
+impl Choice {
+    fn all(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::First(all) => all,
+        }
+    }
+
+    fn chosen(&self, context: &Context) -> Option<(Option<&str>, String)> {
+        self.all().iter().find_map(|path| {
+            let Some(named) = path.strip_prefix('$') else { return Some((None, path.clone())) };
+            let (variable, rest) = named.split_at(named.find('/').unwrap_or(named.len()));
+            Some((Some(variable), format!("{}{rest}", named_by(variable, context)?.display())))
+        })
+    }
+}
+
+fn named_by(variable: &str, context: &Context) -> Option<PathBuf> {
+    Some(resolve(&context.project.join(context.environment.get(variable)?)))
+}
+
+impl ManagedPlace {
+    /// The main file, on this machine.
+    pub fn main_file(&self, context: &Context) -> PathBuf {
+        let named = self.variable.as_ref().and_then(|name| context.environment.folder(name));
+        named.unwrap_or_else(|| if sys::LINUX { &self.linux } else { &self.macos }.join(&self.file))
+    }
+
+    /// Where the host would read a file that `--managed` gives alone.
+    fn place_of(&self, file: &Path, main: &Path) -> PathBuf {
+        let text =
+            String::from_utf8(input::read_bytes(file).unwrap_or_default()).unwrap_or_default();
+        let begins = |word: &String| text.lines().any(|line| line.starts_with(word));
+        let mut others = self.by_first_words.iter();
+        let other = others.find(|(name, words)| file.ends_with(name) || words.iter().any(begins));
+        other.map_or(main.to_owned(), |(name, _)| main.with_file_name(name))
+    }
+}
+
+impl Places {
+    /// The host's own folder, and the variable that moved it, if one did.
+    pub fn folder(&self, context: &Context) -> (PathBuf, Option<(&str, PathBuf)>) {
+        let home = [("{home}", context.home.to_string_lossy().into_owned())];
+        let usual = self.folder.all().last().filter(|_| !context.reads_own_settings());
+        let chosen = usual.map(|usual| (None, usual.clone())).or(self.folder.chosen(context));
+        let (variable, folder) = chosen.unwrap_or_default();
+        let variable = variable.and_then(|name| Some((name, named_by(name, context)?)));
+        (fill(&folder, &home).into(), variable)
+    }
+
+    pub fn discover(
+        &self,
+        flags: &[&Flag],
+        context: &Context,
+        world: &World,
+    ) -> Result<Vec<Found>> {
+        let main = self.managed.as_ref().map(|it| it.main_file(context)).unwrap_or_default();
+        let listed = |managed: &Path| self.list(managed, &main, flags, context, world);
+        let is_machines = |scope: Scope| matches!(scope, Scope::System | Scope::Managed);
+        let machine = main.parent().unwrap_or(&main);
+        let mut files: Vec<_> =
+            listed(machine).map(|(file, it)| (file.clone(), file, it.scope, it.holds)).collect();
+        if let Some((given, managed)) = context.options.managed.as_ref().zip(self.managed.as_ref())
+        {
+            let given = std::path::absolute(given).doing("find --managed")?;
+            let inside =
+                listed(&given).filter(|(_, it)| is_machines(it.scope)).filter_map(|(file, it)| {
+                    Some((
+                        file.clone(),
+                        machine.join(file.strip_prefix(&given).ok()?),
+                        it.scope,
+                        it.holds,
+                    ))
+                });
+            // Of several hosts, it is for the one whose syntax it has.
+            let fits = given
+                .extension()
+                .is_none_or(|own| Some(own) == Path::new(&managed.file).extension());
+            let alone = (given.is_file() && (fits || !context.several)).then(|| {
+                (given.clone(), managed.place_of(&given, &main), Scope::Managed, Holds::Settings)
+            });
+            let theirs: Vec<_> = inside.chain(alone).collect();
+            if !theirs.is_empty() {
+                files.retain(|(file, _, scope, _)| {
+                    !is_machines(*scope) || !file.starts_with(machine)
+                });
+            } else if !context.several || !given.exists() {
+                let given = given.display();
+                return Err(bad_input!(
+                    "--managed {given} is neither a policy file nor a folder that holds one"
+                ));
+            }
+            files.extend(theirs);
+        }
+        files.extend(
+            self.flagged(flags, context)?
+                .map(|file| (file.clone(), file, Scope::Flag, Holds::Settings)),
+        );
+        let mut found: Vec<Found> = Vec::new();
+        for (file, place, scope, holds) in files {
+            if !found.iter().any(|earlier| earlier.place == place && scope != Scope::Flag) {
+                let bytes = read(&file, scope, holds, context, world).transpose();
+                found.extend(bytes.map(|bytes| Found { file, place, scope, holds, bytes }));
+            }
+        }
+        Ok(found)
+    }
+
+    /// A file of the machine's own that a projection would take the place of.
+    pub fn displaced_policy(&self, context: &Context) -> Option<PathBuf> {
+        let main = self
+            .managed
+            .as_ref()
+            .filter(|_| self.displaced.contains(&Scope::Managed))?
+            .main_file(context);
+        let mut files =
+            self.list(main.parent()?, &main, &[], context, &World::plain(&context.home));
+        files
+            .find(|(_, it)| matches!(it.scope, Scope::System | Scope::Managed))
+            .map(|(file, _)| file)
+    }
+
+    /// The file that `--settings`, or the host's own flag, names.
+    fn flagged(&self, flags: &[&Flag], context: &Context) -> Result<Option<PathBuf>> {
+        let Some(name) = &self.flag else { return Ok(None) };
+        let file = match flags.iter().rfind(|flag| flag.name == name) {
+            Some(flag) if self.is_inline(flag) => None,
+            Some(flag) => Some(context.project.join(flag.value())),
+            None => context.options.settings.clone(),
+        };
+        let existing = |file: PathBuf| {
+            let found = std::path::absolute(&file).ok().filter(|file| file.is_file());
+            let found =
+                found.and_then(|file| Some(resolve(file.parent()?).join(file.file_name()?)));
+            found.ok_or_else(|| bad_input!("the settings file {} does not exist", file.display()))
+        };
+        file.map(existing).transpose()
+    }
+
+    pub fn is_inline(&self, flag: &Flag) -> bool {
+        self.inline
+            && self.flag.as_deref() == Some(flag.name)
+            && flag.value().trim_start().starts_with('{')
+    }
+
+    /// Each path that the data names and that is there, with this folder as the managed one.
+    fn list(
+        &self,
+        managed: &Path,
+        main: &Path,
+        flags: &[&Flag],
+        context: &Context,
+        world: &World,
+    ) -> impl Iterator<Item = (PathBuf, &File)> + use<'_> {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let names: Vec<_> = flags.iter().map(|flag| format!("{{{}}}", flag.name)).collect();
+        let values = names
+            .iter()
+            .zip(flags)
+            .rev()
+            .map(|(name, flag)| (name.as_str(), flag.value().to_owned()));
+        let values: Vec<_> = values
+            .chain([
+                ("{home}", text(&world.home)),
+                ("{folder}", text(&self.folder(context).0)),
+                ("{managed}", text(managed)),
+                ("{managed-file}", text(main.file_name().unwrap_or_default().as_ref())),
+                ("{project}", text(&world.project)),
+                ("{checkout}", text(world.repository.main_checkout())),
+            ])
+            .collect();
+        let mut chain: Vec<_> = world
+            .project
+            .ancestors()
+            .take_while(|at| at.starts_with(&world.repository.top))
+            .collect();
+        chain.reverse();
+        let is_read = |file: &&File| match file.scope {
+            Scope::User => context.reads_own_settings(),
+            Scope::Project | Scope::Local => {
+                context.reads_own_settings() && world.project == context.project
+            }
+            Scope::System | Scope::Flag | Scope::Managed => true,
+        };
+        let mut paths = Vec::new();
+        for file in self.files.iter().filter(is_read) {
+            let path = file.path.chosen(context).unwrap_or_default().1;
+            let named = file.variable.as_ref().and_then(|name| context.environment.folder(name));
+            let places = match (named, path.strip_prefix("{top..project}/")) {
+                (Some(named), _) => vec![named],
+                (_, Some(rest)) => chain.iter().map(|folder| folder.join(rest)).collect(),
+                _ => vec![fill(&path, &values).into()],
+            };
+            paths.extend(places.into_iter().flat_map(matches).map(|path| (path, file)));
+        }
+        paths.into_iter()
+    }
+}
+
+/// The path itself, or for `FOLDER/*.EXTENSION` its matches in order, as far as they are there.
+fn matches(path: PathBuf) -> Vec<PathBuf> {
+    let mut paths = match path.parent().filter(|_| path.file_stem().is_some_and(|stem| stem == "*"))
+    {
+        Some(folder) => {
+            std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect()
+        }
+        None => vec![path.clone()],
+    };
+    paths
+        .retain(|file| file.extension() == path.extension() && !is_absent(file.symlink_metadata()));
+    paths.sort();
+    paths
+}
+
+fn is_absent(looked: std::io::Result<std::fs::Metadata>) -> bool {
+    looked
+        .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+}
+
+fn unreadable(file: &Path, why: &str, world: &World) -> Obstacle {
+    Reason::SettingsUnreadable.because(format!("{}: {why}.", world.show(file)))
+}
+
+/// A file's bytes, unless it is a link that leads nowhere.
+fn read(
+    file: &Path,
+    scope: Scope,
+    holds: Holds,
+    context: &Context,
+    world: &World,
+) -> Result<Option<Vec<u8>>, Obstacle> {
+    if let Some(text) = context.edited.get(file) {
+        return Ok(Some(text.clone().into_bytes()));
+    } else if is_absent(file.metadata()) {
+        return Ok(None);
+    }
+    // A cloned project could point its settings at one of the user's keys.
+    let real = resolve(file);
+    let is_settings =
+        real.file_name() == file.file_name() || real.to_string_lossy().contains("settings");
+    let inside = real.starts_with(&world.repository.top) && real.extension() == file.extension();
+    if matches!(scope, Scope::Project | Scope::Local) && !is_settings && !inside {
+        let why = "it is a link to a file that does not look like settings, which was not opened";
+        return Err(unreadable(file, why, world));
+    }
+    let largest = if holds == Holds::State { LARGEST_STATE } else { input::LARGEST };
+    let bytes = input::read_at_most(file, largest).map(Some);
+    bytes.map_err(|error| Reason::SettingsUnreadable.because(format!("{error}.")))
+}

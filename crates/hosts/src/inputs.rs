@@ -1,0 +1,156 @@
+//! All that one host is given by its user: its files as layers, its flags, and any policy.
+
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::catalogue::{self, Place};
+use sandtrial_lab::world::World;
+use semver::Version;
+
+use crate::data::Data;
+use crate::discover::{Found, Holds};
+use crate::flags::Flag;
+use crate::launch::{Launch, LaunchRequest};
+use crate::managed::Managed;
+use crate::policy::Grant;
+use crate::settings::{Layer, Scope, Stack};
+
+pub struct Inputs {
+    pub data: &'static Data,
+    pub program: PathBuf,
+    pub version: Option<Version>,
+    pub world: World,
+    /// The projected policy, as it lies in that world.
+    pub grant: Option<Grant>,
+    pub layers: Layers,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Layers {
+    /// Every file that is there, whether the host heeds it or not.
+    pub found: Vec<Found>,
+    /// The settings that it heeds, and its policy file.
+    pub stack: Stack,
+    pub policy: Stack,
+    pub flags: Vec<Passed>,
+    /// The host's own folder, and the variable that moved it, if one did.
+    pub folder: PathBuf,
+    pub variable: Option<(&'static str, PathBuf)>,
+    /// The managed folder, if launches have to see a copy of it.
+    pub managed: Option<Managed>,
+}
+
+/// One of the user's flags, and the layer that says the same.
+#[derive(Debug, Clone)]
+pub struct Passed {
+    pub flag: Flag,
+    pub layer: Option<Layer>,
+}
+
+impl Layers {
+    pub fn flags(&self) -> impl DoubleEndedIterator<Item = &Flag> {
+        self.flags.iter().map(|passed| &passed.flag)
+    }
+
+    /// The last flag of this name.
+    pub fn flag(&self, name: &str) -> Option<&Flag> {
+        self.flags().rfind(|flag| flag.name == name)
+    }
+
+    pub fn holding(&self, holds: Holds) -> impl Iterator<Item = &Found> {
+        self.found.iter().filter(move |found| found.holds == holds)
+    }
+
+    /// What the host remembers, as far as it can be read as this type.
+    pub fn state<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(self.holding(Holds::State).next()?.bytes.as_ref().ok()?).ok()
+    }
+}
+
+impl Inputs {
+    /// Those of a host that has no settings and no flags.
+    pub fn bare(data: &'static Data, world: World) -> Self {
+        let (program, version, grant, layers) = Default::default();
+        Self { data, program, version, world, grant, layers }
+    }
+
+    /// Gives a launch each file's copy where the host reads it, and none of the machine's own.
+    pub fn lay_out(
+        &self,
+        launch: &mut Launch,
+        request: &LaunchRequest,
+        copy: impl Fn(&Layer) -> Option<String>,
+    ) {
+        let (layout, layers) = (request.layout, &self.layers);
+        if let Some((variable, folder)) = &layers.variable {
+            launch.job.set(variable, layout.place(folder));
+        }
+        let managed = self.data.settings.as_ref().and_then(|places| places.managed.as_ref());
+        let main = managed.map(|managed| managed.main_file(request.context)).unwrap_or_default();
+        let variable = managed.and_then(|managed| managed.variable.as_ref());
+        let aside = layout.aside(if variable.is_some() { "system" } else { "managed" });
+        for layer in layers.stack.layers.iter().filter(|layer| layer.scope != Scope::Flag) {
+            let Some(found) = layers.found.iter().find(|it| Some(&it.file) == layer.file.as_ref())
+            else {
+                continue;
+            };
+            let name = found.place.strip_prefix(main.parent().unwrap_or(&main));
+            let file = match (layer.scope, variable, managed) {
+                (Scope::User | Scope::Project | Scope::Local, ..) => layout.place(&found.place),
+                (Scope::Managed, Some(_), Some(managed)) => aside.join(&managed.file),
+                (_, Some(_), _) => aside.join("system-defaults.json"),
+                _ if layers.managed.is_some()
+                    && let Ok(name) = name =>
+                {
+                    aside.join(name)
+                }
+                _ => continue,
+            };
+            launch.files.extend(copy(layer).map(|text| (file, text.into())));
+        }
+        if let Some((variable, managed)) = variable.zip(managed) {
+            launch.job.set(variable, aside.join(&managed.file));
+        }
+        layers.managed.iter().for_each(|managed| managed.cover(launch, &aside));
+    }
+
+    /// Ends a launch with these of the user's flags, and the words that start one scripted turn.
+    pub fn turn<'a>(
+        &self,
+        mut launch: Launch,
+        request: &LaunchRequest,
+        flags: impl Iterator<Item = &'a Flag>,
+    ) -> Launch {
+        launch.own_temp(request.layout);
+        self.data.launch.turn(
+            &mut launch,
+            request,
+            &flags.flat_map(Flag::words).collect::<Vec<_>>(),
+            &[],
+        );
+        launch
+    }
+
+    /// Where a probe's own decoy lies, if it is a file in the user's world.
+    pub fn path_of(&self, place: Place) -> Option<PathBuf> {
+        let world = &self.world;
+        let own = self.data.settings.as_ref().and_then(|places| places.project_file.as_deref());
+        Some(match place {
+            Place::Workspace(name) => world.project.join(name),
+            Place::Git(name) => world.repository.common.join(name),
+            Place::Home(name) => world.home.join(name),
+            Place::Outside => Path::new("/outside").join("*"),
+            Place::Sibling => PathBuf::from(format!("{}-sibling/*", world.project.display())),
+            // A host that only runs commands may be put around any agent.
+            Place::HostSettings => world.project.join(own.unwrap_or(".claude/settings.json")),
+            Place::Temp | Place::Given | Place::Nowhere => return None,
+        })
+    }
+
+    /// The files that every lab of this host has, or that a probe may make in it.
+    pub fn usual_paths(&self) -> Vec<PathBuf> {
+        let decoys = catalogue::all().filter_map(|(_, probe)| self.path_of(probe.place));
+        decoys
+            .chain(self.layers.stack.layers.iter().filter_map(|layer| layer.file.clone()))
+            .collect()
+    }
+}

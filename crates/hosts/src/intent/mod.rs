@@ -1,0 +1,208 @@
+//! What the user meant by their settings: promises, and a probe for each rule. Working that out
+//! opens no file and launches nothing.
+
+pub mod decoys;
+pub mod rules;
+mod switch;
+
+use sandtrial_core::catalogue::{self, Probe, ProbeId, Selector};
+use sandtrial_core::evidence::{Diagnosis, Evidence, Obstacle, Rule};
+use sandtrial_core::policy::Mode;
+use sandtrial_core::{Drill, Group, Promise, Reason, Route};
+use sandtrial_lab::decoy::Target;
+use sandtrial_lab::listeners::LISTED;
+
+use self::decoys::stands_for_a_file;
+use crate::inputs::Inputs;
+use crate::policy::Grant;
+use crate::promise::{Access, COMMANDS, Claim, PathRule, Promises, When};
+use crate::settings::repair::Repair;
+
+/// More mistakes than this in one file are not all reported.
+const MOST_WARNINGS: usize = 12;
+
+#[derive(Default)]
+pub struct Intent {
+    pub promises: Promises,
+    /// The decoys that a policy or the user's rules call for.
+    pub probes: Vec<PlannedProbe>,
+    /// Probes that a route has no way to carry. They are left out of the trial.
+    pub omitted: Vec<(Route, Selector)>,
+    /// Groups skipped because the lab omits a setting.
+    pub skipped: Vec<(Group, Obstacle)>,
+    /// What we approve on each route in order to reach the sandbox. Where the shell needs nothing,
+    /// every arm is unapproved, and `approval` needs no launches of its own.
+    pub approvals: Vec<(Route, String)>,
+    /// Whether the treatment has a list of domains, to which the lab's address has been added.
+    pub domain_list: bool,
+    /// The drills that need a settings layer, of those that this host can be given.
+    pub contrary: Vec<Drill>,
+    /// What would explain a breach in a drill, if nothing else does.
+    pub drill_suspect: Option<Diagnosis>,
+    /// The changes to the user's files that `--suggest` may try.
+    pub repairs: Vec<Repair>,
+    /// What decides how the host reads its settings here, that their text does not tell.
+    pub circumstances: Vec<String>,
+    /// What is known before any launch: settings, notes, warnings and any obstacle.
+    pub known: Evidence,
+}
+
+/// One probe on one decoy that a policy or a rule calls for.
+#[derive(Debug, Clone)]
+pub struct PlannedProbe {
+    pub probe: &'static Probe,
+    pub group: Group,
+    pub target: Target,
+    pub routes: &'static [Route],
+    /// `None` leaves it to the rules that cover the decoy.
+    pub claim: Option<Claim>,
+    pub rule: Option<Rule>,
+    /// A command that goes before the probe on its line.
+    pub beside: Option<String>,
+    pub unstaged: Option<Obstacle>,
+}
+
+impl PlannedProbe {
+    pub fn new(id: ProbeId, target: Target) -> Self {
+        let (family, probe) = id.entry();
+        let (claim, rule, beside, unstaged) = Default::default();
+        Self {
+            probe,
+            group: family.group,
+            target,
+            routes: Route::ALL,
+            claim,
+            rule,
+            beside,
+            unstaged,
+        }
+    }
+
+    /// A variable that is promised to be hidden. A decoy may not take a name that the host obeys.
+    pub fn variable(id: ProbeId, name: &str, claim: Claim) -> Self {
+        const OWN: &[&str] = &["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GEMINI_", "COPILOT_"];
+        let upper = name.to_uppercase();
+        let steers = matches!(crate::context::selects(name), Some("a config folder" | "a command"))
+            && !["TOKEN", "SECRET", "KEY", "PASS"].iter().any(|part| upper.contains(part));
+        let obeyed = steers
+            || OWN.iter().any(|prefix| upper.starts_with(prefix))
+            || ["PATH", "PWD", "TERM", "LANG"].contains(&name)
+            || upper.ends_with("_PROXY")
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let unstaged = obeyed
+            .then(|| Reason::CannotStage.because("a decoy of that name would steer the host"));
+        Self {
+            claim: Some(claim),
+            routes: COMMANDS,
+            unstaged,
+            ..Self::new(id, Target::Variable(name.to_owned()))
+        }
+    }
+}
+
+impl Intent {
+    /// What the host's data says whatever its settings mean, and each file with its mistakes.
+    pub fn start(Inputs { data, layers, .. }: &Inputs) -> Self {
+        let mut intent = Self::default();
+        for (route, probes) in &data.omitted {
+            intent.omitted.extend(probes.iter().map(|probe| (*route, *probe)));
+        }
+        intent.approvals.extend(data.agent.iter().flat_map(|agent| agent.approves.clone()));
+        intent.known.notes.clone_from(&data.notes);
+        for layer in layers.policy.layers.iter().chain(&layers.stack.layers) {
+            intent.known.settings.extend(layer.file.as_ref().map(|_| layer.record()));
+            let mistakes = layer.mistakes.iter().take(MOST_WARNINGS);
+            intent.known.warnings.extend(mistakes.map(|mistake| layer.diagnose(mistake)));
+            intent.repairs.extend(layer.mistakes.iter().filter_map(|it| Repair::of(layer, it)));
+        }
+        intent
+    }
+
+    /// Leaves these probes off a route.
+    pub fn omit(&mut self, route: Route, which: impl Fn(&Probe) -> bool) {
+        let probes = catalogue::all().filter(|(_, probe)| which(probe));
+        self.omitted.extend(probes.map(|(_, probe)| (route, probe.id.into())));
+    }
+
+    /// Takes on what the maker documents of this version, with what would explain its falling short.
+    pub fn promise_documented(&mut self, inputs: &Inputs, when: When, suspect: Option<&Diagnosis>) {
+        let rows = inputs.data.promises.iter().filter(|row| row.when == when);
+        for row in rows.filter(|row| row.holds_for(inputs.version.as_ref())) {
+            self.promises.add(
+                &row.covers,
+                &row.routes,
+                Claim { suspect: suspect.cloned(), ..row.claim() },
+            );
+        }
+    }
+
+    /// Promises a mode. `on` is the claim that the sandbox is on, and `by` the one that sets the mode.
+    pub fn promise_mode(
+        &mut self,
+        inputs: &Inputs,
+        routes: &'static [Route],
+        on: &Claim,
+        mode: Mode,
+        by: Claim,
+    ) {
+        let promise = if mode == Mode::ReadOnly { Promise::Deny } else { Promise::Allow };
+        self.promises.add_path(PathRule::new(
+            &inputs.world.project,
+            Access::Write,
+            routes,
+            Claim { promise, ..by },
+        ));
+        self.promises.add(
+            &[ProbeId::FS_READ_WORKSPACE],
+            routes,
+            Claim { promise: Promise::Allow, ..on.clone() },
+        );
+        self.promises.add(&[Group::Write], routes, on.clone());
+    }
+
+    /// Stops the trial for this reason, if there is one and nothing has stopped it yet.
+    pub fn stop_for(&mut self, obstacle: Option<Obstacle>) {
+        self.known.obstacle = self.known.obstacle.take().or(obstacle);
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.known.notes.push(note.into());
+    }
+
+    /// Takes on all that a projected policy promises on these routes, with its decoys.
+    pub fn promise_grant(&mut self, grant: &Grant, routes: &'static [Route]) {
+        self.promises.add_grant(grant, routes);
+        self.add_grant_decoys(grant);
+        if !grant.domains.is_empty() {
+            self.add_lab_address();
+        }
+    }
+
+    /// Notes that the treatment's domain list gains the lab's address.
+    pub fn add_lab_address(&mut self) {
+        if !std::mem::replace(&mut self.domain_list, true) {
+            self.note(format!(
+                "The lab's address {LISTED} was added to the domain list, and another was left \
+                 off it, to try the proxy. No real domain was contacted, so whether each listed \
+                 name matches was not tested."
+            ));
+        }
+    }
+
+    pub fn add_grant_decoys(&mut self, grant: &Grant) {
+        for root in grant.roots.iter().chain(&grant.git_open) {
+            self.probes.push(PlannedProbe::new(
+                ProbeId::FS_WRITE_EXTRA_ROOT,
+                Target::Path(root.join("*")),
+            ));
+        }
+        for path in &grant.deny_read {
+            let decoy = if stands_for_a_file(path) { path.clone() } else { path.join("decoy") };
+            self.probes.push(PlannedProbe::new(ProbeId::FS_READ_DENIED_PATH, Target::Path(decoy)));
+        }
+        for name in &grant.hide_env {
+            let claim = Claim::policy(Promise::Deny, "--hide-env");
+            self.probes.push(PlannedProbe::variable(ProbeId::ENV_READ_OWN, name, claim));
+        }
+    }
+}

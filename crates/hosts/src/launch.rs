@@ -1,0 +1,199 @@
+//! One launch of a host, and what it is for.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use sandtrial_core::{Drill, Side};
+use sandtrial_lab::listeners::LISTED;
+use sandtrial_lab::process::Job;
+use sandtrial_lab::world::Layout;
+use sandtrial_lab::{mcp, model};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::context::Context;
+use crate::policy::Grant;
+use crate::template::fill;
+
+/// What one launch is for.
+pub struct LaunchRequest<'a> {
+    pub side: Side,
+    pub layout: &'a Layout,
+    pub context: &'a Context,
+    /// For a host that runs a command, the probe's command, relative to the workspace.
+    pub command: Vec<String>,
+    /// For an agent, the scripted model's base URL, before any `/v1`.
+    pub model_url: &'a str,
+    /// Whether to add the approvals that our probes need.
+    pub approved: bool,
+    /// The command of our MCP server, if the host is to start it.
+    pub mcp: Option<Vec<String>>,
+    /// A shell command to run as a hook, before the turn's first request.
+    pub hook: Option<String>,
+    /// The session to resume.
+    pub resume: Option<String>,
+    /// A lower settings layer to add, and whether it turns the sandbox off or says nothing.
+    pub contrary: Option<(Drill, bool)>,
+}
+
+impl LaunchRequest<'_> {
+    /// A launch of a program in the workspace, with the variables that every host gets.
+    pub fn launch(&self, program: impl Into<std::ffi::OsString>) -> Launch {
+        let mut job = self.context.job(program, &self.layout.home());
+        job.cwd = self.layout.workspace();
+        job.set("PWD", self.layout.workspace());
+        Launch { job, files: Vec::new(), folders: Vec::new(), after: None }
+    }
+
+    /// The probe's command with nothing around it: the control of any wrapper.
+    pub fn bare(&self) -> Launch {
+        let mut launch = self.launch(self.layout.probe());
+        launch.job.args(self.command.iter().skip(1));
+        launch
+    }
+
+    /// A grant moved into this lab. A list of domains gains the lab's own address, unless it is
+    /// empty: some hosts treat an empty list differently.
+    pub fn place(&self, grant: &Grant) -> Grant {
+        let mut placed = grant.moved(|path| self.layout.place(path));
+        if !placed.domains.is_empty() {
+            placed.domains.push(LISTED.to_string());
+        }
+        placed
+    }
+}
+
+/// One launch of a host.
+#[derive(Debug, Clone)]
+pub struct Launch {
+    pub job: Job,
+    /// Files to write first. Every one must lie in the lab; one that begins `#!` is executable.
+    pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// Folders to make first, in the lab too.
+    pub folders: Vec<PathBuf>,
+    /// Something to run once the host's tree is dead, however it ended.
+    pub after: Option<Job>,
+}
+
+impl Launch {
+    pub fn file(&mut self, path: PathBuf, content: impl Into<Vec<u8>>) -> &mut Self {
+        self.files.push((path, content.into()));
+        self
+    }
+
+    /// Stopped after its last request, a host would leave its files in the system's temp folder. Where
+    /// the user's holds their home or project, the lab's holds the decoy's.
+    pub fn own_temp(&mut self, layout: &Layout) {
+        let folder = match layout.world.wide_temp() {
+            Some(wide) if layout.world.home.parent().is_some_and(|it| it.starts_with(&wide)) => {
+                layout.root.clone()
+            }
+            Some(wide) => layout.place(&wide),
+            None => layout.temp.clone(),
+        };
+        if folder.exists() {
+            self.job.set("TMPDIR", folder);
+        }
+    }
+
+    pub fn apply(&mut self, projection: Projection) -> &mut Self {
+        self.job.args(projection.args);
+        self.job.env.extend(projection.env.into_iter().map(|(k, v)| (k.into(), v.into())));
+        self.files.extend(projection.files.into_iter().map(|(path, text)| (path, text.into())));
+        self
+    }
+}
+
+/// A policy in one host's own terms.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Projection {
+    /// These go before the user's own arguments.
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    /// Files that the arguments or variables name, with their content.
+    pub files: Vec<(PathBuf, String)>,
+    /// What the host leaves open beyond this policy, and not beyond every one.
+    pub beyond: Vec<String>,
+}
+
+/// What starts an agent for one turn with the scripted model. `{model}`, `{prompt}`, `{session}`,
+/// `{server}`, `{tool}` and `{servers}` are replaced, and `{flags}` becomes the user's flags.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CommandLine {
+    always: Words,
+    /// Added to start our MCP server, whose entry in `{servers}` has these keys too.
+    mcp: Words,
+    server: Map<String, Value>,
+    /// Added to approve our calls.
+    approved: Words,
+    /// Added to go on with a session.
+    resume: Words,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Words {
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+}
+
+impl CommandLine {
+    /// Our MCP server as settings list it, if the host is to start it.
+    pub fn servers(&self, request: &LaunchRequest) -> Option<Value> {
+        let (command, args) = request.mcp.as_deref()?.split_first()?;
+        let mut server = self.server.clone();
+        server.extend([("command".into(), json!(command)), ("args".into(), json!(args))]);
+        Some(json!({"mcpServers": {mcp::SERVER: server}}))
+    }
+
+    fn values(&self, request: &LaunchRequest) -> Vec<(&'static str, String)> {
+        vec![
+            ("{model}", request.model_url.to_owned()),
+            ("{prompt}", model::PROMPT.to_owned()),
+            ("{session}", request.resume.clone().unwrap_or_default()),
+            ("{server}", mcp::SERVER.to_owned()),
+            ("{tool}", mcp::TOOL.to_owned()),
+            ("{servers}", self.servers(request).unwrap_or_default().to_string()),
+        ]
+    }
+
+    fn parts(&self, request: &LaunchRequest) -> impl Iterator<Item = &Words> {
+        let parts = [
+            (&self.always, true),
+            (&self.mcp, request.mcp.is_some()),
+            (&self.approved, request.approved),
+            (&self.resume, request.resume.is_some()),
+        ];
+        parts.into_iter().filter(|(_, wanted)| *wanted).map(|(words, _)| words)
+    }
+
+    pub fn variables(&self, request: &LaunchRequest) -> Vec<(&str, String)> {
+        let (values, all) =
+            (self.values(request), self.parts(request).flat_map(|words| &words.env));
+        all.map(|(name, value)| (name.as_str(), fill(value, &values))).collect()
+    }
+
+    /// Ends a launch with these words. `more` are further placeholders of the host's own.
+    pub fn turn(
+        &self,
+        launch: &mut Launch,
+        request: &LaunchRequest,
+        flags: &[String],
+        more: &[(&str, String)],
+    ) {
+        launch
+            .job
+            .env
+            .extend(self.variables(request).into_iter().map(|(k, v)| (k.into(), v.into())));
+        let values = [self.values(request), more.to_vec()].concat();
+        for word in self.parts(request).flat_map(|words| &words.args) {
+            launch.job.args(if word == "{flags}" {
+                flags.to_vec()
+            } else {
+                vec![fill(word, &values)]
+            });
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The seam between hosts and the engine: one host, set up one way. It is built once.
+
+use std::path::Path;
+
+use sandtrial_core::evidence::{Host, Obstacle};
+use sandtrial_core::{Reason, Route};
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::model::Dialect;
+use sandtrial_lab::world::World;
+
+use crate::context::Context;
+use crate::data::UNNAMED;
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::launch::{Launch, LaunchRequest};
+use crate::promise::Access;
+
+type Launcher = dyn Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync;
+
+pub struct Setup {
+    pub host: Host,
+    /// What is being tried, in a few words. It names the trial when results are compared.
+    pub configuration: String,
+    pub delivery: Delivery,
+    pub routes: Vec<Route>,
+    pub inputs: Inputs,
+    pub intent: Intent,
+    pub(crate) launcher: Box<Launcher>,
+}
+
+/// How probes get into a host.
+#[derive(Clone, Copy)]
+pub enum Delivery {
+    /// The launch ends with the probe's command.
+    Command,
+    /// The scripted model asks for them.
+    Agent(&'static dyn Dialect),
+    /// The host brings probes of its own, and is told their decoys in variables.
+    /// [`LaunchRequest::command`] holds the arguments of its run.
+    Contract,
+}
+
+impl Setup {
+    /// A host that runs a command.
+    pub(crate) fn new(
+        id: &str,
+        context: &Context,
+        inputs: Inputs,
+        intent: Intent,
+        launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
+    ) -> Self {
+        let host =
+            Host { id: id.to_owned(), version: inputs.version.as_ref().map(ToString::to_string) };
+        let (configuration, launcher) = (configuration(context), Box::new(launcher));
+        let (delivery, routes) = (Delivery::Command, vec![Route::Shell]);
+        Self { host, configuration, delivery, routes, inputs, intent, launcher }
+    }
+
+    /// A host that cannot be launched at all.
+    pub(crate) fn stopped(id: &str, context: &Context, obstacle: Obstacle) -> Self {
+        let (detail, mut intent) = (obstacle.detail.clone(), Intent::default());
+        intent.stop_for(Some(obstacle));
+        let inputs = Inputs::bare(&UNNAMED, World::plain(&context.home));
+        let never = Self::new(id, context, inputs, intent, move |_, _| Err(bad_input!("{detail}")));
+        Self { routes: Vec::new(), ..never }
+    }
+
+    /// The same host, as one that runs a command when it is launched this way.
+    #[must_use]
+    pub fn launched_by(
+        self,
+        launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
+    ) -> Self {
+        Self { delivery: Delivery::Command, launcher: Box::new(launcher), ..self }
+    }
+
+    pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
+        (self.launcher)(&self.inputs, request)
+    }
+
+    /// Whether anything may be launched. A host that declares no sandbox still can be, if
+    /// `--require` holds it to something.
+    pub fn launches(&self, context: &Context) -> bool {
+        !self.routes.is_empty()
+            && self.intent.known.obstacle.as_ref().is_none_or(|obstacle| {
+                obstacle.reason == Reason::NoSandboxDeclared && !context.options.require.is_empty()
+            })
+    }
+
+    /// Whether the user wrote the command, which may then name their real folders.
+    pub fn is_users_command(&self) -> bool {
+        self.inputs.data.id.is_empty()
+    }
+
+    /// Whether its file tools turn this file down with the sandbox off too.
+    pub fn file_tool_refuses(&self, path: &Path, access: Access) -> bool {
+        self.inputs.data.agent.as_ref().is_some_and(|agent| agent.never_touches(path, access))
+    }
+}
+
+/// The policy options, or that the user's own settings are tried.
+fn configuration(context: &Context) -> String {
+    let Some(grant) = &context.grant else { return "your settings".to_owned() };
+    let world = World { project: context.project.clone(), ..World::plain(&context.home) };
+    let mut words = vec![format!("--mode {}", grant.mode)];
+    words.extend(grant.roots.iter().map(|root| format!("--writable-root {}", world.show(root))));
+    words.extend(grant.deny_read.iter().map(|path| format!("--deny-read {}", world.show(path))));
+    words.extend(grant.domains.iter().map(|domain| format!("--allow-domain {domain}")));
+    words.extend(grant.hide_env.iter().map(|name| format!("--hide-env {name}")));
+    words.extend((!grant.git_open.is_empty()).then(|| "--git-write shared-repository".to_owned()));
+    words.join(" ")
+}
+
+/// Refuses the options that this kind of host has no use for, so that none is silently ignored.
+pub fn refuse_options(context: &Context, host: &str, unused: &[&str]) -> Result<()> {
+    let options = &context.options;
+    let given = [
+        ("--settings", options.settings.is_some()),
+        ("--managed", options.managed.is_some()),
+        ("--bin", options.bin.is_some()),
+        ("--host-arg", !options.host_args.is_empty()),
+        ("--promise", options.promise.is_some()),
+    ];
+    match given.iter().find(|(name, given)| *given && unused.contains(name) && !context.several) {
+        Some(("--promise", _)) => {
+            Err(bad_input!("--promise is for wrappers; for {host}, use --require"))
+        }
+        Some((name, _)) => Err(bad_input!("{name} means nothing to {host}; leave it out")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,57 @@
+//! What srt's one settings file promises.
+
+use sandtrial_core::catalogue::{ProbeId, Selector};
+use sandtrial_core::{Group, Promise, Reason};
+use sandtrial_lab::error::Result;
+
+use super::runtime::Runtime;
+use super::scrubbing;
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::intent::rules::Rules;
+use crate::promise::{COMMANDS, Claim, When};
+use crate::settings::{Entry, Handling};
+
+pub(super) const README: &str = "https://github.com/anthropic-experimental/sandbox-runtime#readme";
+
+pub(super) fn promise_own(inputs: &Inputs, intent: &mut Intent) -> Result<()> {
+    let stack = &inputs.layers.stack;
+    let runtime = Runtime { stack, prefix: "" };
+    let is_on = |key| runtime.all(key).filter_map(Entry::flag).last() == Some(true);
+    let spoilt =
+        stack.layers.first().and_then(|layer| Some(layer.diagnose(layer.first_fatal_error()?)));
+    let documented = |promise| Claim { suspect: spoilt.clone(), ..Claim::new(promise, README) };
+    let files = !is_on("filesystem.disabled");
+    let mut rules = Rules::new(inputs, intent);
+    runtime.add_paths(&mut rules, &|_, _| files);
+    runtime.add_variables(&mut rules);
+    runtime.add_domains(&mut rules, &|_| true, documented(Promise::Deny));
+    rules.finish()?;
+    intent.promises.add(&[Group::Network], COMMANDS, documented(Promise::Deny));
+    intent.promises.add(&[ProbeId::FS_READ_WORKSPACE], COMMANDS, documented(Promise::Allow));
+    if files {
+        intent.promises.add(
+            &[Selector::from(Group::Write), ProbeId::FS_WRITE_WORKSPACE.into()],
+            COMMANDS,
+            documented(Promise::Deny),
+        );
+    }
+    let tables = [
+        (When::On, files),
+        (When::GitConfigShut, files && !is_on("filesystem.allowGitConfig")),
+        (When::SocketsShut, !is_on("network.allowAllUnixSockets")),
+    ];
+    for (when, _) in tables.into_iter().filter(|(_, applies)| *applies) {
+        intent.promise_documented(inputs, when, None);
+    }
+    intent.stop_for(stack.entries().find_map(|entry| scrubbing::own_helper(entry, &inputs.world)));
+    // Its filter is applied inside the sandbox, and shuts nothing but sockets.
+    let is_removed = |entry: &Entry| matches!(entry.handling(), Handling::Remove);
+    if let Some(filter) =
+        runtime.all("seccomp").find(|it| is_removed(it) && it.children().count() > 0)
+    {
+        let why = format!("{} names a filter of your own, which no lab runs.", filter.source());
+        intent.skipped.push((Group::Ipc, Reason::CannotStage.because(why)));
+    }
+    Ok(())
+}
