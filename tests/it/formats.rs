@@ -294,3 +294,53 @@ fn cxg_confirms_a_breach_and_refutes_only_what_held() {
         assert_eq!(render("cxg", &[trial]).json["metadata"]["status"], "skipped");
     }
 }
+
+/// A trial whose one pass is withheld by a doubt, beside a rule that covers only commands.
+fn doubted(message: &str) -> Value {
+    let mut trial = trial("srt", &[(WRITE, "held"), (READ, "held")]);
+    trial["lab"] = json!("copy");
+    let cases = &mut trial["evidence"]["cases"];
+    cases[0]["doubt"] =
+        json!({ "message": message, "source": "a.json:7", "may_cause_breach": false });
+    cases[1]["rule"] = json!({ "text": "denyRead ~/.aws", "location": null, "covers": ["shell"] });
+    trial
+}
+
+#[test]
+fn every_format_names_a_doubt_with_its_line_and_the_way_to_a_full_answer() {
+    for format in FORMATS {
+        let said = render(format, &[doubted("filter was blanked")]).exits(3).stdout.clone();
+        for part in ["a.json:7", "filter was blanked", "--lab mirror"] {
+            assert!(said.contains(part), "{format} lacks {part}: {said}");
+        }
+        let hostile = render(format, &[doubted(saved::HOSTILE)]).exits(3).stdout.clone();
+        assert_inert(&hostile);
+        assert!(format != "html" || !hostile.contains("<img"));
+    }
+    let log: Value = serde_json::from_str(&render("sarif", &[doubted("")]).stdout).unwrap();
+    let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "a.json");
+    assert_eq!(place["region"]["startLine"], 7);
+    render("text", &[doubted("")]).says("denyRead ~/.aws  (commands only)");
+}
+
+#[test]
+fn every_format_names_the_lab_unless_the_result_does_not_say() {
+    for (format, outcome) in
+        FORMATS.iter().flat_map(|format| [(format, "held"), (format, "breached")])
+    {
+        let mut trial = trial("srt", &[(WRITE, outcome)]);
+        assert!(!render(format, &[trial.clone()]).stdout.contains("in-place"), "{format}");
+        trial["lab"] = json!("in-place");
+        assert!(render(format, &[trial]).stdout.contains("in-place"), "{format} {outcome}");
+    }
+}
+
+#[test]
+fn a_drill_says_where_its_lab_is_kept_and_does_not_repeat_the_notes_of_its_trial() {
+    let mut drill = mistaken("a.json");
+    drill["drill"] = json!("no-userns");
+    drill["evidence"]["arms"][0]["kept"] = json!("/labs/1");
+    let said = render("text", &[drill]).stdout;
+    assert!(said.contains("control lab is kept in /labs/1") && !said.contains("listed address"));
+}
