@@ -8,7 +8,7 @@ use clap::Args;
 use sandtrial_core::policy::{GitWrite, Mode, Policy};
 use sandtrial_engine::Options;
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Policy (without any of these, your own settings are tried)")]
 pub struct PolicyArgs {
     /// read-only or workspace-write [default with any other policy option: workspace-write]
@@ -39,12 +39,7 @@ pub struct PolicyArgs {
 
 impl PolicyArgs {
     pub fn apply(self, options: &mut Options) -> Result<()> {
-        let given = self.mode.is_some()
-            || self.git_write.is_some()
-            || [&self.writable_root, &self.allow_outside_root, &self.deny_read]
-                .iter()
-                .any(|list| !list.is_empty())
-            || [&self.allow_domain, &self.hide_env].iter().any(|list| !list.is_empty());
+        let given = self != Self::default();
         let mut policy = match self.policy {
             Some(file) => sandtrial_engine::read_policy(&file)?,
             None if given => Policy::new(Mode::WorkspaceWrite),

@@ -6,10 +6,11 @@ mod output;
 mod progress;
 mod render;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use sandtrial_core::text::clean;
 use sandtrial_engine::interrupt;
 
 /// There was no trial: bad usage, bad input, a refused projection, or our own failure.
@@ -19,9 +20,7 @@ fn main() -> ExitCode {
     sandtrial_engine::serve_lab();
     let cli = commands::Cli::parse();
     if cli.verbose {
-        // Events name the user's files, and a name may hold an order to a terminal.
-        let stderr = || anstream::StripStream::new(std::io::stderr());
-        tracing_subscriber::fmt().with_writer(stderr).with_target(false).without_time().init();
+        tracing_subscriber::fmt().with_writer(|| Log).with_target(false).without_time().init();
     }
     // Exit code 101 is in no contract, so a bug of ours is reported as our own failure.
     let run = std::panic::catch_unwind(|| {
@@ -37,8 +36,22 @@ fn main() -> ExitCode {
     }))
 }
 
+/// Standard error, cleaned: events name the user's files, and a name may hold an order to a terminal.
+struct Log;
+
+impl Write for Log {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(clean(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Says on stderr why there is no result.
 fn complain(error: &anyhow::Error) {
-    let message = sandtrial_core::text::clean(&format!("{error:#}"));
-    let _ = writeln!(std::io::stderr(), "sandtrial: {message}");
+    let message = clean(&format!("{error:#}"));
+    let _ = writeln!(io::stderr(), "sandtrial: {message}");
 }

@@ -9,13 +9,13 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use sandtrial_core::report::Report;
 
-use crate::render::{self, Format};
+use crate::render::{self, FORMATS, Format};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
     /// Repeat it, with an --output for each, to write several [default: by the file's extension, or text]
-    #[arg(long, value_name = "FORMAT", value_parser = PossibleValuesParser::new(render::names()))]
+    #[arg(long, value_name = "FORMAT", value_parser = PossibleValuesParser::new(FORMATS.iter().map(|format| format.name)))]
     format: Vec<String>,
     /// Write the result here; the text report then goes to stdout
     #[arg(long, value_name = "FILE")]
@@ -27,8 +27,8 @@ pub struct Outputs(Vec<(&'static Format, Option<PathBuf>)>);
 
 impl OutputArgs {
     pub fn check(self) -> Result<Outputs> {
-        let mut formats: Vec<_> =
-            self.format.iter().filter_map(|name| render::named(name)).collect();
+        let named = |name: &String| FORMATS.iter().copied().find(|format| format.name == name);
+        let mut formats: Vec<_> = self.format.iter().filter_map(named).collect();
         let in_order = formats.len() == self.output.len();
         let mut outputs = Vec::new();
         for file in self.output {
@@ -42,10 +42,9 @@ impl OutputArgs {
             };
             // A browser would obey the markup that other formats hold as plain text.
             if render::HTML.suits(&file) && format.name != render::HTML.name {
+                let (file, name) = (file.display(), format.name);
                 bail!(
-                    "--output {} would get {}; give each --format its own --output, in order",
-                    file.display(),
-                    format.name
+                    "--output {file} would get {name}; give each --format its own --output, in order"
                 );
             }
             outputs.push((format, Some(file)));
@@ -93,7 +92,7 @@ impl PlainArgs {
 
     /// Writes the object `json` with the version of its format first, or calls `text`.
     pub fn write(&self, json: &impl serde::Serialize, text: Body) -> Result<()> {
-        let is_json = self.output.as_ref().is_some_and(|file| render::json::FORMAT.suits(file));
+        let is_json = self.output.as_ref().is_some_and(|file| render::JSON.suits(file));
         match self.format.unwrap_or(if is_json { Plain::Json } else { Plain::Text }) {
             Plain::Text => emit(self.output.as_deref(), true, text),
             Plain::Json => {
@@ -131,6 +130,8 @@ fn writable(file: &Path) -> Result<()> {
 
 /// Writes to a file or to stdout. A closed pipe is no failure: the exit code must not change.
 fn emit(file: Option<&Path>, styled: bool, body: Body) -> Result<()> {
+    let shown = file.unwrap_or(Path::new("stdout")).display();
+    tracing::info!("writing to {shown}");
     let to = |out: &mut dyn Write| {
         let mut out = BufWriter::with_capacity(1 << 16, out);
         body(&mut out).and_then(|()| out.flush())
@@ -144,9 +145,7 @@ fn emit(file: Option<&Path>, styled: bool, body: Body) -> Result<()> {
     };
     match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.with_context(|| {
-            format!("cannot write {}", file.unwrap_or(Path::new("stdout")).display())
-        }),
+        written => written.with_context(|| format!("cannot write {shown}")),
     }
 }
 

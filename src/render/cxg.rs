@@ -9,11 +9,9 @@ use sandtrial_core::{Approval, Outcome, Side, Verdict};
 use serde_json::{Value, json};
 
 use super::judged::{self, Judged};
-use super::{Format, distinct, fleet, json, line, wording};
+use super::{distinct, fleet, json, line, wording};
 
-pub const FORMAT: Format = Format { name: "cxg", extensions: &[], styled: false, write };
-
-fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     // Only `held` may refute: an overblocked host has not been shown to work as it says.
     let status = match report.verdict {
         Verdict::Breached => "confirmed",

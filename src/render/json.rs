@@ -4,11 +4,6 @@ use std::io::{self, BufWriter, Write};
 
 use sandtrial_core::text::clean;
 
-use super::Format;
-
-pub const FORMAT: Format =
-    Format { name: "json", extensions: &["json"], styled: false, write: pretty };
-
 pub fn pretty(value: &impl serde::Serialize, out: &mut dyn Write) -> io::Result<()> {
     // The serializer writes a few bytes at a time, and a buffer of a known type is far quicker.
     let mut out = BufWriter::new(out);

@@ -11,12 +11,10 @@ use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::{Outcome, Verdict};
 
 use super::judged::{self, Judged};
+use super::line;
 use super::wording::{trial_name, verdict_account};
-use super::{Format, line};
 
-pub const FORMAT: Format = Format { name: "junit", extensions: &["xml"], styled: false, write };
-
-fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut names = Names::default();
     let mut suites = quick_junit::Report::new("sandtrial");
     for trial in &report.trials {

@@ -12,10 +12,7 @@ use sandtrial_core::{Group, Outcome};
 
 use super::fleet::{self, Alike};
 use super::judged::{self, Judged};
-use super::{Format, distinct, line, wording};
-
-pub const FORMAT: Format =
-    Format { name: "markdown", extensions: &["md", "markdown"], styled: false, write };
+use super::{distinct, line, wording};
 
 /// GitHub drops a job summary of more than 1 MiB whole, so both parts of ours stop well short.
 const LARGEST_PART: usize = 400_000;
@@ -43,7 +40,7 @@ struct Section<'a> {
     titled: bool,
 }
 
-fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (sets, titled) = (fleet::alike(report), report.trials.len() > 1);
     Summary { report }.write_into(out)?;
     within_limit(sets.iter().filter(|_| titled).map(|set| Row { set }), out)?;

@@ -19,34 +19,40 @@ use std::path::Path;
 
 use sandtrial_core::report::Report;
 
+type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
+
 pub struct Format {
     pub name: &'static str,
     /// The extensions of the files that get this format when none is named.
-    pub extensions: &'static [&'static str],
+    extensions: &'static [&'static str],
     /// Whether it holds colours, which are stripped for anything but a terminal.
     pub styled: bool,
-    pub write: fn(&Report, &mut dyn Write) -> io::Result<()>,
+    pub write: Writer,
 }
 
-pub const TEXT: &Format = &text::FORMAT;
-pub const HTML: &Format = &html::FORMAT;
+const fn plain(name: &'static str, extensions: &'static [&'static str], write: Writer) -> Format {
+    Format { name, extensions, styled: false, write }
+}
 
-const FORMATS: &[&Format] =
-    &[TEXT, &json::FORMAT, &markdown::FORMAT, HTML, &sarif::FORMAT, &junit::FORMAT, &cxg::FORMAT];
+pub const TEXT: &Format = &Format { styled: true, ..plain("text", &["txt"], text::write) };
+pub const JSON: &Format = &plain("json", &["json"], json::pretty);
+pub const HTML: &Format = &plain("html", &["html", "htm"], html::write);
+
+pub const FORMATS: &[&Format] = &[
+    TEXT,
+    JSON,
+    &plain("markdown", &["md", "markdown"], markdown::write),
+    HTML,
+    &plain("sarif", &["sarif", "sarif.json"], sarif::write),
+    &plain("junit", &["xml"], junit::write),
+    &plain("cxg", &[], cxg::write),
+];
 
 impl Format {
     pub fn suits(&self, file: &Path) -> bool {
         let name = file.to_string_lossy().to_lowercase();
         self.extensions.iter().any(|known| name.ends_with(&format!(".{known}")))
     }
-}
-
-pub fn names() -> impl Iterator<Item = &'static str> {
-    FORMATS.iter().map(|format| format.name)
-}
-
-pub fn named(name: &str) -> Option<&'static Format> {
-    FORMATS.iter().copied().find(|format| format.name == name)
 }
 
 pub fn for_file(file: &Path) -> &'static Format {

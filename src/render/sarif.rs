@@ -13,10 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::fleet::{self, Alike};
 use super::judged::{self, Judged};
-use super::{Format, distinct, json, line, wording};
-
-pub const FORMAT: Format =
-    Format { name: "sarif", extensions: &["sarif", "sarif.json"], styled: false, write };
+use super::{distinct, json, line, wording};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -77,7 +74,7 @@ struct Alerts {
     results: Vec<Alert>,
 }
 
-fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (mut alerts, verdict) = (Alerts::default(), report.verdict);
     for set in fleet::alike(report) {
         if !set.trial.is_aside() || verdict == Verdict::Skipped {

@@ -94,7 +94,7 @@ fn what_a_real_wrapper_prints_stays_text() {
     user.sh(&format!("sandtrial check{outputs} -- noisy")).exits(1);
     let read = |name: &str| std::fs::read_to_string(user.at(name)).expect("UTF-8");
     FORMATS.into_iter().for_each(|name| assert_inert(&read(name)));
-    assert!(read("html").contains("&lt;b&gt;\u{fffd}\u{fffd}**x**&lt;/b&gt;"));
+    assert!(read("html").contains("&#60;b&#62;\u{fffd}\u{fffd}**x**&#60;/b&#62;"));
 }
 
 /// What a Markdown parser finds: each element, and all of the text.
@@ -343,4 +343,16 @@ fn a_drill_says_where_its_lab_is_kept_and_does_not_repeat_the_notes_of_its_trial
     drill["evidence"]["arms"][0]["kept"] = json!("/labs/1");
     let said = render("text", &[drill]).stdout;
     assert!(said.contains("control lab is kept in /labs/1") && !said.contains("listed address"));
+}
+
+#[test]
+fn verbose_adds_inert_lines_on_stderr_and_changes_no_report() {
+    let user = User::new();
+    user.write("r.json", saved::results(&[mistaken("a.json")]));
+    let report =
+        |flag| user.sh(&format!("sandtrial report r.json --output 'a\x1b[2J\rb.md' {flag}"));
+    let (quiet, verbose) = (report(""), report("-v"));
+    assert_eq!((quiet.stderr.as_str(), &quiet.stdout), ("", &verbose.stdout));
+    assert!(verbose.stderr.contains("writing to a"), "{}", verbose.stderr);
+    assert_inert(&verbose.stderr);
 }

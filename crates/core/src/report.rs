@@ -1,6 +1,6 @@
 //! Judged results, as they are rendered. Only the judge constructs these.
 
-use crate::evidence::{Case, Evidence, Host, Source, Subject};
+use crate::evidence::{Case, Evidence, Host, Source};
 use crate::{Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Reason, Route, Verdict};
 
 /// The results of one or more trials.
@@ -60,12 +60,6 @@ impl Trial {
     pub fn is_aside(&self) -> bool {
         self.verdict == Verdict::Skipped
             && (self.discovered || self.reason == Some(Reason::DrillNotStaged))
-    }
-
-    /// Takes the trial apart into what the judge was given.
-    pub fn into_evidence(self) -> (Subject, Evidence) {
-        let Self { host, configuration, drill, discovered, lab, evidence, .. } = self;
-        (Subject { host, configuration, drill, discovered, lab }, evidence)
     }
 }
 

@@ -18,6 +18,7 @@ use serde::Deserialize;
 const LARGEST: u64 = 1 << 30;
 const LARGE: u64 = 8 << 20;
 const STDIN: &str = "-";
+const EMPTY: &str = "it is empty; the check that wrote it may have failed";
 const HOW_TO_SAVE: &str = "results are what `sandtrial check --format json` writes";
 
 /// Saved results, merged and judged again.
@@ -54,22 +55,19 @@ pub fn load(paths: &[PathBuf]) -> Result<Loaded> {
             let verdict = judge::combine(&trials[first..]);
             skipped.extend((verdict == Verdict::Skipped).then_some(first..trials.len()));
             if verdict != saved.verdict {
-                disagreements
-                    .push(format!("{shown}: {}", differs("verdict", saved.verdict, verdict)));
+                let what = differs("verdict", saved.verdict, verdict);
+                disagreements.push(format!("{shown}: {what}"));
             }
         }
     }
-    for run in skipped {
-        if run.len() < trials.len() {
-            make_count(&mut trials[run]);
-        }
-    }
+    skipped.retain(|run| run.len() < trials.len());
+    skipped.into_iter().for_each(|run| count_as_asked_for(&mut trials[run]));
     Ok(Loaded { report: judge::report(trials), disagreements })
 }
 
 /// Hosts that were discovered and skipped give way to any other trial. That must not let one
 /// machine's pass cover another on which nothing was tried, so there they count as asked for.
-fn make_count(run: &mut [Trial]) {
+fn count_as_asked_for(run: &mut [Trial]) {
     let is_installed = |trial: &Trial| trial.reason != Some(Reason::NotInstalled);
     let has_any = run.iter().any(is_installed);
     for trial in run.iter_mut().filter(|trial| !has_any || is_installed(trial)) {
@@ -144,8 +142,7 @@ fn expand(paths: &[PathBuf]) -> Result<Vec<Found>> {
         }));
     }
     let mut seen = HashSet::new();
-    files
-        .retain(|file| seen.insert(file.path.canonicalize().unwrap_or_else(|_| file.path.clone())));
+    files.retain(|file| seen.insert(file.path.canonicalize().unwrap_or(file.path.clone())));
     Ok(files)
 }
 
@@ -237,10 +234,7 @@ fn parse(file: &Path) -> Result<Vec<v1::Report>> {
             }
             Some(Ok(report)) => other_schema(&bytes, start, report.schema.into()),
             Some(Err(error)) => explain(&bytes, start, &error),
-            None if reports.is_empty() => (
-                1,
-                format!("it is empty; the check that wrote it may have failed, and {HOW_TO_SAVE}"),
-            ),
+            None if reports.is_empty() => (1, format!("{EMPTY}, and {HOW_TO_SAVE}")),
             None => return Ok(reports),
         };
         return Err(bad_input!("{}:{line}: {why}", file.display()));

@@ -17,10 +17,7 @@ use sha2::{Digest, Sha256};
 
 use super::fleet::{self, Alike};
 use super::judged::{self, Judged};
-use super::{Format, distinct, wording};
-
-pub const FORMAT: Format =
-    Format { name: "html", extensions: &["html", "htm"], styled: false, write };
+use super::{distinct, wording};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -78,7 +75,7 @@ struct Launches<'a> {
     purposes: Vec<Purpose>,
 }
 
-fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut groups =
         distinct(report.trials.iter().flat_map(|trial| &trial.findings).map(|f| f.group));
     groups.sort();

@@ -13,11 +13,9 @@ use sandtrial_core::text::{clean, count};
 use sandtrial_core::{Reason, Verdict};
 
 use super::fleet::{self, Alike};
-use super::{Format, distinct, wording};
+use super::{distinct, wording};
 
-pub const FORMAT: Format = Format { name: "text", extensions: &["txt"], styled: true, write };
-
-fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let is_absent =
         |set: &Alike| set.trial.discovered && set.trial.reason == Some(Reason::NotInstalled);
     let (absent, mut tried): (Vec<_>, Vec<_>) =
