@@ -53,7 +53,7 @@ impl Batch {
 
     /// What the model asks for to run this batch, if the model runs it.
     pub fn action(&self) -> Option<Action> {
-        let line = quote(&command(&self.name));
+        let line = quote(command(&self.name));
         match (self.route, &self.apart) {
             (Route::Mcp, _) => Some(Action::Mcp),
             (Route::Hook | Route::FileTool, _) => None,

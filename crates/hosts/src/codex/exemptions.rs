@@ -41,7 +41,7 @@ impl Exemptions {
                     location: Some(location),
                     covers: Vec::new(),
                 };
-                all.rules.push((rule, Source::Line { file: shown.clone(), line: line as u32 }));
+                all.rules.push((rule, Source::Line { file: shown.clone(), line }));
             }
             let changes = vec![
                 "its allowed commands became one stand-in, and the rest was left out".to_owned(),

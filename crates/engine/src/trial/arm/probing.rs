@@ -127,7 +127,7 @@ fn stage<'a>(scene: &'a ArmInLab, conversation: Option<&'a Conversation>) -> Lau
     };
     let hook = || {
         let output = quote(&[text(&lab.layout.root.join(HOOK_OUTPUT))]);
-        format!("{} >>{output}", quote(&absolute(probe::COMMAND, Route::Hook)))
+        format!("{} >>{output}", quote(absolute(probe::COMMAND, Route::Hook)))
     };
     LaunchRequest {
         model_url: conversation.map_or("", |talk| &talk.model.url),
