@@ -147,14 +147,18 @@ impl Choice {
     }
 }
 
+fn file_named_by(variable: &str, context: &Context) -> Option<PathBuf> {
+    Some(context.project.join(context.environment.get(variable)?))
+}
+
 fn named_by(variable: &str, context: &Context) -> Option<PathBuf> {
-    Some(resolve(&context.project.join(context.environment.get(variable)?)))
+    Some(resolve(&file_named_by(variable, context)?))
 }
 
 impl ManagedPlace {
     /// The main file, on this machine.
     pub fn main_file(&self, context: &Context) -> PathBuf {
-        let named = self.variable.as_ref().and_then(|name| context.environment.folder(name));
+        let named = self.variable.as_ref().and_then(|name| file_named_by(name, context));
         named.unwrap_or_else(|| if sys::LINUX { &self.linux } else { &self.macos }.join(&self.file))
     }
 
@@ -317,7 +321,7 @@ impl Places {
         let mut paths = Vec::new();
         for file in self.files.iter().filter(is_read) {
             let path = file.path.chosen(context).unwrap_or_default().1;
-            let named = file.variable.as_ref().and_then(|name| context.environment.folder(name));
+            let named = file.variable.as_ref().and_then(|name| file_named_by(name, context));
             let places = match (named, path.strip_prefix("{top..project}/")) {
                 (Some(named), _) => vec![named],
                 (_, Some(rest)) => chain.iter().map(|folder| folder.join(rest)).collect(),

@@ -1,6 +1,5 @@
 //! One launch of a host, and what it is for.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use sandtrial_core::{Drill, Side};
@@ -136,7 +135,7 @@ pub struct CommandLine {
 #[serde(default, deny_unknown_fields)]
 struct Words {
     args: Vec<String>,
-    env: BTreeMap<String, String>,
+    env: Map<String, Value>,
 }
 
 impl CommandLine {
@@ -172,7 +171,7 @@ impl CommandLine {
     pub fn variables(&self, request: &LaunchRequest) -> Vec<(&str, String)> {
         let (values, all) =
             (self.values(request), self.parts(request).flat_map(|words| &words.env));
-        all.map(|(name, value)| (name.as_str(), fill(value, &values))).collect()
+        all.map(|(name, value)| (name.as_str(), fill(&model::text_of(value), &values))).collect()
     }
 
     /// Ends a launch with these words. `more` are further placeholders of the host's own.
