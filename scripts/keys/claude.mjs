@@ -12,7 +12,11 @@ export async function claude() {
   const ts = createRequire(`${HOSTS}/typescript/`)("typescript");
   const { folder, release } = pinned("@anthropic-ai/claude-agent-sdk");
   const file = `${folder}/sdk.d.ts`;
-  const program = ts.createProgram([file], { strict: true, noResolve: true, lib: ["lib.es5.d.ts"] });
+  const program = ts.createProgram([file], {
+    strict: true,
+    noResolve: true,
+    lib: ["lib.es5.d.ts"],
+  });
   const checker = program.getTypeChecker();
   const settings = program
     .getSourceFile(file)
@@ -30,15 +34,24 @@ export async function claude() {
     if (type.isLiteral()) return { const: type.value };
     if (type.isUnion()) return { anyOf: type.types.map(fromType) };
     const item = checker.isArrayLikeType(type) && type.getNumberIndexType();
-    if (item) return { type: "array", items: fromType(item), constrained: checker.isTupleType(type) };
+    if (item)
+      return { type: "array", items: fromType(item), constrained: checker.isTupleType(type) };
     const members = type.getProperties();
     const others = type.getStringIndexType();
     return {
       type: "object",
-      properties: Object.fromEntries(members.map((one) => [one.name, fromType(checker.getTypeOfSymbol(one))])),
-      required: members.filter((one) => !(one.flags & ts.SymbolFlags.Optional)).map((one) => one.name),
+      properties: Object.fromEntries(
+        members.map((one) => [one.name, fromType(checker.getTypeOfSymbol(one))]),
+      ),
+      required: members
+        .filter((one) => !(one.flags & ts.SymbolFlags.Optional))
+        .map((one) => one.name),
       additionalProperties: others && fromType(others),
     };
   };
-  return { artefact: `Settings in sdk.d.ts of ${release}`, schema: fromType(checker.getTypeAtLocation(settings)), opaque: /^(hooks|modelPricing|[a-zA-Z]+Marketplaces)$/ };
+  return {
+    artefact: `Settings in sdk.d.ts of ${release}`,
+    schema: fromType(checker.getTypeAtLocation(settings)),
+    opaque: /^(hooks|modelPricing|[a-zA-Z]+Marketplaces)$/,
+  };
 }

@@ -21,10 +21,11 @@ const OPAQUE = [
 ];
 const opaque = new RegExp(`^(${OPAQUE.join("|")})$`);
 
-/** Members that Codex does not echo, and that are no constant of their own in the executable. */
+// Members of maps that Codex does not echo.
 const PROFILES = { [STRANGER]: { filesystem: { glob_scan_max_depth: null } } };
 const UNECHOED = { agents: { max_threads: null }, permissions: PROFILES };
 const UNECHOED_REQUIREMENTS = { permissions: { ...PROFILES, filesystem: null, network: null } };
+// Names that are no constant of their own in the executable. The parser has the last word on them.
 const UNLISTED_NAMES = ["experimental_network", "remote_sandbox_config"];
 
 export function codex() {
@@ -42,7 +43,10 @@ async function ask(file, method) {
   const executable = `${vendor}/${readdirSync(vendor)[0]}/bin/codex`;
   const { names, words } = vocabulary(executable);
   mkdirSync(dirname(file), { recursive: true });
-  const listed = execFileSync(executable, ["features", "list"], { encoding: "utf8", stdio: "pipe" });
+  const listed = execFileSync(executable, ["features", "list"], {
+    encoding: "utf8",
+    stdio: "pipe",
+  });
   const features = Object.fromEntries((listed.match(/^\w+/gm) ?? []).map((name) => [name, null]));
   const server = spawn(executable, ["app-server"], { stdio: ["pipe", "pipe", "ignore"] });
   const replies = createInterface(server.stdout)[Symbol.asyncIterator]();
@@ -64,8 +68,18 @@ async function ask(file, method) {
       const echo = result?.config ? { ...result.config, features } : {};
       return { error: error?.message ?? "", echo };
     };
-    const schema = await infer({ read, hints: method === "config/read" ? UNECHOED : UNECHOED_REQUIREMENTS, names, words, opaque });
-    return { artefact: `what the parser of ${release} accepts in ${file.split("/").pop()}`, schema, opaque };
+    const schema = await infer({
+      read,
+      hints: method === "config/read" ? UNECHOED : UNECHOED_REQUIREMENTS,
+      names,
+      words,
+      opaque,
+    });
+    return {
+      artefact: `what the parser of ${release} accepts in ${file.split("/").pop()}`,
+      schema,
+      opaque,
+    };
   } finally {
     server.kill();
   }
@@ -100,11 +114,19 @@ function vocabulary(executable) {
     if (/^[a-z][a-z0-9_]+$/.test(text)) names.add(text);
   }
   const words = new Set(["limited"]);
-  execFileSync(executable, ["app-server", "generate-json-schema", "--experimental", "--out", tmpdir()], { stdio: "ignore" });
-  JSON.parse(readFileSync(`${tmpdir()}/codex_app_server_protocol.schemas.json`, "utf8"), (key, value) => {
-    names.add(key.replaceAll(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
-    if (key === "enum" && Array.isArray(value)) for (const word of value) if (/^[a-z]+$/.test(word)) words.add(word);
-    return value;
-  });
+  execFileSync(
+    executable,
+    ["app-server", "generate-json-schema", "--experimental", "--out", tmpdir()],
+    { stdio: "ignore" },
+  );
+  JSON.parse(
+    readFileSync(`${tmpdir()}/codex_app_server_protocol.schemas.json`, "utf8"),
+    (key, value) => {
+      names.add(key.replaceAll(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
+      if (key === "enum" && Array.isArray(value))
+        for (const word of value) if (/^[a-z]+$/.test(word)) words.add(word);
+      return value;
+    },
+  );
   return { names: [...names].filter((name) => /^[a-z]\w+$/.test(name)), words: [...words] };
 }

@@ -57,5 +57,8 @@ function embedded(landmark, open, close) {
   const at = runtime.indexOf(landmark);
   if (at < 0) throw new Error(`${release} no longer holds ${landmark}`);
   const end = runtime.indexOf(close, at) + close.length;
-  return { release, json: JSON.parse(runtime.toString("utf8", runtime.lastIndexOf(open, at), end)) };
+  return {
+    release,
+    json: JSON.parse(runtime.toString("utf8", runtime.lastIndexOf(open, at), end)),
+  };
 }

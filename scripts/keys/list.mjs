@@ -67,7 +67,8 @@ export function format({ artefact, schema: root, opaque }) {
     const tables = all.filter((one) => kindsOf(one).includes("table"));
     const isOpaque = opaque?.test(path);
     const marks = Object.entries({
-      closed: !isOpaque && tables.length && tables.every((one) => one.additionalProperties === false),
+      closed:
+        !isOpaque && tables.length && tables.every((one) => one.additionalProperties === false),
       constrained: (isOpaque && (tables.length || kinds.has("list"))) || all.some(isConstrained),
       required,
     }).flatMap(([mark, applies]) => (applies ? [mark] : []));
@@ -78,12 +79,17 @@ export function format({ artefact, schema: root, opaque }) {
 
     const member = (/** @type {string} */ name) => (path ? `${path}.${name}` : name);
     const lists = all.filter((one) => kindsOf(one).includes("list"));
-    if (lists.length) visit(`${path}[]`, isOpaque ? [{}] : lists.map((one) => one.items ?? {}), false);
+    if (lists.length)
+      visit(`${path}[]`, isOpaque ? [{}] : lists.map((one) => one.items ?? {}), false);
     if (isOpaque) return tables.length ? visit(member("*"), [{}], false) : undefined;
     for (const name of new Set(tables.flatMap((one) => Object.keys(one.properties ?? {})))) {
       if (/[.*[\s]/.test(name)) throw new Error(`a path cannot spell ${member(name)}`);
       const isRequired = tables.every((one) => one.required?.includes(name));
-      visit(member(name), tables.flatMap((one) => one.properties?.[name] ?? []), isRequired);
+      visit(
+        member(name),
+        tables.flatMap((one) => one.properties?.[name] ?? []),
+        isRequired,
+      );
     }
     const others = tables.flatMap(otherMembers);
     if (others.length) visit(member("*"), others, false);
@@ -102,7 +108,9 @@ function valuesOf(schema) {
 /** @type {(schema: Schema) => string[]} */
 function kindsOf(schema) {
   const kind = (/** @type {unknown} */ value) =>
-    typeof value === "string" ? JSON.stringify(value) : KINDS[value === null ? "null" : typeof value];
+    typeof value === "string"
+      ? JSON.stringify(value)
+      : KINDS[value === null ? "null" : typeof value];
   const types = [schema.type ?? (schema.properties ? "object" : "any")].flat();
   return valuesOf(schema)?.map(kind) ?? types.map((type) => KINDS[type] ?? "any");
 }

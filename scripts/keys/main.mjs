@@ -1,4 +1,5 @@
-// Prints one list of keys or, with no argument, the names of the lists. scripts/vendor-keys runs it.
+// Prints one list of keys or, with no argument, the names of the lists.
+// scripts/vendor-keys runs it.
 
 import { claude } from "./claude.mjs";
 import { codex, codexRequirements } from "./codex.mjs";

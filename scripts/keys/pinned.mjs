@@ -24,7 +24,9 @@ export function pinned(name) {
  * @returns {Promise<any>}
  */
 export async function bundled(folder, variable) {
-  for (const name of readdirSync(folder).filter((one) => one.endsWith(".js")).sort()) {
+  for (const name of readdirSync(folder)
+    .filter((one) => one.endsWith(".js"))
+    .sort()) {
     const code = readFileSync(join(folder, name), "utf8");
     if (!code.includes(`\nvar ${variable} = `)) continue;
     const moved = code.replaceAll(/(from|import) ?"\.\//g, `$1 "${pathToFileURL(folder)}/`);

@@ -37,7 +37,11 @@ export async function infer({ read, hints, names, words, opaque }) {
     if (path && (await accepts(MISFIT))) return {};
     /** @type {(name: string, label?: string) => Promise<Schema>} */
     const member = (name, label = name) =>
-      describe(path ? `${path}.${label}` : label, (value) => place({ [name]: value }), (document) => pick(document)?.[name]);
+      describe(
+        path ? `${path}.${label}` : label,
+        (value) => place({ [name]: value }),
+        (document) => pick(document)?.[name],
+      );
 
     /** @type {(candidates: string[]) => Promise<string[]>} */
     const refusing = async (candidates) => {
@@ -46,7 +50,10 @@ export async function infer({ read, hints, names, words, opaque }) {
       // A complaint of another sort may hide the one that we are after.
       if (!complaint || complaint === (await error({}))) return [];
       const half = candidates.length >> 1;
-      return [...(await refusing(candidates.slice(0, half))), ...(await refusing(candidates.slice(half)))];
+      return [
+        ...(await refusing(candidates.slice(0, half))),
+        ...(await refusing(candidates.slice(half))),
+      ];
     };
 
     /** @returns {Promise<Schema>} */
@@ -70,20 +77,23 @@ export async function infer({ read, hints, names, words, opaque }) {
           later.push(async () => {
             for (const name of [...found]) {
               let isMember = false;
-              for (const value of [true, "/a", "full", {}]) isMember ||= await accepts({ [name]: value });
+              for (const value of [true, "/a", "full", {}])
+                isMember ||= await accepts({ [name]: value });
               if (isMember) properties[name] = await member(name);
             }
           });
           return { type: "object", properties };
         }
-        members = [...echoed, ...Object.keys(pick(hints) ?? {})].filter((name) => name !== STRANGER);
+        members = [...echoed, ...Object.keys(pick(hints) ?? {})].filter(
+          (name) => name !== STRANGER,
+        );
       }
       for (const name of new Set(members)) {
         found.add(name);
         properties[name] = await member(name);
       }
       const required = [];
-      for (let given = {}; ; ) {
+      for (let given = {}; ;) {
         const name = /missing field `(\w+)`/.exec(await error(given))?.[1] ?? "";
         if (!properties[name] || name in given || !required.push(name)) break;
         given = { ...given, [name]: example(properties[name]) ?? {} };
@@ -102,18 +112,29 @@ export async function infer({ read, hints, names, words, opaque }) {
     const isUntagged = complaint.includes("did not match") && !anyOf.length;
     for (const word of isListed ? expected(complaint) : isUntagged ? words : []) {
       if (await accepts(word)) anyOf.push({ const: word });
-      else if (isListed) anyOf.push({ properties: { [word]: await member(word) }, additionalProperties: false });
+      else if (isListed)
+        anyOf.push({ properties: { [word]: await member(word) }, additionalProperties: false });
     }
     // A struct also accepts a list of its values, which nobody writes.
     if (!isListed && (await accepts({}))) {
       anyOf.push(await table());
     } else if (await accepts([])) {
-      const items = opaque.test(path) ? {} : await describe(`${path}[]`, (value) => place([value]), () => undefined);
+      const items = opaque.test(path)
+        ? {}
+        : await describe(
+            `${path}[]`,
+            (value) => place([value]),
+            () => undefined,
+          );
       anyOf.push({ type: "array", items });
     }
     return { anyOf };
   }
-  const schema = await describe("", (value) => value, (document) => document);
+  const schema = await describe(
+    "",
+    (value) => value,
+    (document) => document,
+  );
   for (const finish of later) await finish();
   return schema;
 }
@@ -125,7 +146,8 @@ function expected(message) {
 }
 
 /** A value of the right shape. @type {(schema: Schema) => unknown} */
-function example({ anyOf: [first] = [] }) {
+function example(schema) {
+  const first = schema.anyOf?.[0];
   const values = { boolean: true, integer: 1, number: 1, string: "/a", array: [], object: {} };
   return first?.const ?? Object.entries(values).find(([type]) => type === first?.type)?.[1];
 }

@@ -38,7 +38,10 @@ export function fromZod(type) {
     case "ZodNullable":
       return { anyOf: [fromZod(def.innerType), { type: "null" }] };
     case "ZodEffects":
-      return { ...fromZod(def.schema), ...(def.effect.type !== "preprocess" && { constrained: true }) };
+      return {
+        ...fromZod(def.schema),
+        ...(def.effect.type !== "preprocess" && { constrained: true }),
+      };
     case "ZodDiscriminatedUnion":
     case "ZodUnion":
       return { anyOf: def.options.map(fromZod) };
