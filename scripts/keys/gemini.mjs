@@ -10,7 +10,7 @@ export async function gemini() {
   const { folder, release } = pinned("@google/gemini-cli");
   return {
     artefact: `settingsZodSchema of ${release}`,
-    schema: fromZod(await bundled(`${folder}/bundle`, "settingsZodSchema")),
+    schema: fromZod(await bundled(`${folder}/bundle`, /^var (settingsZodSchema) = /m)),
     opaque: /^(hooks|modelConfigs|ui\.customThemes)$/,
   };
 }
@@ -18,7 +18,7 @@ export async function gemini() {
 /** @returns {Promise<Source>} */
 export async function qwen() {
   const { folder, release } = pinned("@qwen-code/qwen-code");
-  const properties = await bundled(`${folder}/chunks`, "SETTINGS_SCHEMA");
+  const properties = await bundled(`${folder}/chunks`, /^var (SETTINGS_SCHEMA) = /m);
   return {
     artefact: `SETTINGS_SCHEMA of ${release}`,
     schema: fromDefinition({ type: "object", properties }),
