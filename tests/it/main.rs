@@ -28,6 +28,8 @@ mod html;
 mod library;
 mod mcp;
 mod named_hosts;
+#[cfg(target_os = "linux")]
+mod pinned;
 mod project;
 mod report;
 mod report_schema;
