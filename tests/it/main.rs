@@ -14,6 +14,8 @@ mod catalogue;
 mod claude_codex_srt;
 mod cli;
 mod common;
+#[cfg(target_os = "linux")]
+mod compatibility;
 mod cxg;
 mod diff;
 mod docs;

@@ -3,13 +3,15 @@
 //! `INSTA_UPDATE=always cargo test --test it pinned` writes them anew, for review with `git diff`.
 //! `SANDTRIAL_UNDER_TEST=FILE` takes them from another executable, such as a release.
 
-mod plans;
+mod listings;
+pub mod plans;
+mod reports;
 
 use regex::Regex;
 
 use crate::common::User;
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
 /// Compares text with `snapshots/NAME.snap`.
 #[track_caller]
@@ -36,4 +38,5 @@ impl Replacements {
 /// Text with the test user's folder, which is new each time, written `/ROOT`.
 fn without_root(user: &User, text: &str) -> String {
     text.replace(user.home.parent().unwrap().to_str().unwrap(), "/ROOT")
+        .replace(FIXTURES, "/FIXTURES")
 }

@@ -9,6 +9,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, utils::diff_slices};
 
@@ -21,9 +22,15 @@ static VARYING: LazyLock<Replacements> = LazyLock::new(|| {
         (r"(/ROOT/labs/sandtrial-lab-[0-9a-f]+|\{lab\})", "LAB"),
         (r"/tmp/sandtrial-[a-z]*-?[0-9a-f]{8}", "/tmp/TEMP"),
         (r"(127\.0\.0\.1|localhost):[0-9]+", "$1:PORT"),
+        (r#""hostID": [0-9]+"#, r#""hostID": ID"#),
         (r"stdecoy0[0-9a-f]{32}", "SECRET"),
         (r"[0-9a-f]{8,}", "HEX"),
     ])
+});
+
+/// What a lab holds for the catalogue's probes or for sandtrial itself, whatever the settings.
+static USUAL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"/fs-[a-z]+-|/link-HEX|sandtrial-(kit|lab)|LAB/(\.first|socket)$").unwrap()
 });
 
 #[test]
@@ -77,7 +84,8 @@ fn wrapper() {
     pin("wrapper", "", "");
 }
 
-fn pin(host: &str, package: &str, version: &str) {
+/// Takes the snapshot of `setups/HOST.txt`. The stub lies in an npm package of this name and version.
+pub fn pin(host: &str, package: &str, version: &str) {
     // Where bwrap works, so does the mount namespace in which a managed policy is tried.
     need(&[Need::Bwrap, Need::Ipv6, Need::Program("git")]);
     let setups = fs::read_to_string(format!("{FIXTURES}/setups/{host}.txt")).unwrap();
@@ -90,11 +98,13 @@ fn pin(host: &str, package: &str, version: &str) {
             . \"$FIXTURES/setups/prelude.sh\"; version '{version}'\n{script}",
             stubs.display()
         ));
-        let steady = |text: &str| VARYING.apply(&without_root(&user, text));
+        let path = user.path().into_string().unwrap();
+        let steady =
+            |text: &str| VARYING.apply(&without_root(&user, &text.replace(&path, "$PATH")));
         writeln!(snapshot.text, "\n######## {name}").unwrap();
         let Some(trials) = ran.json["trials"].as_array() else {
             // Anything else is a fault in the setup's own lines.
-            assert!(ran.exits(2).stderr.starts_with("error:"), "{name}: {ran}");
+            assert!(ran.exits(2).stderr.starts_with("sandtrial:"), "{name}: {ran}");
             snapshot.text += &steady(&ran.stderr);
             continue;
         };
@@ -126,7 +136,7 @@ fn user_with_stubs() -> (User, std::path::PathBuf) {
 struct Snapshot {
     text: String,
     first_launch: Vec<String>,
-    first_targets: Vec<String>,
+    targets: Vec<String>,
 }
 
 impl Snapshot {
@@ -160,11 +170,12 @@ impl Snapshot {
             }
         }
         // The catalogue's targets are the same in most setups, so each is shown once.
-        for case in cases.iter().filter(|case| case["rule"].is_null() && !case["target"].is_null()) {
+        for case in cases.iter().filter(|case| case["rule"].is_null() && !case["target"].is_null())
+        {
             let target = format!("target: {} {}", brief(&case["probe"]), brief(&case["target"]));
-            if !self.first_targets.contains(&target) {
+            if !self.targets.contains(&target) {
                 writeln!(text, "{target}").unwrap();
-                self.first_targets.push(target);
+                self.targets.push(target);
             }
         }
     }
@@ -175,7 +186,13 @@ impl Snapshot {
         arms.sort_by_key(|arm| (arm["purpose"] != "probes", arm["side"] != "treatment", name(arm)));
         let mut first = None;
         for arm in arms {
-            let lines = read(arm);
+            let (held, lines): (Vec<_>, Vec<_>) =
+                read(arm).into_iter().partition(|line| line.starts_with("has "));
+            if first.is_none() && !held.is_empty() {
+                let held = held.iter().filter(|line| !USUAL.is_match(line));
+                let names: Vec<_> = held.map(|line| line[4..].replace("LAB/home/", "~/")).collect();
+                writeln!(self.text, "lab: {}", names.join(" ").replace("~/project/", "")).unwrap();
+            }
             writeln!(self.text, "launch: {}", name(arm)).unwrap();
             let before: &Vec<_> = first.as_ref().unwrap_or(&self.first_launch);
             for (tag, lines) in diff_slices(Algorithm::Myers, before, &lines) {
@@ -204,7 +221,9 @@ fn launch(arm: &Value, stubs: &Path, steady: impl Fn(&str) -> String) -> Vec<Str
     let (mut args, mut rest) = (Vec::<String>::new(), Vec::new());
     for item in record.split_terminator('\0') {
         match (item.strip_prefix("arg "), args.last_mut()) {
-            (Some(word), Some(line)) if !word.starts_with('-') => write!(line, " ¦ {word}").unwrap(),
+            (Some(word), Some(line)) if !word.starts_with('-') => {
+                write!(line, " ¦ {word}").unwrap()
+            }
             (Some(_), _) => args.push(item.to_owned()),
             (None, _) => rest.push(item),
         }
@@ -227,7 +246,10 @@ fn list(value: &Value) -> &[Value] {
 /// ` key=value` for each of these keys that says something.
 fn fields(object: &Value, keys: &[&str]) -> String {
     let shown = keys.iter().map(|key| (key, brief(&object[key])));
-    shown.filter(|(_, value)| !value.is_empty()).map(|(key, value)| format!(" {key}={value}")).collect()
+    shown
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(key, value)| format!(" {key}={value}"))
+        .collect()
 }
 
 /// A value on one line, without its keys.
