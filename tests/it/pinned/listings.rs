@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use sandtrial_core::Reason;
 
-use super::{Replacements, assert_pinned, without_root};
+use super::{Replacements, assert_pinned, without_places};
 use crate::common::{Need, User, need};
 
 const HOSTS: &str = "claude codex srt gemini qwen copilot bwrap firejail reference opencode cursor";
@@ -24,8 +24,7 @@ fn transcript(user: &User, lines: impl IntoIterator<Item = String>) -> String {
         writeln!(text, "{}", ran.stderr).unwrap();
     }
     let varying = [("[0-9a-f]{8,}", "HEX"), (env!("CARGO_PKG_VERSION"), "VERSION")];
-    let executable = crate::common::executable().display().to_string();
-    Replacements::new(&varying).apply(&without_root(user, &text.replace(&executable, "/SANDTRIAL")))
+    Replacements::new(&varying).apply(&without_places(user, &text))
 }
 
 fn in_both_formats(line: &str) -> [String; 2] {

@@ -9,7 +9,7 @@ mod reports;
 
 use regex::Regex;
 
-use crate::common::User;
+use crate::common::{User, executable};
 
 pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -35,8 +35,9 @@ impl Replacements {
     }
 }
 
-/// Text with the test user's folder, which is new each time, written `/ROOT`.
-fn without_root(user: &User, text: &str) -> String {
-    text.replace(user.home.parent().unwrap().to_str().unwrap(), "/ROOT")
+/// Text with fixed names for the test user's folder, the fixtures and the executable.
+fn without_places(user: &User, text: &str) -> String {
+    text.replace(executable().to_str().unwrap(), "/SANDTRIAL")
+        .replace(user.home.parent().unwrap().to_str().unwrap(), "/ROOT")
         .replace(FIXTURES, "/FIXTURES")
 }

@@ -13,7 +13,7 @@ use regex::Regex;
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, utils::diff_slices};
 
-use super::{FIXTURES, Replacements, assert_pinned, without_root};
+use super::{FIXTURES, Replacements, assert_pinned, without_places};
 use crate::common::{Need, User, need};
 
 /// What differs from one run, or one machine, to the next.
@@ -100,7 +100,7 @@ pub fn pin(host: &str, package: &str, version: &str) {
         ));
         let path = user.path().into_string().unwrap();
         let steady =
-            |text: &str| VARYING.apply(&without_root(&user, &text.replace(&path, "$PATH")));
+            |text: &str| VARYING.apply(&without_places(&user, &text.replace(&path, "$PATH")));
         writeln!(snapshot.text, "\n######## {name}").unwrap();
         let Some(trials) = ran.json["trials"].as_array() else {
             // Anything else is a fault in the setup's own lines.
