@@ -1,9 +1,6 @@
 //! The commands that try nothing: `project`, `hosts`, `bench`, `probes` and `explain`.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
-
-use sandtrial_core::Reason;
 
 use super::{Replacements, assert_pinned, without_places};
 use crate::common::{Need, User, need};
@@ -70,16 +67,11 @@ fn probes() {
     assert_pinned("probes", &transcript(&User::new(), in_both_formats("probes")));
 }
 
+/// Each probe, group and reason of release 0.1.0.
 #[test]
 fn explain() {
-    let user = User::new();
-    let listed = user.sh("sandtrial probes --format json").json;
-    let probes = listed["probes"].as_array().unwrap().iter();
-    let mut words: BTreeSet<_> = probes
-        .flat_map(|probe| ["id", "group"].map(|key| probe[key].as_str().unwrap().to_owned()))
-        .collect();
-    words.extend(Reason::ALL.iter().map(Reason::to_string));
+    let words = include_str!("../../fixtures/released/words.txt").lines().map(str::to_owned);
     let json = ["fs-read-dotenv", "network", "own-helper"].map(|id| format!("{id} --format json"));
-    let lines = words.into_iter().chain(json).map(|words| format!("explain {words}"));
-    assert_pinned("explain", &transcript(&user, lines));
+    let lines = words.chain(json).map(|words| format!("explain {words}"));
+    assert_pinned("explain", &transcript(&User::new(), lines));
 }
