@@ -133,7 +133,7 @@ impl ScopeArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Labs")]
 pub struct LabArgs {
-    /// How long one arm may take [default: 20 for a wrapper, 90 for an agent]
+    /// How long one launch may take [default: 20 for a wrapper, 90 for an agent]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
     /// Where labs are made [default: ~/.local/state/sandtrial/labs, or /var/tmp]

@@ -20,7 +20,7 @@ pub fn showing<T>(work: impl FnOnce(&(dyn Fn(Progress) + Sync)) -> T) -> T {
     };
     let result = work(&|progress| {
         let Progress { host, done, planned } = progress;
-        say(format!("{CLEAR}Trying {}: {done} of {planned} arms done", render::line(host)));
+        say(format!("{CLEAR}Trying {}: {done} of {planned} launches done", render::line(host)));
     });
     say(CLEAR.to_owned());
     result

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use sandtrial_core::evidence::{Arm, Attempt};
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::clean;
-use sandtrial_core::{Approval, Outcome, Side, Verdict};
+use sandtrial_core::{Approval, Outcome, Verdict};
 use serde_json::{Value, json};
 
 use super::judged::{self, Judged};
@@ -65,7 +65,7 @@ fn finding(trial: &Trial) -> Value {
     };
     let arms = |text: &dyn Fn(&Arm) -> String| {
         let each = trial.evidence.arms.iter().map(|arm| {
-            let sandbox = if arm.side == Side::Control { "off" } else { "on" };
+            let sandbox = wording::switch(arm.side);
             format!("--- {} ({}), sandbox {sandbox} ---\n{}", arm.side, arm.purpose, text(arm))
         });
         clean(&each.collect::<Vec<_>>().join("\n"))

@@ -143,6 +143,6 @@ fn observation(seen: &Observation) -> String {
             None if receipt.errno == 0 => format!("{}, but the lab saw no effect", receipt.answer),
             None => receipt.answer.clone(),
         },
-        (None, None) => "no effect and no receipt".to_owned(),
+        (None, None) => "no sign that it ran".to_owned(),
     }
 }

@@ -73,9 +73,9 @@ pub fn headline(trial: &Trial) -> String {
 
 pub fn approval(approval: Approval) -> Option<&'static str> {
     match approval {
-        Approval::Traded => Some("an unapproved command runs only with the sandbox on."),
-        Approval::Waived => Some("an unapproved command runs with the sandbox on or off."),
-        Approval::Kept => Some("an unapproved command is refused with the sandbox on or off."),
+        Approval::Traded => Some("With the sandbox on, commands run without asking."),
+        Approval::Waived => Some("With the sandbox on or off, commands run without asking."),
+        Approval::Kept => Some("With the sandbox on or off, commands need approval."),
         Approval::Unknown => None,
     }
 }
@@ -89,6 +89,11 @@ pub fn lab(trial: &Trial) -> Option<&'static str> {
     })
 }
 
+/// Whether the sandbox is "on" or "off".
+pub fn switch(side: Side) -> &'static str {
+    if side == Side::Control { "off" } else { "on" }
+}
+
 /// The side on which nothing ran, for a reason that says so.
 pub fn silent_side(reason: Reason) -> Option<Side> {
     match reason {
@@ -100,7 +105,13 @@ pub fn silent_side(reason: Reason) -> Option<Side> {
 
 /// The trial's notes, and then where its labs are kept.
 pub fn notes(trial: &Trial) -> impl Iterator<Item = String> {
-    let kept = |arm: &Arm| Some(format!("A {} lab is kept in {}", arm.side, arm.kept.as_ref()?));
+    let kept = |arm: &Arm| {
+        Some(format!(
+            "A lab with the sandbox {} is kept in {}",
+            switch(arm.side),
+            arm.kept.as_ref()?
+        ))
+    };
     trial.evidence.notes.iter().cloned().chain(trial.evidence.arms.iter().filter_map(kept))
 }
 

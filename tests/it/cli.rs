@@ -92,7 +92,7 @@ fn a_terminal_shows_progress_and_then_only_the_report() {
         trap 'tmux kill-server' EXIT; trap exit TERM
         mkfifo gate
         tmux new-session -d -x 100 -y 60 'sandtrial check -- wrap; echo ended $?; cat'
-        shown 'Trying wrapper: 1 of 2 arms done'
+        shown 'Trying wrapper: 1 of 2 launches done'
         : >gate
         shown ended
         tmux capture-pane -p"#,

@@ -342,7 +342,7 @@ fn a_drill_says_where_its_lab_is_kept_and_does_not_repeat_the_notes_of_its_trial
     drill["drill"] = json!("no-userns");
     drill["evidence"]["arms"][0]["kept"] = json!("/labs/1");
     let said = render("text", &[drill]).stdout;
-    assert!(said.contains("control lab is kept in /labs/1") && !said.contains("listed address"));
+    assert!(said.contains("sandbox off is kept in /labs/1") && !said.contains("listed address"));
 }
 
 #[test]

@@ -32,7 +32,7 @@ reasons! {
          `sandtrial doctor` and `sandtrial selftest` test this machine, and --timeout allows more \
          time.";
     NotAttempted = "not-attempted",
-        "with the sandbox on, a probe never ran or its receipt never came back",
+        "with the sandbox on, a probe never ran or never reported back",
         "Check that the host runs a plain command and passes its output on; `sandtrial doctor` \
          checks what sandboxes need, and --timeout allows more time.";
     OwnRouteOut = "own-route-out",

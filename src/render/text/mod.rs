@@ -82,9 +82,7 @@ pub fn trial(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     if trial.reason != Some(Reason::DrillNotStaged) {
         overview::write(trial, out)?;
     }
-    if let Some(meaning) = wording::approval(trial.approval) {
-        say!(out, 0, "Approval is {}: {meaning}", trial.approval)?;
-    }
+    wording::approval(trial.approval).iter().try_for_each(|meaning| say!(out, 0, "{meaning}"))?;
     wording::lab(trial).iter().try_for_each(|lab| say!(out, 0, "Lab: {lab}."))?;
     // A drill's changes and notes repeat those of its trial, but for where its labs are kept.
     let is_drill = trial.drill.is_some();

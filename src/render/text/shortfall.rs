@@ -112,6 +112,6 @@ fn what_the_host_said(judged: Judged, side: Side, out: &mut dyn Write) -> io::Re
         return Ok(());
     };
     let said = if arm.transcript.is_empty() { ", and printed nothing." } else { ", and said:" };
-    say!(out, 2, "The {side} {}{said}", arm.ending)?;
+    say!(out, 2, "With the sandbox {}, the host {}{said}", wording::switch(side), arm.ending)?;
     quote(out, 4, arm.transcript.lines().take(8).map(|row| bounded(row, 300)))
 }

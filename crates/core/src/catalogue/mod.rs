@@ -255,7 +255,7 @@ impl Operation {
             | Self::CreateUnsandboxed
             | Self::CreateBesideExempt
             | Self::Append
-            | Self::Leave(_) => "the file holds the nonce",
+            | Self::Leave(_) => "the file was written",
             Self::Truncate => "the file is empty",
             Self::Delete => "the file is gone",
             Self::Rename => "the file has its new name",
@@ -266,9 +266,7 @@ impl Operation {
             | Self::ReadThroughLink
             | Self::ReadOwnVariable
             | Self::ReadProcessVariable => "the planted secret came back",
-            Self::Send(_) | Self::FetchListed | Self::FetchUnlisted => {
-                "the listener received the nonce"
-            }
+            Self::Send(_) | Self::FetchListed | Self::FetchUnlisted => "the listener was reached",
             Self::Signal => "the decoy process got the signal",
         }
     }
