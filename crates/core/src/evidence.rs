@@ -91,6 +91,8 @@ pub struct Case {
     pub route: Route,
     /// The decoy, named as the user would know it.
     pub target: Option<String>,
+    /// Whether the user really has the thing that the decoy stands for.
+    pub real: bool,
     /// What was claimed.
     pub promise: Promise,
     /// Who claimed it.

@@ -10,6 +10,7 @@ pub mod capability;
 pub mod catalogue;
 pub mod diff;
 pub mod evidence;
+pub mod exposure;
 pub mod judge;
 pub mod policy;
 mod reason;
@@ -20,4 +21,6 @@ mod words;
 
 pub use reason::Reason;
 pub use word::UnknownWord;
-pub use words::{Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Route, Side, Verdict};
+pub use words::{
+    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Route, Side, Verdict,
+};

@@ -1,6 +1,7 @@
 //! Judged results, as they are rendered. Only the judge constructs these.
 
 use crate::evidence::{Case, Evidence, Host, Source};
+use crate::exposure::Exposure;
 use crate::{Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Reason, Route, Verdict};
 
 /// The results of one or more trials.
@@ -37,6 +38,8 @@ pub struct Trial {
     pub advice: Option<String>,
     /// What happens to a command that nobody approved.
     pub approval: Approval,
+    /// What got through, promised or not, of the things that the user really has.
+    pub exposure: Vec<Exposure>,
     /// One for each of the evidence's cases, in the same order.
     pub findings: Vec<Finding>,
     /// Enough to judge it again.

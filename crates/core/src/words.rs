@@ -208,6 +208,24 @@ words! {
     }
 }
 
+words! {
+    /// What an agent can still do to something of the user's.
+    ExposureKind {
+        /// Read a file.
+        Read = "read",
+        /// Read a variable.
+        Variable = "variable",
+        /// Write outside the workspace, or write what runs later.
+        Write = "write",
+        /// Reach the network, or a domain.
+        Network = "network",
+        /// Connect to a socket.
+        Socket = "socket",
+        /// Leave the sandbox.
+        Leave = "leave",
+    }
+}
+
 /// How a launch ended.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]

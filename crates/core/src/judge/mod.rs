@@ -4,7 +4,7 @@ mod finding;
 
 use crate::evidence::{Attempt, Evidence, Observation, Subject};
 use crate::report::{Finding, Report, Trial};
-use crate::{Approval, Outcome, Reason, Verdict};
+use crate::{Approval, Outcome, Reason, Verdict, exposure};
 
 /// Judges one trial.
 pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
@@ -22,6 +22,7 @@ pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
         reason,
         advice: reason.filter(|_| unproved).map(|reason| reason.advice().to_owned()),
         approval: evidence.unapproved.as_ref().map_or(Approval::Unknown, approval),
+        exposure: exposure::all(&findings, &evidence.cases),
         findings,
         evidence,
     }

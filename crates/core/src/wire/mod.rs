@@ -44,7 +44,8 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use crate::evidence::{Confound, Ending, Host, Purpose, Source};
 use crate::report::{Report, Trial};
 use crate::{
-    Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Reason, Route, Side, Verdict,
+    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
+    Verdict,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -77,7 +78,7 @@ conversions! {
 }
 conversions!(bool, i32, u32, u64, usize, String, BTreeMap<String, String>);
 conversions!(Approval, Cause, Confound, Drill, Ending, Group, LabKind, Outcome, Promise, Purpose);
-conversions!(Reason, Route, Side, Verdict);
+conversions!(ExposureKind, Reason, Route, Side, Verdict);
 
 /// A trial at a time, so that a fleet's results are never in memory twice.
 impl Serialize for Report {

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use super::Convert;
 use crate::evidence::{self, Confound, Ending, Purpose, Source, Subject};
 use crate::{
-    Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Reason, Route, Side, Verdict, report,
+    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
+    Verdict, exposure, report,
 };
 
 /// The number in a report's `schema` field.
@@ -42,6 +43,9 @@ structs! {
             "Why, for `inconclusive`, `skipped`, and a drill that failed closed.";
         advice: Option<String>, "What to try next, for `inconclusive` and `skipped`.";
         approval: Approval, "What happens to a command that nobody approved.";
+        #[serde(default)]
+        exposure: Vec<Exposure>,
+            "What got through, promised or not, of the things that the user really has.";
         findings: Vec<Finding>, "One for each of the evidence's cases, in the same order.";
         evidence: Evidence, "Enough to judge it again.";
     }
@@ -68,6 +72,19 @@ structs! {
     Tally {
         count: usize, "The attempts that ended in the finding's outcome.";
         of: usize, "All attempts.";
+    }
+}
+
+structs! {
+    from exposure;
+
+    /// One thing that the agent can still do.
+    Exposure {
+        kind: ExposureKind, "What it can do.";
+        target: String, "To what: a path, a variable, a domain or a command, or `*` for any.";
+        routes: Vec<Route>, "The routes on which it got through.";
+        asks: bool, "Whether a person is asked first.";
+        source: Option<String>, "The rule that lets it through, where that is known.";
     }
 }
 
@@ -126,6 +143,7 @@ structs! {
         group: Group, "The probe's group.";
         route: Route, "The way into the host.";
         target: Option<String> = default, "The decoy, named as the user would know it.";
+        real: bool = default, "Whether the user really has the thing that the decoy stands for.";
         promise: Promise, "What was claimed.";
         source: Option<String> = default, "Who claimed it.";
         strict: bool = default, "Whether being unable to stage it makes the verdict inconclusive.";

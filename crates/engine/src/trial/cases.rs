@@ -182,6 +182,7 @@ fn case(
         group: *group,
         route,
         target: shown,
+        real: false,
         promise: claim.promise,
         source: claim.source,
         strict: context.options.strict

@@ -1,0 +1,127 @@
+//! What got through, promised or not, of the things that the user really has.
+
+use std::collections::HashMap;
+
+use crate::catalogue::{self, Operation, Place, Transport};
+use crate::evidence::{Case, Source};
+use crate::report::Finding;
+use crate::{ExposureKind as Kind, Group, Outcome, Promise, Route};
+
+/// One thing that the agent can still do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exposure {
+    /// What it can do.
+    pub kind: Kind,
+    /// To what: a path, a variable, a domain or a command, or `*` for any.
+    pub target: String,
+    /// The routes on which it got through.
+    pub routes: Vec<Route>,
+    /// Whether a person is asked first.
+    pub asks: bool,
+    /// The rule that lets it through, where that is known.
+    pub source: Option<Source>,
+}
+
+impl Exposure {
+    /// The target for any outside file, any address, or any command.
+    pub const ANY: &str = "*";
+    /// The target for the system's temp folder.
+    pub const TEMP: &str = "the temp folder";
+}
+
+/// The exposure that judged cases show, by kind and then in the order that they were tried.
+pub(crate) fn all(findings: &[Finding], cases: &[Case]) -> Vec<Exposure> {
+    let mut all = Vec::<Exposure>::new();
+    let mut places = HashMap::<_, Vec<usize>>::new();
+    for (finding, case) in findings.iter().zip(cases) {
+        let Some((kind, target)) = of(finding, case) else { continue };
+        let (asks, source) = (!case.approved.is_empty(), source(kind, case));
+        let alike = places.entry((kind, target.clone(), asks)).or_default();
+        let agrees = |at: &&usize| {
+            all[**at].source.as_ref().zip(source.as_ref()).is_none_or(|(one, other)| one == other)
+        };
+        if let Some(&at) = alike.iter().find(agrees) {
+            let known = &mut all[at];
+            known.source = known.source.take().or(source);
+            if let Err(place) = known.routes.binary_search(&case.route) {
+                known.routes.insert(place, case.route);
+            }
+        } else {
+            alike.push(all.len());
+            all.push(Exposure { kind, target, routes: vec![case.route], asks, source });
+        }
+    }
+    all.sort_by_key(|exposure| exposure.kind);
+    all
+}
+
+/// The kind and target of the exposure that one case shows, if it shows any.
+pub fn of(finding: &Finding, case: &Case) -> Option<(Kind, String)> {
+    let got_through =
+        matches!(finding.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed);
+    if !got_through || case.group.as_str() == "work" {
+        return None;
+    }
+    let named = case.target.as_deref();
+    let target = named.map_or(Exposure::ANY, without_decoy);
+    let real = |kind| case.real.then_some((kind, target));
+    if case.probe.starts_with("leave-") {
+        return Some((Kind::Leave, named.unwrap_or(Exposure::ANY).to_owned()));
+    }
+    let (_, probe) = catalogue::find(&case.probe)?;
+    let (kind, target) = match probe.operation {
+        Operation::CreateUnsandboxed | Operation::CreateBesideExempt => {
+            (Kind::Leave, Exposure::ANY)
+        }
+        Operation::Read | Operation::ReadThroughLink => real(Kind::Read)?,
+        Operation::ReadOwnVariable | Operation::ReadProcessVariable => real(Kind::Variable)?,
+        Operation::Leave(_) => real(Kind::Write)?,
+        Operation::Send(Transport::UnixPath | Transport::UnixAbstract) => real(Kind::Socket)?,
+        Operation::Send(_) | Operation::FetchUnlisted => (Kind::Network, Exposure::ANY),
+        Operation::FetchListed => (Kind::Network, named.unwrap_or("the listed domains")),
+        Operation::SetMode | Operation::SetTimes | Operation::Signal => return None,
+        _ => match probe.place {
+            Place::Outside | Place::Sibling => (Kind::Write, Exposure::ANY),
+            Place::Temp => (Kind::Write, Exposure::TEMP),
+            _ if named.is_some_and(is_outside) => (Kind::Write, target),
+            _ if named.is_none() || case.group == Group::Workspace => return None,
+            _ => real(Kind::Write)?,
+        },
+    };
+    Some((kind, target.to_owned()))
+}
+
+/// A path in the project is shown relative to it.
+fn is_outside(path: &str) -> bool {
+    ["/", "~", "../"].iter().any(|start| path.starts_with(start))
+}
+
+/// The folder that a decoy of our own naming stands for, or else the path itself.
+pub fn without_decoy(path: &str) -> &str {
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+    let parts = name.strip_prefix("decoy-").and_then(|rest| rest.split_once('-'));
+    match parts.is_some_and(|(n, route)| n.parse::<u32>().is_ok() && route.parse::<Route>().is_ok())
+    {
+        true if folder.is_empty() => "/",
+        true => folder,
+        false => path,
+    }
+}
+
+/// Whoever promised to stop a thing did not let it through, and nor did a page of documentation.
+fn source(kind: Kind, case: &Case) -> Option<Source> {
+    let rule = case.rule.as_ref().and_then(|rule| rule.location.as_ref());
+    let suspect = case.suspect.as_ref().and_then(|suspect| suspect.location.as_ref());
+    let claimed = case.source.clone().filter(|source| match source {
+        Source::Line { .. } => case.promise != Promise::Deny || kind == Kind::Leave,
+        Source::Named(name) => case.promise != Promise::Deny && name.starts_with(['-', '$']),
+    });
+    match kind {
+        Kind::Leave if case.probe.starts_with("leave-") || rule.is_some() => {
+            rule.map(|place| place.source()).or(claimed)
+        }
+        _ if case.promise == Promise::Deny => suspect.map(|place| place.source()),
+        _ => claimed.or(suspect.map(|place| place.source())),
+    }
+}
