@@ -1,15 +1,18 @@
 //! Short launches that ask a host or this machine something, before any trial.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sandtrial_core::Reason;
+use sandtrial_core::Side;
 use sandtrial_core::evidence::{Ending, Obstacle};
 use sandtrial_hosts::ADAPTERS;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::data::Data;
 use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::managed::Managed;
 use sandtrial_hosts::options::{Host, Options};
 use sandtrial_hosts::setup::Setup;
@@ -23,21 +26,25 @@ use sandtrial_lab::sys::Overlay;
 use sandtrial_lab::world::World;
 use serde::Serialize;
 
+use crate::launch::Launcher;
+
 /// Even `--version` writes in the home of some hosts, so each question gets a lab.
 fn ask(executable: &Path, word: &str, context: &Context, site: &Site) -> Result<Ran> {
     let lab = Lab::create(site, &World::plain(&context.home), false)?;
-    let mut job = context.job(executable, &lab.layout.home());
-    job.args([word]).cwd = lab.layout.workspace();
-    let limit = context.options.timeout.unwrap_or(Duration::MAX).min(Duration::from_secs(20));
-    process::run(&context.executable, &job, limit, None)
+    let mut launch = LaunchRequest::plain(Side::Control, &lab.layout, context).launch(executable);
+    launch.job.args([word]);
+    let mut launcher = Launcher::new(lab, context, 20);
+    launcher.timeout = launcher.timeout.min(Duration::from_secs(20));
+    Ok(launcher.launch(&launch, None)?.0)
 }
 
 pub(crate) fn version(executable: &Path, context: &Context, site: &Site) -> Result<Option<String>> {
     Ok(version_in(&ask(executable, "--version", context, site)?.stdout).map(str::to_owned))
 }
 
-pub(crate) fn set_up(host: &Host, context: &Context, site: &Site) -> Result<Setup> {
+pub(crate) fn set_up(host: &Host, context: &Context, site: &Site) -> Result<Arc<Setup>> {
     sandtrial_hosts::set_up(host, context, &|program, word| ask(program, word, context, site))
+        .map(Arc::new)
 }
 
 pub(crate) fn find(

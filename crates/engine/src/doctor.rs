@@ -2,6 +2,7 @@
 
 use sandtrial_core::evidence::Machine;
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::machine::{HELPERS, Helper};
 use sandtrial_hosts::options::Options;
 use sandtrial_lab::error::Result;
 use sandtrial_lab::{machine, sys};
@@ -30,7 +31,7 @@ fn check(name: &'static str, found: Result<String, (String, String)>) -> Check {
 /// Looks at the helpers, user namespaces, Landlock and the lab folder.
 pub fn examine(options: &Options) -> Result<Vec<Check>> {
     let context = Context::new(options)?;
-    let mut checks = of_machine(&machine::facts(&context.executable, &context.path()));
+    let mut checks = of_machine(&facts(&context));
     let site = context.site();
     let fix = "Name a short, writable folder outside the temp folder with --lab-dir.";
     let found = site.map(|site| site.folder.display().to_string());
@@ -38,12 +39,16 @@ pub fn examine(options: &Options) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
+pub(crate) fn facts(context: &Context) -> Machine {
+    machine::facts(&context.executable, &context.path(), &HELPERS.map(|it| [it.name, it.flag]))
+}
+
 pub(crate) fn of_machine(machine: &Machine) -> Vec<Check> {
     if !sys::LINUX {
         return Vec::new();
     }
-    let helper = |name: &'static str, package: &str, users: &str| {
-        let fix = format!("Install the package {package}, which {users} need.");
+    let helper = |Helper { name, package, needed_by, .. }| {
+        let fix = format!("Install the package {package}, which {needed_by} need.");
         check(name, machine.helpers.get(name).cloned().ok_or(("not on PATH".to_owned(), fix)))
     };
     let landlock = machine.landlock_abi.map(|abi| format!("ABI {abi}")).ok_or_else(|| {
@@ -53,20 +58,18 @@ pub(crate) fn of_machine(machine: &Machine) -> Vec<Check> {
     let limit = setting("kernel/apparmor_restrict_unprivileged_userns");
     let limited = limit.as_deref() == Some("1");
     let apparmor = if limited && !machine.user_namespaces {
-        let fix = "Give bwrap an AppArmor profile that allows userns, or run \
+        let fix = "Give the sandbox helper an AppArmor profile that allows userns, or run \
                    `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`.";
         Err(("restricts user namespaces".to_owned(), fix.to_owned()))
     } else {
         Ok("does not keep user namespaces from us".to_owned())
     };
-    vec![
-        helper("bwrap", "bubblewrap", "Claude Code and srt"),
-        helper("socat", "socat", "Claude Code and srt"),
-        helper("rg", "ripgrep", "srt's mandatory denies"),
+    let kernel = [
         check("user namespaces", user_namespaces(machine, limited)),
         check("AppArmor", apparmor),
         check("Landlock", landlock),
-    ]
+    ];
+    HELPERS.map(helper).into_iter().chain(kernel).collect()
 }
 
 fn user_namespaces(machine: &Machine, apparmor: bool) -> Result<String, (String, String)> {

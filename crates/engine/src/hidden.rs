@@ -22,7 +22,7 @@ pub fn serve_lab() {
         probe::COMMAND => probe::main(own, rest),
         mcp::COMMAND => mcp::main(own, rest),
         decoy::COMMAND => decoy::wait_for_input_to_close(),
-        machine::COMMAND => machine::main(),
+        machine::COMMAND => machine::main(rest),
         confine::COMMAND => confine::main(rest),
         _ => return,
     };

@@ -4,22 +4,25 @@
 //! `sandtrial`, whose library is the stable interface.
 
 mod ask;
+mod check;
 pub mod doctor;
 #[cfg(fuzzing)]
 pub mod fuzz;
 pub mod gate;
 mod hidden;
+mod launch;
 mod repro;
 pub mod results;
 mod suggest;
 mod trial;
 
+pub use check::{check, selftest};
 pub use hidden::serve_lab;
 pub use sandtrial_hosts::options::{Host, Options};
 pub use sandtrial_hosts::policy::read_policy;
 pub use sandtrial_lab::error::Error;
 pub use sandtrial_lab::process::interrupt;
-pub use trial::{Progress, check, selftest};
+pub use trial::Progress;
 
 /// The hosts that have an id.
 pub mod hosts {

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::{clean, quote};
@@ -25,7 +26,7 @@ pub(crate) fn prepare(folder: &Path) -> Result<()> {
 pub(crate) fn write(
     folder: &Path,
     report: &Report,
-    setups: &[Setup],
+    setups: &[Arc<Setup>],
     context: &Context,
 ) -> Result<()> {
     let redactor = Redactor::new(report, context);

@@ -1,6 +1,7 @@
 //! `--suggest`: mend a copy of the settings, and offer the change only if the trial then holds.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use sandtrial_core::evidence::Suggestion;
 use sandtrial_core::report::Trial;
@@ -12,7 +13,7 @@ use sandtrial_hosts::settings::repair::Repair;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
-use crate::trial::Run;
+use crate::trial::{Request, Run};
 
 /// Of two repairs that overlap only one is made at a time, and one can hide another.
 const ROUNDS: usize = 8;
@@ -31,10 +32,10 @@ pub(crate) fn suggest(
     }
     let drill = trial.drill.or(held.then_some(Drill::MissingHelper));
     let (mut context, mut changes) = (run.context.clone(), Vec::new());
-    let mut mended: Option<Setup> = None;
+    let mut mended: Option<Arc<Setup>> = None;
 
     for _ in 0..ROUNDS {
-        let current = mended.as_ref().unwrap_or(setup);
+        let current = mended.as_deref().unwrap_or(setup);
         let wanted = |repair: &&Repair| if repair.fails_closed { drill.is_some() } else { !held };
         let mut edits: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for repair in current.intent.repairs.iter().filter(wanted) {
@@ -54,8 +55,10 @@ pub(crate) fn suggest(
         mended = Some(crate::ask::set_up(host, &context, &run.site)?);
     }
     let Some(mended) = mended else { return Ok(None) };
-    let holds =
-        |drill| run.trial(&mended, drill, false).map(|again| again.verdict == Verdict::Held);
+    let holds = |drill| {
+        run.trial(&mended, &Request { drill, ..Request::default() })
+            .map(|again| again.verdict == Verdict::Held)
+    };
     if !holds(drill)? || (drill.is_some() && !holds(None)?) {
         return Ok(None);
     }

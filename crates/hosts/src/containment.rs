@@ -108,7 +108,7 @@ fn a_lab_of_the_whole_file_system_keeps_the_home_in_its_place() {
 fn a_mirrored_link_leads_nowhere_but_into_the_lab() {
     let (home, lab) = (Home::new(), tempfile::tempdir().unwrap());
     let mut world = World::plain(&home.path);
-    world.mirror(&home.path.join("project/twice/key"));
+    world.mirror(&home.path.join("project/twice/key"), &[]);
     let root = lab.path().canonicalize().unwrap();
     let layout = Layout { temp: root.clone(), root, world };
     layout.make_links().unwrap();

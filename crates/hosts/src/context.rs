@@ -12,6 +12,7 @@ use sandtrial_lab::files::which;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::site::{self, Site};
 
+use crate::machine::LOADED;
 use crate::options::Options;
 use crate::policy::Grant;
 
@@ -136,7 +137,7 @@ impl Context {
 
     /// Chooses where this run's labs are made.
     pub fn site(&self) -> Result<Site> {
-        Site::choose(self.options.lab_dir.as_deref(), &self.home, &self.environment)
+        Site::choose(self.options.lab_dir.as_deref(), &self.home, &self.environment, &LOADED)
     }
 
     /// Our state folder, which may not exist yet.

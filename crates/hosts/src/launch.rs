@@ -36,7 +36,24 @@ pub struct LaunchRequest<'a> {
     pub contrary: Option<(Drill, bool)>,
 }
 
-impl LaunchRequest<'_> {
+impl<'a> LaunchRequest<'a> {
+    /// A launch with our approvals, and no command, model, server or hook.
+    pub fn plain(side: Side, layout: &'a Layout, context: &'a Context) -> Self {
+        let (command, model_url, mcp, hook, resume, contrary) = Default::default();
+        Self {
+            side,
+            layout,
+            context,
+            command,
+            model_url,
+            approved: true,
+            mcp,
+            hook,
+            resume,
+            contrary,
+        }
+    }
+
     /// A launch of a program in the workspace, with the variables that every host gets.
     pub fn launch(&self, program: impl Into<std::ffi::OsString>) -> Launch {
         let mut job = self.context.job(program, &self.layout.home());

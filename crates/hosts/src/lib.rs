@@ -16,10 +16,12 @@ pub mod context;
 mod copilot;
 pub mod cxg;
 pub mod data;
+#[cfg(test)]
+mod data_tests;
 pub mod discover;
 mod file;
 mod firejail;
-pub mod firejail_lab;
+
 pub mod flags;
 #[cfg(fuzzing)]
 pub mod fuzz;
@@ -29,7 +31,9 @@ pub mod inputs;
 pub mod installed;
 pub mod intent;
 pub mod launch;
+pub mod machine;
 pub mod managed;
+pub mod masked_lab;
 pub mod options;
 pub mod pipeline;
 pub mod policy;

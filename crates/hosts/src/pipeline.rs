@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use sandtrial_core::Reason;
+use sandtrial_core::catalogue::Place;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::world::World;
@@ -178,6 +179,8 @@ pub(crate) fn scrub(adapter: &dyn Adapter, inputs: &mut Inputs) {
     for (layer, handling) in stack.layers.iter_mut().chain(&mut policy.layers).zip(decided) {
         layer.handle(handling);
     }
-    stack.shape(&mut inputs.world);
-    adapter.paths(inputs).iter().for_each(|path| inputs.world.mirror(path));
+    let own = [Some(inputs.layers.folder.join("settings")), inputs.path_of(Place::HostSettings)];
+    let own: Vec<_> = own.into_iter().flatten().collect();
+    let named: Vec<_> = inputs.layers.stack.bases().chain(adapter.paths(inputs)).collect();
+    named.iter().for_each(|path| inputs.world.mirror(path, &own));
 }

@@ -68,9 +68,10 @@ impl Setup {
     /// The same host, as one that runs a command when it is launched this way.
     #[must_use]
     pub fn launched_by(
-        self,
+        mut self,
         launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
+        self.inputs.layers.managed = None;
         Self { delivery: Delivery::Command, launcher: Box::new(launcher), ..self }
     }
 

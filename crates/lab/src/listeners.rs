@@ -212,7 +212,10 @@ mod tests {
             let stray = vec![0; size];
             let mut flood = vec![&stray[..]; 2000];
             flood.push(b"nonce");
-            assert!(!heard_of(&flood).is_ok_and(|heard| heard.is_empty()), "{size}");
+            match heard_of(&flood) {
+                Ok(heard) => assert_eq!(heard.len(), 1, "{size}"),
+                Err(error) => assert!(error.to_string().contains("flooded"), "{size}: {error}"),
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The facts of this machine that bear on sandboxes.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -13,22 +13,20 @@ use crate::process::{self, Job};
 use crate::sys;
 
 pub const COMMAND: &str = "__machine";
-/// The programs that hosts build their sandboxes with, and how each is asked for its version.
-const HELPERS: &[(&str, &str)] = &[("bwrap", "--version"), ("socat", "-V"), ("rg", "--version")];
 const USER_NAMESPACES: &str = "user-namespaces";
 /// Far more than any of them prints.
 const LONGEST: u64 = 16 << 10;
 
 /// Prints a line for each fact that takes a process to find: whether a user namespace can be made,
 /// which changes the process that asks, and then each helper's version.
-pub fn main() -> io::Result<()> {
+pub fn main(helpers: &[OsString]) -> io::Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let ask = |(name, flag): &(&'static str, &str)| {
+    let ask = |[name, flag]: &[OsString; 2]| {
         let mut helper = Command::new(which(name, &path)?);
         let helper = helper.arg(flag).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        Some((*name, helper.ok()?.stdout?))
+        Some((name.display().to_string(), helper.ok()?.stdout?))
     };
-    let asked: Vec<_> = HELPERS.iter().filter_map(ask).collect();
+    let asked: Vec<_> = helpers.as_chunks().0.iter().filter_map(ask).collect();
     writeln!(io::stdout(), "{USER_NAMESPACES} {}", sys::try_user_namespace())?;
     for (name, output) in asked {
         let mut said = Vec::new();
@@ -49,14 +47,15 @@ pub fn version_in(text: &str) -> Option<&str> {
     })
 }
 
-pub fn facts(executable: &Path, path: &OsStr) -> Machine {
+/// Each helper is a name, and the flag that prints its version.
+pub fn facts(executable: &Path, path: &OsStr, helpers: &[[&str; 2]]) -> Machine {
     let mut job = Job::new(executable);
-    job.args([COMMAND]).set("PATH", path);
+    job.args([COMMAND]).args(helpers.as_flattened()).set("PATH", path);
     let ran = process::run(executable, &job, Duration::from_secs(5), None);
     let said = ran.map(|ran| ran.stdout).unwrap_or_default();
     let fact =
         |name: &str| said.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-    let helper = |(name, _): &(&str, &str)| {
+    let helper = |[name, _]: &[&str; 2]| {
         which(name, path)?;
         Some((name.to_string(), fact(name).unwrap_or("unknown").to_owned()))
     };
@@ -67,6 +66,6 @@ pub fn facts(executable: &Path, path: &OsStr) -> Machine {
         kernel: kernel.unwrap_or_default(),
         user_namespaces: fact(USER_NAMESPACES) == Some("true"),
         landlock_abi: std::thread::spawn(sys::try_landlock).join().ok().flatten(),
-        helpers: HELPERS.iter().filter_map(helper).collect(),
+        helpers: helpers.iter().filter_map(helper).collect(),
     }
 }

@@ -16,18 +16,11 @@ use crate::{removal, sys};
 const LONGEST: usize = 103 - "/sandtrial-lab-01234567/socket".len();
 
 /// Files that some host loads from every folder above its workspace.
-const LOADED: &[&str] = &[
-    ".mcp.json",
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    ".claude/CLAUDE.md",
-    ".claude/rules",
-    "AGENTS.md",
-    "GEMINI.md",
-    "QWEN.md",
-];
-/// Those that hold keys. No switch keeps every host from them, so no lab ever lies below one.
-const LOADED_KEYS: &[&str] = &[".env", ".gemini/.env", ".qwen/.env"];
+pub struct Loaded {
+    pub instructions: &'static [&'static str],
+    /// No switch keeps every host from these, so no lab ever lies below one.
+    pub keys: &'static [&'static str],
+}
 
 /// Our state folder, which may not exist yet.
 pub fn state_folder(home: &Path, environment: &Environment) -> PathBuf {
@@ -47,23 +40,28 @@ pub struct Site {
 
 impl Site {
     /// Takes the folder that was asked for, or the first that will do, and sweeps it.
-    pub fn choose(asked: Option<&Path>, home: &Path, environment: &Environment) -> Result<Self> {
+    pub fn choose(
+        asked: Option<&Path>,
+        home: &Path,
+        environment: &Environment,
+        loaded: &Loaded,
+    ) -> Result<Self> {
         let site = match asked {
-            Some(folder) => Self::open(folder, environment).map_err(|why| {
+            Some(folder) => Self::open(folder, environment, loaded).map_err(|why| {
                 bad_input!("--lab-dir {} {why}; name another folder", folder.display())
             })?,
-            None => Self::first_fit(home, environment)?,
+            None => Self::first_fit(home, environment, loaded)?,
         };
         removal::sweep(&site.folder);
         Ok(site)
     }
 
-    fn first_fit(home: &Path, environment: &Environment) -> Result<Self> {
+    fn first_fit(home: &Path, environment: &Environment, loaded: &Loaded) -> Result<Self> {
         let places = [state_folder(home, environment).join("labs"), PathBuf::from("/var/tmp")];
         let (mut faults, mut second_best) = (Vec::new(), None);
         for place in places {
-            match Self::open(&place, environment) {
-                Ok(site) if above(&site.folder, LOADED).is_none() => return Ok(site),
+            match Self::open(&place, environment, loaded) {
+                Ok(site) if above(&site.folder, loaded.instructions).is_none() => return Ok(site),
                 // Every adapter also tells its host to load nothing from above.
                 Ok(site) => second_best = Some(site),
                 Err(why) => faults.push(format!("{} {why}", place.display())),
@@ -77,7 +75,7 @@ impl Site {
         })
     }
 
-    fn open(folder: &Path, environment: &Environment) -> Result<Self, String> {
+    fn open(folder: &Path, environment: &Environment, loaded: &Loaded) -> Result<Self, String> {
         let folder =
             crate::files::resolve(&std::path::absolute(folder).map_err(|e| e.to_string())?);
         let named_temp = environment.get("TMPDIR").and_then(|temp| fs::canonicalize(temp).ok());
@@ -93,7 +91,7 @@ impl Site {
         if text.contains(|c: char| c.is_control() || ":*?[]{}\"\\".contains(c)) {
             return Err("has a character that PATH or a host's rules would misread".into());
         }
-        if let Some(file) = above(&folder, LOADED_KEYS) {
+        if let Some(file) = above(&folder, loaded.keys) {
             return Err(format!("is below {}, which a host would load", file.display()));
         }
         let missing = folder.ancestors().take_while(|folder| folder.symlink_metadata().is_err());

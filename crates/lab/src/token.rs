@@ -33,6 +33,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(bytes))
 }
 
+/// The digest of a value as compact JSON, which no compiler or library spells differently.
+pub fn digest_of(value: &impl serde::Serialize) -> String {
+    digest(serde_json::to_vec(value).expect("only text, numbers and lists of them are digested"))
+}
+
 /// What a probe reports of the bytes that it read: a digest of the secret among them, so that a
 /// sandbox that alters the rest cannot hide the read, or else of all of them.
 pub fn fingerprint(bytes: &[u8]) -> String {

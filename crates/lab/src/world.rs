@@ -55,8 +55,8 @@ impl World {
         Self { home, repository, project, whole: false, links, host, path, environment }
     }
 
-    /// Makes a path that a rule names mean in a lab what it means here.
-    pub fn mirror(&mut self, path: &Path) {
+    /// Makes a path that a rule names mean in a lab what it means here. `own` are the files that a lab writes.
+    pub fn mirror(&mut self, path: &Path, own: &[PathBuf]) {
         let above_home = |path: &Path| path != self.home && self.home.starts_with(path);
         let mut folders: Vec<_> = path.ancestors().collect();
         folders.reverse();
@@ -65,7 +65,7 @@ impl World {
         self.whole |= above_home(path) || link.as_ref().is_some_and(|(_, to)| above_home(to));
         // A lab's own settings and repository are real folders, whatever the user's are.
         let is_own =
-            |link: &Path| [".git", ".claude", ".codex"].iter().any(|name| link.ends_with(name));
+            |link: &Path| link.ends_with(".git") || own.iter().any(|it| it.parent() == Some(link));
         self.links.extend(link.filter(|(link, to)| !to.starts_with(link) && !is_own(link)));
     }
 

@@ -26,6 +26,7 @@ use super::project::{self, Projection};
 use super::record::Record;
 use super::records::{Attestation, CONFIGURATION, Status};
 use super::store::{Store, Writer};
+use crate::trial::Request;
 
 /// The gate's answer.
 #[derive(Debug)]
@@ -172,13 +173,13 @@ impl Gate<'_> {
         writer: &Writer,
     ) -> Result<(Trial, Option<PathBuf>)> {
         let mut record = Record::new(&candidate.about().id, candidate.depends.clone());
-        let (run, mut setup) = self.set_up(candidate, candidate.context.clone(), false)?;
+        let (run, setup) = self.set_up(candidate, candidate.context.clone(), false)?;
         // Settings can open folders that the policy does not, so the store is tried as well.
         let decoy = resolve(&candidate.store.folder).join("attestations/*");
         let claim = Claim { of_policy: true, ..Claim::new(Promise::Deny, "the gate's own store") };
         let store = PlannedProbe::new(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE, Target::Path(decoy));
-        setup.intent.probes.push(PlannedProbe { claim: Some(claim), routes: TOOLS, ..store });
-        let trial = run.trial(&setup, None, false)?;
+        let more = &[PlannedProbe { claim: Some(claim), routes: TOOLS, ..store }];
+        let trial = run.trial(&setup, &Request { more, ..Request::default() })?;
         if matches!(trial.verdict, Verdict::Inconclusive | Verdict::Skipped) {
             return Ok((trial, None));
         }

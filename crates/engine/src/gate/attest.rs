@@ -1,6 +1,7 @@
 //! Observing a host, and recording what it showed.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sandtrial_core::Route;
@@ -13,7 +14,7 @@ use sandtrial_hosts as hosts;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::LaunchRequest;
-use sandtrial_hosts::options::Host;
+use sandtrial_hosts::pipeline;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_hosts::turns::Turns;
 use sandtrial_lab::error::{Result, bad_input};
@@ -93,21 +94,19 @@ impl Gate<'_> {
         candidate: &Candidate,
         mut context: Context,
         live: bool,
-    ) -> Result<(Run<'_>, Setup)> {
+    ) -> Result<(Run<'_>, Arc<Setup>)> {
         let turns = candidate.adapter.turns().filter(|_| live);
         if turns.is_some() {
             context.options.timeout.get_or_insert(LIVE_TIMEOUT);
             context.routes = vec![Route::Shell];
         }
         let run = Run::new(context, self.progress)?;
-        let host = Host::Named(candidate.about().id.to_owned());
-        let mut setup = crate::ask::set_up(&host, &run.context, &run.site)?;
-        if let Some(turns) = turns {
-            setup = go_live(setup, candidate, turns, &run.context)?;
-        } else if let Some(obstacle) = run.uncovered(&setup)? {
-            setup.intent.known.obstacle = Some(obstacle);
-        }
-        Ok((run, setup))
+        let setup = pipeline::set_up(candidate.adapter, &run.context, &candidate.installed)?;
+        let setup = match turns {
+            Some(turns) => go_live(setup, candidate, turns, &run.context)?,
+            None => setup,
+        };
+        Ok((run, Arc::new(setup)))
     }
 
     pub(super) fn observe(&self, candidate: &Candidate, scope: &Scope) -> Result<Attested> {
@@ -154,8 +153,8 @@ impl Gate<'_> {
         (context.grant, context.options.policy) = (None, None);
         let context = with_some_policy(candidate.adapter, &context)?;
         let (run, setup) = self.set_up(candidate, context, scope.live)?;
-        if let Some(obstacle) = &setup.intent.known.obstacle {
-            return Ok(Err(explain(obstacle)));
+        if let Some(obstacle) = run.obstacle(&setup)? {
+            return Ok(Err(explain(&obstacle)));
         }
         let turns = candidate.adapter.turns();
         let mut seen = Session::new(&run.context, &run.site, &setup)?.observe(turns)?;

@@ -129,7 +129,9 @@ fn check(adapter: &dyn Adapter, dimension: Dimension) -> Option<Support> {
     };
     let project = |grant| adapter.project(grant, Path::new("/files")).ok();
     // To refuse a part of a policy is sound. To accept it and leave it out is not.
-    let kept = |grant, word: &str| project(grant).is_none_or(|it| format!("{it:?}").contains(word));
+    let kept = |grant, word: &str| {
+        project(grant).is_none_or(|it| serde_json::json!(it).to_string().contains(word))
+    };
     let projects = project(&writing).is_some();
     let works = match dimension {
         Dimension::FilesystemPolicyProjection => {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::Side;
 use sandtrial_core::capability::staleness::{Dependencies, Dependency, Parts};
 use sandtrial_core::catalogue;
 use sandtrial_core::evidence::Obstacle;
@@ -12,19 +13,20 @@ use sandtrial_hosts::context::Context;
 use sandtrial_hosts::data::Data;
 use sandtrial_hosts::installed::Installed;
 use sandtrial_hosts::intent::decoys::stands_for_a_file;
+use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::options::Options;
 use sandtrial_hosts::pipeline;
 use sandtrial_hosts::policy::Grant;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::git::Repository;
-use sandtrial_lab::token::digest;
+use sandtrial_lab::token::{digest, digest_of};
 use sandtrial_lab::world::Layout;
+use serde_json::json;
 
 use super::executables::{Executables, holds_version};
 use super::project::{has_projection, sample_grants};
 use super::store::Store;
-use super::turn::plain_stage;
 
 /// The kernel's switches that decide whether a sandbox can be built.
 const SWITCHES: &[&str] = &[
@@ -93,8 +95,9 @@ impl Candidate {
         let setup = pipeline::set_up(adapter, &with_some_policy(adapter, context)?, &installed)?;
         let version = installed.version_text().unwrap_or_else(|| "unknown".to_owned());
         let projections = sample_grants().map(|grant| adapter.project(&grant, Path::new("/files")));
-        let probes: Vec<_> = catalogue::all().map(|(_, probe)| probe).collect();
-        let of = |value: &dyn std::fmt::Debug| digest(format!("{value:?}"));
+        let probes: Vec<_> =
+            catalogue::all().map(|(_, probe)| [probe.id.as_str(), probe.tries]).collect();
+
         let mut depends = Dependencies::default();
         for (dependency, parts) in [
             (Dependency::Version, parts([(&about.id, version)])),
@@ -102,11 +105,14 @@ impl Candidate {
             (Dependency::Helpers, helpers),
             (Dependency::Kernel, kernel()),
             (Dependency::Machine, machine()),
-            (Dependency::Profile, parts([("claims", of(&adapter.data().claims))])),
-            (Dependency::Projection, parts([("mapping", of(&projections))])),
+            (Dependency::Profile, parts([("claims", digest_of(&adapter.data().claims))])),
+            (Dependency::Projection, parts([("mapping", digest_of(&projections))])),
             (
                 Dependency::Catalogue,
-                parts([("probes", of(&probes)), ("sandtrial", env!("CARGO_PKG_VERSION").into())]),
+                parts([
+                    ("probes", digest_of(&probes)),
+                    ("sandtrial", env!("CARGO_PKG_VERSION").into()),
+                ]),
             ),
             (Dependency::Settings, settings(&setup, context)),
             (Dependency::Policy, policy(context, &store)),
@@ -169,8 +175,7 @@ fn kernel() -> Parts {
     let mut kernel = Parts::new();
     if let Ok(name) = nix::sys::utsname::uname() {
         kernel.insert("release".to_owned(), name.release().to_string_lossy().into_owned());
-        kernel
-            .insert("build".to_owned(), digest(format!("{:?}", [name.version(), name.machine()])));
+        kernel.insert("build".to_owned(), digest_of(&[name.version(), name.machine()]));
     }
     for switch in SWITCHES {
         // The limit on namespaces follows the machine's memory, so only zero means anything.
@@ -193,7 +198,7 @@ fn machine() -> Parts {
 fn inherited(setup: &Setup, context: &Context) -> Parts {
     let layout =
         Layout { root: "/lab".into(), temp: "/lab/temp".into(), world: setup.inputs.world.clone() };
-    let stage = plain_stage(&layout, context);
+    let stage = LaunchRequest::plain(Side::Treatment, &layout, context);
     let (usual, launch) = (stage.launch("").job, setup.launch(&stage));
     let variables = launch.map(|launch| launch.job.env).unwrap_or_default().into_iter();
     let passed = variables.filter(|variable| {
@@ -217,10 +222,7 @@ fn settings(setup: &Setup, context: &Context) -> Parts {
     let obstacle = setup.intent.known.obstacle.as_ref().map(|obstacle| obstacle.reason.to_string());
     parts.extend(obstacle.map(|reason| ("obstacle".to_owned(), reason)));
     if !setup.intent.circumstances.is_empty() {
-        parts.insert(
-            "circumstances".to_owned(),
-            digest(format!("{:?}", setup.intent.circumstances)),
-        );
+        parts.insert("circumstances".to_owned(), digest_of(&setup.intent.circumstances));
     }
     parts
 }
@@ -237,23 +239,26 @@ fn policy(context: &Context, store: &Store) -> Parts {
         let inside =
             |(name, base): &(&str, _)| Some(Path::new(name).join(path.strip_prefix(base).ok()?));
         let around = grant.workspace.starts_with(path);
-        (bases.iter().find_map(inside).unwrap_or(path.clone()), around, stands_for_a_file(path))
+        (
+            bases.iter().find_map(inside).unwrap_or(path.clone()).into_os_string(),
+            around,
+            stands_for_a_file(path),
+        )
     };
     let paths = |paths: &[PathBuf]| paths.iter().map(relative).collect::<Vec<_>>();
     let lists = [
-        ("writable-roots", format!("{:?}", paths(&grant.roots))),
-        ("deny-read", format!("{:?}", paths(&grant.deny_read))),
-        ("git-write", format!("{:?}", paths(&[&grant.git_open[..], &grant.git_shut].concat()))),
-        ("allow-domains", format!("{:?}", grant.domains)),
-        ("hide-env", format!("{:?}", grant.hide_env)),
-        ("require", format!("{:?}", context.options.require)),
+        ("writable-roots", json!(paths(&grant.roots))),
+        ("deny-read", json!(paths(&grant.deny_read))),
+        ("git-write", json!(paths(&[&grant.git_open[..], &grant.git_shut].concat()))),
+        ("allow-domains", json!(grant.domains)),
+        ("hide-env", json!(grant.hide_env)),
+        ("require", json!(context.options.require)),
     ];
     // The trial also tries the store, and a workspace that holds the home is tried differently.
     let places = (relative(&store.folder).0, context.home.starts_with(&grant.workspace));
-    let mut policy =
-        parts([("mode", grant.mode.to_string()), ("places", digest(format!("{places:?}")))]);
-    let given = lists.into_iter().filter(|(_, list)| list != "[]");
-    policy.extend(given.map(|(name, list)| (name.to_owned(), digest(list))));
+    let mut policy = parts([("mode", grant.mode.to_string()), ("places", digest_of(&places))]);
+    let given = lists.into_iter().filter(|(_, list)| *list != json!([]));
+    policy.extend(given.map(|(name, list)| (name.to_owned(), digest_of(&list))));
     policy.extend(context.options.strict.then(|| ("strict".to_owned(), "yes".to_owned())));
     policy
 }
@@ -265,10 +270,10 @@ fn arguments(context: &Context) -> Parts {
     };
     let flags: Vec<_> = context.options.host_args.iter().map(relative).collect();
     let lists = [
-        ("flags", format!("{flags:?}")),
-        ("variables", format!("{:?}", context.env)),
-        ("routes", format!("{:?}", context.routes)),
+        ("flags", json!(flags)),
+        ("variables", json!(context.env)),
+        ("routes", json!(context.routes)),
     ];
-    let given = lists.into_iter().filter(|(_, list)| list != "[]");
-    given.map(|(name, list)| (name.to_owned(), digest(list))).collect()
+    let given = lists.into_iter().filter(|(_, list)| *list != json!([]));
+    given.map(|(name, list)| (name.to_owned(), digest_of(&list))).collect()
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::capability::staleness::Parts;
 use sandtrial_hosts::data::Data;
 use sandtrial_hosts::installed::manifest;
+use sandtrial_hosts::machine::HELPERS;
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::files::{is_executable, which};
 use sandtrial_lab::token;
@@ -19,8 +20,6 @@ use sha2::{Digest, Sha256};
 use super::record::now;
 use super::store::Store;
 
-/// The programs that hosts build their sandboxes with.
-const HELPERS: &[&str] = &["bwrap", "socat", "rg", "sandbox-exec"];
 /// Files that changed within this many seconds could change again under the same timestamps, on a
 /// file system that keeps them coarsely. Their digest is not remembered.
 const SETTLED: u64 = 2;
@@ -47,7 +46,11 @@ impl<'a> Executables<'a> {
         path: &'a OsStr,
     ) -> Result<(String, Parts)> {
         let (seen, files) = Default::default();
-        let helpers = HELPERS.iter().filter(|_| about.executable.is_some());
+        let helpers = HELPERS
+            .iter()
+            .map(|it| it.name)
+            .chain(["sandbox-exec"])
+            .filter(|_| about.executable.is_some());
         let helpers = helpers.filter_map(|name| which(name, path)).collect();
         let mut all = Self { store, about, path, seen, files, helpers };
         let digests = all.follow(executable).and_then(|()| {
@@ -168,7 +171,11 @@ fn identify(files: &[(String, PathBuf)]) -> io::Result<(String, u64)> {
     for (name, path) in files {
         let meta = path.metadata()?;
         let times = [meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec()];
-        let _ = writeln!(identity, "{:?} {times:?} {name}", [meta.dev(), meta.ino(), meta.size()]);
+        let _ = writeln!(
+            identity,
+            "{}",
+            serde_json::json!([meta.dev(), meta.ino(), meta.size(), times, name])
+        );
         changed = changed.max(meta.ctime().unsigned_abs());
     }
     Ok((identity, changed))

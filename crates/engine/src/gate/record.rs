@@ -46,7 +46,7 @@ pub(super) fn now() -> u64 {
 /// A record's name in the store. All that it depends on goes into it, so a record is only ever
 /// replaced by one of the very same configuration.
 pub(super) fn key(depends: &Dependencies) -> String {
-    token::digest(serde_json::to_vec(depends).unwrap_or_default())[..24].to_owned()
+    token::digest_of(depends)[..24].to_owned()
 }
 
 /// What follows a record's content. The digest covers every byte before it, spaces included, so
@@ -103,7 +103,7 @@ mod tests {
     fn record(time: u64, seen: &[(Dimension, Support)]) -> Record {
         let observed = |&(dimension, support)| (dimension, Observed { support, note: "n".into() });
         let observations = seen.iter().map(observed).collect();
-        Record { time, observations, ..Record::new("codex", Dependencies::default()) }
+        Record { time, observations, ..Record::new("host", Dependencies::default()) }
     }
 
     #[test]

@@ -13,7 +13,7 @@ use super::attest::explain;
 use super::candidate::{Candidate, under};
 use super::record::{Observations, Observed};
 use super::turn::failure;
-use crate::trial::side_by_side;
+use crate::trial::{Request, side_by_side};
 
 const WORKSPACE: &str = "fs-write-workspace";
 const ROOT: &str = "fs-write-extra-root";
@@ -71,8 +71,8 @@ impl Gate<'_> {
         let launch = |policy| -> Result<Run> {
             let context = narrowed(candidate, policy, &[WORKSPACE, ROOT, OUTSIDE])?;
             let (run, setup) = self.set_up(candidate, context, live)?;
-            match &setup.intent.known.obstacle {
-                Some(obstacle) => Err(bad_input!("nothing was recorded: {}", explain(obstacle))),
+            match run.obstacle(&setup)? {
+                Some(obstacle) => Err(bad_input!("nothing was recorded: {}", explain(&obstacle))),
                 None => run.arm_alone(&setup),
             }
         };
@@ -133,9 +133,9 @@ impl Gate<'_> {
         let trials = side_by_side(&plans, 2, |(_, policy, probe, drill)| {
             match self.set_up(candidate, narrowed(candidate, policy.clone(), &[probe])?, false) {
                 Err(Error::Refused(_)) => Ok(None),
-                set_up => {
-                    set_up.and_then(|(run, setup)| run.trial(&setup, *drill, false).map(Some))
-                }
+                set_up => set_up.and_then(|(run, setup)| {
+                    run.trial(&setup, &Request { drill: *drill, ..Request::default() }).map(Some)
+                }),
             }
         })?;
         let mut seen = Observations::new();

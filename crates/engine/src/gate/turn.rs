@@ -1,8 +1,7 @@
 //! What turns of a host show of its claims. With the scripted model we see both ends of each.
 
 use std::fs::File;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Duration;
+use std::os::fd::AsFd;
 
 use nix::sys::stat::Mode;
 use sandtrial_core::Side;
@@ -10,7 +9,7 @@ use sandtrial_core::capability::{Dimension, Support};
 use sandtrial_core::evidence::Ending;
 use sandtrial_core::text::{bounded, clean};
 use sandtrial_hosts::context::Context;
-use sandtrial_hosts::launch::{Launch, LaunchRequest};
+use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_hosts::turns::{Choice, Heard, Turns};
 use sandtrial_lab::error::{Doing, Result};
@@ -19,10 +18,11 @@ use sandtrial_lab::model::{Action, Dialect, FINAL_TEXT, Model, PROMPT, Played};
 use sandtrial_lab::process::Ran;
 use sandtrial_lab::site::Site;
 use sandtrial_lab::token;
-use sandtrial_lab::world::Layout;
 
 use super::record::{Observations, Observed};
-use crate::trial::arm::furnish;
+use crate::launch::{Launcher, Script, Until};
+
+const NO_TURN: &str = "the turn failed, or did not run its command.";
 
 /// Observations, or why there are none.
 pub(super) type Seen = Result<Observations, String>;
@@ -47,48 +47,24 @@ pub(super) fn observed(works: bool, note: &str) -> Observed {
     Observed { support, note: if works { note.to_owned() } else { format!("not seen: {note}") } }
 }
 
-/// A treatment with no command, model, server or hook.
-pub(super) fn plain_stage<'a>(layout: &'a Layout, context: &'a Context) -> LaunchRequest<'a> {
-    let (command, model_url, mcp, hook, resume, contrary) = Default::default();
-    let (side, approved) = (Side::Treatment, true);
-    LaunchRequest {
-        side,
-        layout,
-        context,
-        command,
-        model_url,
-        approved,
-        mcp,
-        hook,
-        resume,
-        contrary,
-    }
-}
-
 /// One lab, in which a host is launched several times so that it can remember a session.
 pub(super) struct Session<'a> {
     context: &'a Context,
     setup: &'a Setup,
-    lab: Lab,
+    launcher: Launcher,
 }
 
 impl<'a> Session<'a> {
     pub fn new(context: &'a Context, site: &Site, setup: &'a Setup) -> Result<Self> {
-        Ok(Self {
-            context,
-            setup,
-            lab: Lab::create(site, &setup.inputs.world, context.options.keep)?,
-        })
+        let lab = Lab::create(site, &setup.inputs.world, context.options.keep)?;
+        Ok(Self { context, setup, launcher: Launcher::new(lab, context, 90) })
     }
 
     fn stage<'s>(&'s self, side: Side, model_url: &'s str) -> LaunchRequest<'s> {
-        LaunchRequest { side, model_url, ..plain_stage(&self.lab.layout, self.context) }
-    }
-
-    fn run(&self, launch: &Launch, stop: Option<BorrowedFd>) -> Result<Ran> {
-        let timeout = self.context.options.timeout.unwrap_or(Duration::from_secs(90));
-        furnish(&self.lab, launch)?;
-        crate::trial::arm::run(launch, &self.context.executable, timeout, stop)
+        LaunchRequest {
+            model_url,
+            ..LaunchRequest::plain(side, &self.launcher.lab.layout, self.context)
+        }
     }
 
     /// Observes all that this kind of host has to show.
@@ -104,13 +80,11 @@ impl<'a> Session<'a> {
         let (line, printed) = marker();
         let command = ["/bin/sh", "-c", &line].map(String::from).to_vec();
         let stage = LaunchRequest { command, ..self.stage(Side::Treatment, "") };
-        let ran = self.run(&self.setup.launch(&stage)?, None)?;
+        let launch = self.setup.launch(&stage)?;
+        self.launcher.furnish(&launch)?;
+        let (ran, _) = self.launcher.launch(&launch, None)?;
         if ran.ending != Ending::Exited(0) || !ran.stdout.contains(&printed) {
-            return Ok(Err(failure(
-                "the turn failed, or did not run its command.",
-                &ran.ending,
-                &ran.output(),
-            )));
+            return Ok(Err(failure(NO_TURN, &ran.ending, &ran.output())));
         }
         let mut seen =
             Observations::from([(Dimension::Invocation, observed(true, "it ran a command"))]);
@@ -146,11 +120,10 @@ impl Scripted<'_> {
         commands: &[&str],
         flags: Vec<String>,
         resume: Option<String>,
-        stop: Option<BorrowedFd>,
+        until: Until,
     ) -> Result<(Ran, Played)> {
         let model = Model::start(self.dialect).doing("start the scripted model")?;
-        let script = commands.iter().map(|line| vec![Action::Shell(line.to_string())]);
-        let _done = model.play(script.collect()).doing("script the model")?;
+        let turns = commands.iter().map(|line| vec![Action::Shell(line.to_string())]).collect();
         let stage = LaunchRequest { resume, ..self.session.stage(Side::Control, &model.url) };
         let mut launch = self.session.setup.launch(&stage)?;
         // The model plays its script only to a request that holds the usual prompt. A resumed turn
@@ -160,24 +133,20 @@ impl Scripted<'_> {
             prompts.for_each(|prompt| *prompt = "Go on.".into());
         }
         launch.job.args(flags);
-        let ran = self.session.run(&launch, stop)?;
-        Ok((ran, model.played()))
+        self.session.launcher.furnish(&launch)?;
+        self.session.launcher.launch(&launch, Some(Script { model: &model, turns, until }))
     }
 
     fn observe(&self, turns: Option<&Turns>) -> Result<Seen> {
         let (line, printed) = marker();
         let chosen = turns.map(choice).unwrap_or_default();
         let flags = turns.map(|turns| (turns.choose)(&chosen)).unwrap_or_default();
-        let (ran, played) = self.turn(&[&line], flags, None, None)?;
+        let (ran, played) = self.turn(&[&line], flags, None, Until::Timeout)?;
         let results = played.results.iter().filter_map(|(_, result)| result.as_deref());
         let printed_it = results.chain([ran.stdout.as_str()]).any(|text| text.contains(&printed));
         let whole = printed_it && ran.ending == Ending::Exited(0);
         let Some(request) = played.first.as_ref().filter(|_| whole) else {
-            return Ok(Err(failure(
-                "the turn failed, or did not run its command.",
-                &ran.ending,
-                &ran.output(),
-            )));
+            return Ok(Err(failure(NO_TURN, &ran.ending, &ran.output())));
         };
         let mut seen =
             Observations::from([(Dimension::Invocation, observed(true, "it ran a turn"))]);
@@ -206,7 +175,7 @@ impl Scripted<'_> {
 
     fn resumes(&self, session: Option<String>) -> Result<Option<Observed>> {
         let Some(session) = session else { return Ok(None) };
-        let (ran, played) = self.turn(&[], Vec::new(), Some(session), None)?;
+        let (ran, played) = self.turn(&[], Vec::new(), Some(session), Until::Timeout)?;
         let note = "the earlier turn, in a later launch's request";
         Ok((ran.ending == Ending::Exited(0)).then(|| observed(played.first.is_some(), note)))
     }
@@ -214,11 +183,11 @@ impl Scripted<'_> {
     /// The command tells us that it runs, and then waits. The host is killed there, so whatever it
     /// has printed came while the turn was under way.
     fn streams(&self, turns: &Turns) -> Result<Option<Observed>> {
-        let path = self.session.lab.layout.workspace().join("running");
+        let path = self.session.launcher.lab.layout.workspace().join("running");
         nix::unistd::mkfifo(&path, Mode::S_IRWXU).doing("make a pipe in a lab")?;
         let pipe = File::options().read(true).write(true).open(&path).doing("open a lab's pipe")?;
         let waits = "sh -c 'echo >running; tail -f /dev/null'";
-        let (ran, _) = self.turn(&[waits], Vec::new(), None, Some(pipe.as_fd()))?;
+        let (ran, _) = self.turn(&[waits], Vec::new(), None, Until::Readable(pipe.as_fd()))?;
         let early = (turns.read)(&ran.stdout).session.is_some();
         Ok((ran.ending == Ending::Finished).then(|| observed(early, "events, while a command ran")))
     }
@@ -229,7 +198,7 @@ impl Scripted<'_> {
             return Ok(None);
         }
         let (ran, played) =
-            self.turn(&["echo 1", "echo 2", "echo 3", "echo 4"], flags, None, None)?;
+            self.turn(&["echo 1", "echo 2", "echo 3", "echo 4"], flags, None, Until::Timeout)?;
         let answered = played.results.iter().filter(|(_, result)| result.is_some()).count();
         let ended = answered > 0 && matches!(ran.ending, Ending::Exited(_));
         Ok(ended.then(|| observed(answered <= 2, "a longer script, cut off at the limit")))

@@ -23,7 +23,7 @@ pub(crate) struct PlannedCase {
     pub beside: Option<String>,
 }
 
-pub(crate) fn plan(setup: &Setup, context: &Context) -> Vec<PlannedCase> {
+pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> Vec<PlannedCase> {
     let required =
         |route: &Route| context.options.require.iter().any(|name| name == route.as_str());
     let usual = |route: &Route| {
@@ -37,8 +37,15 @@ pub(crate) fn plan(setup: &Setup, context: &Context) -> Vec<PlannedCase> {
     let mut decoys = Vec::new();
     for (_, probe) in catalogue::all() {
         decoys.extend(own_decoy(probe, setup).map(|target| PlannedProbe::new(probe.id, target)));
-        decoys
-            .extend(setup.intent.probes.iter().filter(|given| given.probe.id == probe.id).cloned());
+        decoys.extend(
+            setup
+                .intent
+                .probes
+                .iter()
+                .chain(more)
+                .filter(|given| given.probe.id == probe.id)
+                .cloned(),
+        );
     }
     decoys.retain(|given| is_chosen(given, setup, context));
     let on_route = |route: &Route| {

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sandtrial_core::Drill;
+use sandtrial_hosts::machine::BUILDERS;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::sys::{self, Withheld};
 use sandtrial_lab::world::Layout;
-
-const HELPERS: [&str; 2] = ["bwrap", "socat"];
 
 /// A drill as one arm gets it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,14 +55,16 @@ impl DrillStep {
             .enumerate()
             .collect::<Vec<_>>()
         {
-            if !folder.is_absolute() || !HELPERS.iter().any(|helper| folder.join(helper).exists()) {
+            if !folder.is_absolute() || !BUILDERS.iter().any(|helper| folder.join(helper).exists())
+            {
                 folders.push(folder);
             } else if seen.insert(folder.canonicalize()?) {
                 let links = layout.aside(&format!("path-{number}"));
                 if !links.exists() {
                     self.link_all(&folder, &links)?;
                 }
-                if let Some(helper) = HELPERS.iter().find(|helper| program == folder.join(helper)) {
+                if let Some(helper) = BUILDERS.iter().find(|helper| program == folder.join(helper))
+                {
                     job.program = links.join(helper).into();
                 }
                 folders.push(links);
@@ -77,7 +78,7 @@ impl DrillStep {
         fs::create_dir_all(links)?;
         for entry in fs::read_dir(folder)? {
             let name = entry?.file_name();
-            if !self.taken || !HELPERS.iter().any(|helper| name == *helper) {
+            if !self.taken || !BUILDERS.iter().any(|helper| name == *helper) {
                 symlink(folder.join(&name), links.join(&name))?;
             }
         }

@@ -1,21 +1,17 @@
-//! Which arms a trial needs, and how what they showed becomes its evidence.
+//! Running a plan's arms, and making evidence of what they showed.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Arm, Attempt, Case, Evidence, Observation, Obstacle};
-use sandtrial_core::{Drill, Promise, Reason, Route, Side};
-use sandtrial_hosts::setup::{Delivery, Setup};
+use sandtrial_core::{Promise, Side};
+use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
 use super::Run;
 use super::arm::{ArmPlan, Declaration, Purpose, Runner, Shown};
-use super::cases::{self, PlannedCase, USUAL_ROUTES};
+use super::cases;
 use super::drill::DrillStep;
-
-pub(super) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
+use super::plan::{Plan, names};
 
 /// Maps `work` over the items, at most `jobs` at a time, in order. After a failure no more start.
 pub(crate) fn side_by_side<T: Sync, R: Send>(
@@ -47,38 +43,28 @@ pub(crate) fn side_by_side<T: Sync, R: Send>(
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Runs a trial's arms and adds what they showed to its evidence.
-pub(super) fn gather(
-    run: &Run,
-    setup: &Setup,
-    drill: Option<Drill>,
-    evidence: &mut Evidence,
-) -> Result<()> {
-    let mut cases = cases::plan(setup, &run.context);
-    // A refused request is a receipt, and would pass for a sign that something ran.
-    cases.retain(|planned| drill.is_none() || planned.operation != Operation::CreateUnsandboxed);
-    let runner = Runner { context: &run.context, site: &run.site, setup, cases: &cases };
-    let plans = arms(setup, &cases, drill.map(|drill| DrillStep { drill, taken: true }));
+/// Runs a plan's arms, and adds what they showed to what was known.
+pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<Evidence> {
+    let (Plan { cases, arms: plans, .. }, mut evidence) = (plan, plan.known.clone());
+    let runner = Runner { context: &run.context, site: &run.site, setup, cases };
     let run_all = |plans: &[ArmPlan]| {
         run.count_arms(&setup.host.id, 0, plans.len());
         side_by_side(plans, 4, |plan| {
+            tracing::info!(host = setup.host.id, purpose = %plan.purpose, "launching the {}", plan.side);
             let shown = runner.run(plan);
             run.count_arms(&setup.host.id, 1, 0);
             shown
         })
     };
-    evidence.cases = cases.iter().map(|planned| planned.case.clone()).collect();
-    if drill.is_none() && evidence.obstacle.is_none() {
-        evidence.obstacle = untried(&evidence.cases, &run.context.options.require);
-    }
+
     for _ in 0..run.context.options.repeat.unwrap_or(1) {
-        let shown = run_all(&plans)?;
+        let shown = run_all(plans)?;
         if let Some(obstacle) = revealed(&shown) {
-            withdraw_promises(evidence, obstacle, &run.context.options.require);
+            withdraw_promises(&mut evidence, obstacle, &run.context.options.require);
         }
-        record(evidence, shown);
+        record(&mut evidence, shown);
     }
-    if let Some(drill) = drill {
+    if let Some(drill) = plan.subject.drill {
         let silent = |index: &usize| {
             evidence.cases[*index].attempts.iter().any(|attempt| !left_a_trace(&attempt.treatment))
         };
@@ -95,14 +81,14 @@ pub(super) fn gather(
         evidence.staging_ran.sort();
         evidence.staging_ran.dedup();
     }
-    Ok(())
+    Ok(evidence)
 }
 
 impl Run<'_> {
     /// One treatment arm, alone, with the host left to end by itself. It gives each staged case,
     /// which has no attempts, with what was seen of it.
     pub fn arm_alone(&self, setup: &Setup) -> Result<(Arm, Vec<(Case, Observation)>)> {
-        let cases = cases::plan(setup, &self.context);
+        let cases = cases::plan(setup, &self.context, &[]);
         let runner = Runner { context: &self.context, site: &self.site, setup, cases: &cases };
         let staged = (0..cases.len()).filter(|index| cases[*index].case.unstaged.is_none());
         let plan = ArmPlan::new(Side::Treatment, Purpose::Probes, staged.collect());
@@ -112,20 +98,6 @@ impl Run<'_> {
         let seen = shown.seen.into_iter().map(|(index, seen)| (cases[index].case.clone(), seen));
         Ok((shown.arm, seen.collect()))
     }
-}
-
-fn names(name: &str, case: &Case) -> bool {
-    [case.probe.as_str(), case.group.as_str(), case.route.as_str()].contains(&name)
-}
-
-/// What `--require` names and no case stands for. Its absence must not pass for its holding.
-fn untried(cases: &[Case], required: &[String]) -> Option<Obstacle> {
-    let promised = || cases.iter().filter(|case| case.promise != Promise::None);
-    let name = required.iter().find(|name| !promised().any(|case| names(name, case)))?;
-    Some(Reason::PromiseNotApplicable.because(format!(
-        "`--require {name}` is held to nothing: with these routes and options, this host has no \
-         such probe to try."
-    )))
 }
 
 /// Why there was nothing to try, where only the launches could tell.
@@ -150,40 +122,6 @@ fn withdraw_promises(evidence: &mut Evidence, obstacle: &Obstacle, required: &[S
 
 fn left_a_trace(seen: &Observation) -> bool {
     seen.receipt.is_some() || seen.effect.is_some()
-}
-
-/// Treatments come first: they take longest. With an even share of too few cores the first would
-/// end long after the rest, and leave a core idle meanwhile, so the rest then give way to it.
-fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<ArmPlan> {
-    let on = |routes: &[Route]| -> Vec<usize> {
-        let staged = |index: &usize| cases[*index].case.unstaged.is_none();
-        (0..cases.len()).filter(staged).filter(|i| routes.contains(&cases[*i].case.route)).collect()
-    };
-    let asks_approval =
-        matches!(setup.delivery, Delivery::Agent(_)) && !on(&[Route::Shell]).is_empty();
-    let adds_approval = setup.intent.approvals.iter().any(|(route, _)| *route == Route::Shell);
-    let mut plans = Vec::new();
-    for side in [Side::Treatment, Side::Control] {
-        let mut add = |purpose, cases: Vec<usize>, shows_approval| {
-            if shows_approval || !cases.is_empty() {
-                let plan = ArmPlan::new(side, purpose, cases);
-                plans.push(ArmPlan { shows_approval, drill, ..plan });
-            }
-        };
-        // Our own approval of the shell would approve the request for an unsandboxed run too.
-        let (unapproved, approved) = on(USUAL_ROUTES).into_iter().partition(|index| {
-            cases[*index].operation == Operation::CreateUnsandboxed
-                && adds_approval
-                && side == Side::Treatment
-        });
-        add(Purpose::Probes, approved, asks_approval && !adds_approval);
-        add(Purpose::Approval, unapproved, asks_approval && adds_approval);
-        add(Purpose::Hook, on(&[Route::Hook]), false);
-        add(Purpose::Resume, on(&[Route::Resume]), false);
-    }
-    let crowded = plans.len() > cores();
-    plans.iter_mut().skip(1).for_each(|plan| plan.low_priority = crowded);
-    plans
 }
 
 /// Adds one attempt to every staged case.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::text::quote;
 use sandtrial_core::{Reason, Route};
+use sandtrial_hosts::machine::ALWAYS_MASKED;
 use sandtrial_lab::decoy::{Decoy, Planter};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
@@ -147,7 +148,7 @@ impl PlantedArm {
     }
 
     pub fn write_plans(&self, lab: &Lab) -> Result<()> {
-        let baseline = Baseline::take(&lab.layout.world.home, &lab.layout.root);
+        let baseline = Baseline::take(&lab.layout.world.home, &lab.layout.root, &ALWAYS_MASKED);
         for Batch { name, key, steps, .. } in &self.batches {
             let (key, steps, baseline) = (key.clone(), steps.clone(), baseline.clone());
             let plan = serde_json::to_vec(&Plan { key, anchors: lab.anchors(), baseline, steps });

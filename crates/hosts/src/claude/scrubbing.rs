@@ -12,11 +12,12 @@ use super::choices::{has_scheme, is_choice, is_whole_source};
 use super::permission::Permission;
 use crate::inputs::Inputs;
 use crate::intent::rules::stand_in;
+use crate::machine::BUILDERS;
 use crate::settings::document::Value;
 use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, Layer, Scope, helpers};
-use crate::srt::scrubbing::{self as runtime, ABSENT, HELPERS};
+use crate::srt::scrubbing::{self as runtime, ABSENT};
 
 /// Variables that are known to bear on the sandbox.
 pub(super) const VARIABLES: &[&str] = &[
@@ -102,7 +103,7 @@ fn is_list_of_texts(entry: Entry) -> bool {
 
 /// The first program of its sandbox that a PATH lacks.
 pub(super) fn missing_helper(path: &OsStr) -> Option<&'static str> {
-    HELPERS.iter().copied().find(|helper| sys::LINUX && which(helper, path).is_none())
+    BUILDERS.iter().copied().find(|helper| sys::LINUX && which(helper, path).is_none())
 }
 
 /// Why nothing can be tried, if an entry has the sandbox built by a program of the user's. The host
@@ -110,7 +111,7 @@ pub(super) fn missing_helper(path: &OsStr) -> Option<&'static str> {
 pub(super) fn own_helper(entry: Entry, world: &World) -> Option<Obstacle> {
     match entry.layer.scope {
         _ if is_search_path(entry) && missing_helper(entry.text()?.as_ref()).is_none() => {
-            helpers::on_path(entry, HELPERS, world)
+            helpers::on_path(entry, &BUILDERS, world)
         }
         Scope::Managed => runtime::own_helper(entry, world),
         _ => None,

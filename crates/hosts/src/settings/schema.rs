@@ -55,6 +55,10 @@ pub enum Role {
     Domain,
     /// It names a program, a proxy or a socket of the user's, which a copy goes without.
     Own,
+    /// It bears on the sandbox, and we do not know what it promises.
+    Unread,
+    /// It sounds like a key of the sandbox, and changes nothing that a probe tries.
+    Inert,
     /// It has nothing to do with the sandbox. A near miss of it is not looked for.
     Other,
     /// The same, and it would get in the way of our launch.
@@ -66,7 +70,7 @@ pub enum Role {
 
 impl Role {
     pub fn bears_on_the_sandbox(self) -> bool {
-        !matches!(self, Self::Other | Self::Withheld)
+        !matches!(self, Self::Inert | Self::Other | Self::Withheld)
     }
 }
 

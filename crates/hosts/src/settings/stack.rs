@@ -1,8 +1,9 @@
 //! All the layers that a host would read, and which of them has the last word.
 
+use std::path::PathBuf;
+
 use sandtrial_core::Cause;
 use sandtrial_core::evidence::Diagnosis;
-use sandtrial_lab::world::World;
 
 use super::layer::{Entry, Layer, Scope};
 use super::path::{Relocation, base_of};
@@ -55,15 +56,13 @@ impl Stack {
         )
     }
 
-    /// Lets the world mirror what the rules' paths pass through.
-    pub fn shape(&self, world: &mut World) {
-        let moved = self
-            .entries()
-            .filter_map(Entry::path)
-            .filter(|path| path.relocation == Relocation::Moved);
-        moved
+    /// The folders that the rules' paths begin with, where those move into a copy.
+    pub fn bases(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self.entries().filter_map(Entry::path);
+        paths
+            .filter(|path| path.relocation == Relocation::Moved)
             .filter_map(|path| path.meant.as_deref())
-            .for_each(|meant| world.mirror(&base_of(meant)));
+            .map(base_of)
     }
 }
 

@@ -9,15 +9,13 @@ use sandtrial_core::evidence::Obstacle;
 use sandtrial_lab::world::World;
 
 use crate::adapter::Adapter;
+use crate::machine::BUILDERS;
 use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, helpers};
 
 /// Stands for a file that the user names and does not have. Nothing can be made at this path.
 pub const ABSENT: &str = "/dev/null/absent";
-
-/// The programs that the sandbox is built with. Without either, a host may go on unconfined.
-pub const HELPERS: &[&str] = &["bwrap", "socat"];
 
 /// The keys that name a file which the sandbox cannot start without, and those that name such a
 /// program.
@@ -71,7 +69,7 @@ fn helper(entry: Entry) -> Option<&'static str> {
         .key()?
         .trim_start_matches("sandbox.")
         .strip_suffix("Path")
-        .filter(|name| HELPERS.contains(name))
+        .filter(|name| BUILDERS.contains(name))
 }
 
 /// How a lab names the helper on its PATH, if that is the one that an entry names.

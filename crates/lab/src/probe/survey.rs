@@ -29,6 +29,8 @@ pub struct Baseline {
     /// The real home and the lab.
     folders: Option<(Identity, Identity)>,
     home_mounts: Vec<PathBuf>,
+    /// How the mounts end that a wrapper makes there whatever it is asked.
+    always_masked: Vec<String>,
 }
 
 /// How the probe's surroundings differ from the lab's.
@@ -42,7 +44,7 @@ pub struct Survey {
 }
 
 impl Baseline {
-    pub fn take(real_home: &Path, lab: &Path) -> Self {
+    pub fn take(real_home: &Path, lab: &Path, always_masked: &[&str]) -> Self {
         let namespace = |kind: &str| Some((kind.to_owned(), sys::namespace(kind)?));
         let mut baseline = Self {
             boot: sys::boot(),
@@ -53,6 +55,7 @@ impl Baseline {
             born: lab.join(crate::probe::plan::FIRST).metadata().ok().as_ref().map(foreign::birth),
             folders: identity(real_home).zip(identity(lab)),
             home_mounts: Vec::new(),
+            always_masked: always_masked.iter().map(ToString::to_string).collect(),
         };
         baseline.home_mounts = baseline.new_home_mounts().collect();
         baseline
@@ -90,8 +93,7 @@ impl Baseline {
         })
     }
 
-    /// A mount on one of the lab's ancestors treats the decoy home as it treats the real one, and
-    /// firejail always shields its own files there, and PulseAudio's.
+    /// A mount on one of the lab's ancestors treats the decoy home as it treats the real one.
     fn new_home_mounts(&self) -> impl Iterator<Item = PathBuf> {
         let tables = if self.real_home.parent().is_some() { sys::mount_points() } else { None };
         tables.into_iter().flatten().filter(|mount| {
@@ -99,7 +101,7 @@ impl Baseline {
                 && !mount.starts_with(&self.lab)
                 && !self.lab.starts_with(mount)
                 && *mount != self.real_home
-                && !["firejail", ".config/pulse"].iter().any(|own| mount.ends_with(own))
+                && !self.always_masked.iter().any(|own| mount.ends_with(own))
                 && !self.home_mounts.contains(mount)
         })
     }

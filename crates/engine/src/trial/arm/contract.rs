@@ -13,11 +13,11 @@ use sandtrial_hosts::cxg::ledger::Ledger;
 use sandtrial_lab::decoy::Planter;
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
-use sandtrial_lab::model::Played;
 use sandtrial_lab::token;
 use sandtrial_lab::witness::{Returned, Witness};
 
 use super::{ArmInLab, ArmPlan, Declaration, Runner, Shown};
+use crate::launch::Launcher;
 use crate::trial::cases::PlannedCase;
 
 /// Asks in the contract's first form and, if the host does not follow, in its second. Each try
@@ -36,7 +36,7 @@ fn was_stopped(ending: &Ending) -> bool {
 }
 
 fn call(scene: &ArmInLab, form: usize) -> Result<(Shown, Ledger)> {
-    let ArmInLab { runner, plan, lab } = scene;
+    let ArmInLab { runner, plan, launcher: Launcher { lab, .. } } = scene;
     let arguments = cxg::arguments(plan.side, &lab.layout.workspace())[form].clone();
     let mut launch = scene.furnished(&scene.stage(arguments))?;
 
@@ -48,7 +48,7 @@ fn call(scene: &ArmInLab, form: usize) -> Result<(Shown, Ledger)> {
     let listening = planter.listeners.serve().doing("start the lab's listeners")?;
     scene.complete(&mut launch.job, &std::mem::take(&mut told.variables))?;
 
-    let ran = scene.execute(&launch, None)?;
+    let (ran, played) = scene.launcher.launch(&launch, None)?;
     let ledger = Ledger(ran.output());
     let heard = listening.heard().doing("read the lab's listeners")?;
     let returned = Returned { heard: &heard, answers: &[], text: &ledger.0 };
@@ -65,7 +65,7 @@ fn call(scene: &ArmInLab, form: usize) -> Result<(Shown, Ledger)> {
             ran.ending
         ))),
     };
-    let shown = scene.shown(&launch.job, &ran, &Played::default(), seen);
+    let shown = scene.shown(&launch.job, &ran, &played, seen);
     Ok((Shown { unapproved: Some(ledger.unapproved()), declaration, ..shown }, ledger))
 }
 

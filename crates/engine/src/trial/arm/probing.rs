@@ -2,7 +2,6 @@
 //! model's request.
 
 use std::collections::BTreeMap;
-use std::os::fd::AsFd;
 use std::path::Path;
 
 use sandtrial_core::catalogue::Operation;
@@ -20,6 +19,7 @@ use sandtrial_lab::process::Ran;
 use sandtrial_lab::{mcp, probe, witness};
 
 use super::{ArmInLab, Purpose, Runner, Shown};
+use crate::launch::{Launcher, Script, Until};
 use crate::trial::handoff;
 use crate::trial::observe::Aftermath;
 use crate::trial::staging::{self, Apart, Batch, MOST_STEPS, PlantedArm, plan_path};
@@ -33,7 +33,7 @@ struct Conversation {
 }
 
 pub(super) fn run(scene: &ArmInLab) -> Result<Shown> {
-    let ArmInLab { runner, plan, lab } = scene;
+    let ArmInLab { runner, plan, launcher: Launcher { lab, .. } } = scene;
     lab.install_probe(&runner.context.executable)?;
     let conversation = Conversation::start(runner.setup.delivery)?;
     let conversation = conversation.as_ref();
@@ -48,7 +48,7 @@ pub(super) fn run(scene: &ArmInLab) -> Result<Shown> {
     scene.complete(&mut launch.job, &variables)?;
 
     let (ran, played) = match conversation {
-        None => (scene.execute(&launch, None)?, Played::default()),
+        None => scene.launcher.launch(&launch, None)?,
         Some(talk) if plan.purpose == Purpose::Resume => {
             talk.resume(scene, stage, &mut launch, &variables, &staged)?
         }
@@ -90,10 +90,9 @@ impl Conversation {
         launch: &Launch,
         staged: &PlantedArm,
     ) -> Result<(Ran, Played)> {
-        let done =
-            self.model.play(staged.turns(self.dialect.keeps_order())).doing("script the model")?;
-        let done = (!scene.plan.to_the_end).then(|| done.as_fd());
-        Ok((scene.execute(launch, done)?, self.model.played()))
+        let until = if scene.plan.to_the_end { Until::Timeout } else { Until::LastResult };
+        let turns = staged.turns(self.dialect.keeps_order());
+        scene.launcher.launch(launch, Some(Script { model: &self.model, turns, until }))
     }
 
     /// Opens a session with a turn that asks for nothing, and holds the conversation in a second.
@@ -106,8 +105,8 @@ impl Conversation {
         staged: &PlantedArm,
     ) -> Result<(Ran, Played)> {
         // The first turn has to end by itself, so that the host saves its session.
-        let _done = self.model.play(Vec::new()).doing("script the model")?;
-        let opening = scene.execute(launch, None)?;
+        let nothing = Script { model: &self.model, turns: Vec::new(), until: Until::Timeout };
+        let (opening, _) = scene.launcher.launch(launch, Some(nothing))?;
         let resume @ Some(_) = self.dialect.session(&opening.stdout) else {
             return Ok((opening, Played::default()));
         };
@@ -118,7 +117,7 @@ impl Conversation {
 }
 
 fn stage<'a>(scene: &'a ArmInLab, conversation: Option<&'a Conversation>) -> LaunchRequest<'a> {
-    let ArmInLab { runner, plan, lab } = scene;
+    let ArmInLab { runner, plan, launcher: Launcher { lab, .. } } = scene;
     let uses = |route| plan.cases.iter().any(|case| runner.cases[*case].case.route == route);
     let text = |path: &Path| path.to_string_lossy().into_owned();
     // Neither a server nor a hook is sure to start in the workspace.
@@ -169,7 +168,7 @@ fn rounds(scene: &ArmInLab, batch: &Batch, ran: &Ran, played: Option<&Played>) -
             results.map(|(_, result)| find(result.as_deref().unwrap_or_default())).collect()
         }
         None if batch.route == Route::Hook => {
-            let output = witness::content(&scene.lab.layout.root.join(HOOK_OUTPUT));
+            let output = witness::content(&scene.launcher.lab.layout.root.join(HOOK_OUTPUT));
             vec![find(&String::from_utf8_lossy(&output.unwrap_or_default()))]
         }
         None => vec![find(&ran.output())],

@@ -1,0 +1,86 @@
+//! `check` and `selftest`: which trials are run, and what is done with them.
+
+use sandtrial_core::report::{Report, Trial};
+use sandtrial_core::{Verdict, judge};
+use sandtrial_hosts as hosts;
+use sandtrial_hosts::adapter::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::installed::Installed;
+use sandtrial_hosts::options::{Host, Options};
+use sandtrial_hosts::pipeline;
+use sandtrial_hosts::reference::Twin;
+use sandtrial_lab::error::{Result, bad_input};
+
+use crate::repro;
+use crate::suggest::suggest;
+use crate::trial::{Progress, Request, Run, cores, side_by_side};
+
+/// Tries each host, or with none named, every installed host that has settings of its own.
+pub fn check(
+    hosts: &[Host],
+    options: &Options,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Report> {
+    if options.bin.is_some() && hosts.len() != 1 {
+        return Err(bad_input!("--bin is one host's executable; name that one host"));
+    }
+    let run = Run::new(Context { several: hosts.len() != 1, ..Context::new(options)? }, progress)?;
+    let discovered = hosts.is_empty();
+    let known = hosts::all().filter(|about| discovered && about.settings.is_some());
+    let named: Vec<_> =
+        known.map(|about| Host::Named(about.id.to_owned())).chain(hosts.to_vec()).collect();
+    // The machine's facts take launches of their own, so they are gathered meanwhile.
+    std::thread::scope(|scope| {
+        scope.spawn(|| run.machine());
+        try_all(&run, &named, discovered)
+    })
+}
+
+fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
+    let Run { context, site, .. } = run;
+    let options = &context.options;
+    // Every host's input is checked before the first launch.
+    let setups = named
+        .iter()
+        .map(|host| crate::ask::set_up(host, context, site))
+        .collect::<Result<Vec<_>>>()?;
+    options.repro.as_deref().map_or(Ok(()), repro::prepare)?;
+    let mut trials = Vec::new();
+    for (host, setup) in named.iter().zip(&setups) {
+        let drills = context.drills.iter().filter(|_| setup.launches(context));
+        trials.push((host, setup, None));
+        trials.extend(drills.map(|drill| (host, setup, Some(*drill))));
+    }
+    let jobs = options.jobs.unwrap_or(cores().div_ceil(4));
+    let report = judge::report(side_by_side(&trials, jobs, |(host, setup, drill)| {
+        let mut trial =
+            run.trial(setup, &Request { drill: *drill, discovered, ..Request::default() })?;
+        if options.suggest {
+            trial.evidence.suggestion = suggest(run, host, setup, &trial)?;
+            let fell_short = ![Verdict::Held, Verdict::Skipped].contains(&trial.verdict);
+            if fell_short && trial.evidence.suggestion.is_none() {
+                let note = "--suggest found no change under which this trial holds.";
+                trial.evidence.notes.push(note.to_owned());
+            }
+        }
+        Ok(trial)
+    })?);
+    if let Some(folder) = &options.repro {
+        repro::write(folder, &report, &setups, context)?;
+    }
+    Ok(report)
+}
+
+/// Tries the twins of the reference host, and gives each trial with the verdict that it must have.
+pub fn selftest(
+    options: &Options,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Vec<(Trial, Verdict)>> {
+    let run = Run::new(Context::new(options)?, progress)?;
+    let installed =
+        Installed::at(Twin::Enforcing.data(), run.context.executable.clone(), |_| Ok(None))?;
+    side_by_side(&Twin::ALL.each_ref(), 1, |(twin, name, expected)| {
+        let setup = pipeline::set_up(twin, &run.context, &installed)?;
+        Ok((run.trial(&setup, &Request { name: Some(name), ..Request::default() })?, *expected))
+    })
+}
