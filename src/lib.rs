@@ -18,7 +18,7 @@
 //! }
 //! ```
 //!
-//! What this page lists is stable. The crates `sandtrial-core` and `sandtrial-engine` are not.
+//! What this page lists is stable. The `sandtrial-*` crates below it are not.
 
 pub use sandtrial_core::capability::staleness::{Change, Dependency};
 pub use sandtrial_core::capability::{Basis, Dimension, Standing, Support};

@@ -12,7 +12,7 @@ const CLEAR: &str = "\r\x1b[2K";
 pub fn showing<T>(work: impl FnOnce(&(dyn Fn(Progress) + Sync)) -> T) -> T {
     let shown = std::io::stderr().is_terminal()
         && !tracing::enabled!(tracing::Level::INFO)
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        && sandtrial_engine::Environment::read().get("TERM").is_none_or(|term| term != "dumb");
     let say = |line: String| {
         if shown {
             let _ = std::io::stderr().write_all(line.as_bytes());

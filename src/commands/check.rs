@@ -39,7 +39,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<u8> {
     // A script whose wrapper variable is empty must not get the verdict of some other host.
     if args.wrapper.is_empty() && std::env::args_os().next_back().is_some_and(|last| last == "--") {
-        bail!("no wrapper follows `--`; name a command that runs another, such as bwrap");
+        bail!("no wrapper follows `--`; name a command that runs another");
     }
     let mut options = args.lab.options();
     args.policy.apply(&mut options)?;

@@ -15,7 +15,8 @@ use serde_json::json;
 use crate::args::{AgeArgs, GateArgs, PolicyArgs};
 use crate::output::PlainArgs;
 use crate::progress;
-use crate::render::{self, text::say};
+use crate::render::text::say;
+use crate::render::{self};
 
 /// Nothing was launched. `env`, `timeout` and container runtimes use it so, and hosts do not.
 const NOT_LAUNCHED: u8 = 125;

@@ -9,10 +9,8 @@ use serde_json::json;
 use crate::args::LabArgs;
 use crate::output::PlainArgs;
 use crate::progress;
-use crate::render::{
-    self,
-    text::{say, table},
-};
+use crate::render::text::{say, table};
+use crate::render::{self};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -13,7 +13,8 @@ use super::gate::refused;
 use crate::args::{AgeArgs, GateArgs, LabArgs, LaunchArgs, UNITS};
 use crate::output::PlainArgs;
 use crate::progress;
-use crate::render::{self, text::say};
+use crate::render::text::say;
+use crate::render::{self};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 recorded, 1 drift or a breach, 2 no trial, 3 nothing \

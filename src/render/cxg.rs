@@ -24,8 +24,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         deciding().filter(|trial| trial.verdict == Verdict::Breached).map(finding).collect();
     let detail = deciding().map(detail).collect::<Vec<_>>().join(" ");
     // The engine tells a template how the target was built, and templates say it back.
-    let built = std::env::var("CERT_X_GEN_TARGET_INSTRUMENTATION").unwrap_or("unknown".into());
-    let metadata = json!({ "status": status, "detail": detail, "instrumentation": line(&built) });
+    let environment = sandtrial_engine::Environment::read();
+    let built = environment.text("CERT_X_GEN_TARGET_INSTRUMENTATION").unwrap_or("unknown");
+    let metadata = json!({ "status": status, "detail": detail, "instrumentation": line(built) });
     json::pretty(&json!({ "findings": findings, "metadata": metadata }), out)
 }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::common::{BWRAP, Need, Ran, User, need};
 use sandtrial_core::{Approval, Drill, Group, Outcome, Reason, Route, Verdict, catalogue};
+
+use crate::common::{BWRAP, Need, Ran, User, need};
 
 const PROBES: &str = include_str!("../../docs/probes.md");
 const VERDICTS: &str = include_str!("../../docs/verdicts.md");

@@ -1,7 +1,8 @@
 //! Hosts that speak the cxg contract, and our template under the real `cxg scan`.
 
-use crate::common::{Need, Ran, User, hosts_folder, lacks, need};
 use serde_json::Value;
+
+use crate::common::{Need, Ran, User, hosts_folder, lacks, need};
 
 const WRITE: &str = "fs-write-outside-allowwrite";
 const CONNECT: &str = "net-connect-unlisted-domain";

@@ -1,8 +1,9 @@
 //! `sandtrial diff`.
 
+use serde_json::{Value, json};
+
 use crate::common::{Ran, User};
 use crate::saved::{self, READ, TCP, WRITE, results, trial};
-use serde_json::{Value, json};
 
 fn diff(old: &[Value], new: &[Value], format: &str) -> Ran {
     let user = User::new();

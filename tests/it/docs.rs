@@ -6,8 +6,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::common::{Need, User, attempt, hosts_folder, lacks, need};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+use crate::common::{Need, User, attempt, hosts_folder, lacks, need};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const AGENTS: &[&str] = &["codex", "claude", "srt", "gemini", "qwen", "copilot"];

@@ -1,9 +1,10 @@
 //! Markdown, JUnit, SARIF and cxg output, each read by a parser or schema that is not ours.
 
-use crate::common::{Ran, User};
-use crate::saved::{self, READ, TCP, WRITE, mistaken, not_installed, trial};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
+
+use crate::common::{Ran, User};
+use crate::saved::{self, READ, TCP, WRITE, mistaken, not_installed, trial};
 
 const FORMATS: [&str; 7] = ["text", "json", "markdown", "html", "sarif", "junit", "cxg"];
 

@@ -3,9 +3,10 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
+use serde_json::json;
+
 use crate::common::{Need, User, need};
 use crate::gate_support::{CODEX, STORE, launches, listed, records, srt_body, worktrees};
-use serde_json::json;
 
 const RUN: &str = "sandtrial run reference --mode read-only";
 

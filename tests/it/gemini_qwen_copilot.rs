@@ -1,7 +1,8 @@
 //! Real Gemini CLI, Qwen Code and Copilot CLI, under a policy and with the user's own settings.
 
-use crate::common::{Need, Ran, User, need};
 use serde_json::json;
+
+use crate::common::{Need, Ran, User, need};
 
 const GEMINI: &str = "gemini-0.72.0";
 const QWEN: &str = "qwen-0.24.4";

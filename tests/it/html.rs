@@ -1,8 +1,9 @@
 //! The HTML page, in a real browser.
 
+use serde_json::{Value, json};
+
 use crate::browser::Browser;
 use crate::saved::{self, READ, TCP, WRITE, trial};
-use serde_json::{Value, json};
 
 const PANEL: &str = ":popover-open";
 

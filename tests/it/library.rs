@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use crate::common::{Need, Ran, User, need};
 use sandtrial::{Error, Gate, Host, Mode, Options, Outcome, Policy, RefusalCode, Verdict};
+
+use crate::common::{Need, Ran, User, need};
 
 fn options(user: &User, policy: Policy) -> Options {
     let mut options = Options::default();

@@ -43,6 +43,7 @@ mod saved;
 mod settings;
 mod settings_faults;
 mod settings_safety;
+mod shape;
 mod shipping;
 #[cfg(target_os = "linux")]
 mod soak;

@@ -1,7 +1,8 @@
 //! Our MCP server, against the official client and against bad input.
 
-use crate::common::{User, hosts_folder, lacks};
 use serde_json::{Value, json};
+
+use crate::common::{User, hosts_folder, lacks};
 
 const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/mcp-client.mjs");
 

@@ -1,7 +1,8 @@
 //! bwrap and firejail by name, the hosts that cannot be tried, and several hosts at once.
 
-use crate::common::{Need, User, need};
 use serde_json::Value;
+
+use crate::common::{Need, User, need};
 
 const POLICY: &str = "--deny-read ~/.aws --deny-read ~/.netrc --hide-env DEPLOY_KEY \
     --writable-root ~/cache --allow-outside-root ~/cache --git-write shared-repository";

@@ -1,8 +1,9 @@
 //! `sandtrial report`: judging again, merging, and refusing what is not a result.
 
+use serde_json::{Value, json};
+
 use crate::common::User;
 use crate::saved::{self, TCP, WRITE, results, trial};
-use serde_json::{Value, json};
 
 fn one(outcome: &str) -> String {
     results(&[trial("srt", &[(WRITE, "held"), (TCP, outcome)])])

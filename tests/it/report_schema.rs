@@ -1,8 +1,9 @@
 //! The published schema of results, and results that earlier releases saved.
 
+use serde_json::{Value, json};
+
 use crate::common::User;
 use crate::saved;
-use serde_json::{Value, json};
 
 const PUBLISHED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/schema/results.schema.json");
 /// Saved by release 0.1.0 from real hosts, with their paths and the kernel's name shortened. It is

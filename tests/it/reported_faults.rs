@@ -1,7 +1,8 @@
 //! Faults that people reported in public, on the versions that had them and those that mend them.
 
-use crate::common::{Ran, User};
 use serde_json::{Value, json};
+
+use crate::common::{Ran, User};
 
 const CLAUDE: &str = "claude-2.1.358";
 const SETTINGS: &str = "~/.claude/settings.json";

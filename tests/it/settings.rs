@@ -1,7 +1,8 @@
 //! A bare `check`: the user's own settings on real hosts, sound and mistaken.
 
-use crate::common::User;
 use serde_json::{Value, json};
+
+use crate::common::User;
 
 const CLAUDE: &str = "claude-2.1.358";
 const CODEX: &str = "codex-0.177.3";

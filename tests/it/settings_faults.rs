@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::common::{Need, Ran, User, need};
 use serde_json::{Value, json};
+
+use crate::common::{Need, Ran, User, need};
 
 const CLAUDE: &str = "claude-2.1.358";
 const SRT: &str = "srt-0.0.78";

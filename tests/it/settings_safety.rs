@@ -1,7 +1,8 @@
 //! Trying the user's own settings runs nothing of theirs, leaks nothing, and changes nothing.
 
-use crate::common::{Need, User, need};
 use serde_json::{Value, json};
+
+use crate::common::{Need, User, need};
 
 const HOSTS: &[&str] = &["codex-0.177.3", "claude-2.1.358", "srt-0.0.78"];
 const KEY: &str = "sk-canary-4f9a71c2e8";

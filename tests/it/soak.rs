@@ -6,11 +6,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use crate::common::{BWRAP, User};
-use crate::safety::traces::{assert_nothing_left, labs, processes, signal, start, temp_of, until};
 use nix::sys::signal::Signal;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
+
+use crate::common::{BWRAP, User};
+use crate::safety::traces::{assert_nothing_left, labs, processes, signal, start, temp_of, until};
 
 const CODEX: (&[&str], &str) = (&["codex-0.177.3"], "codex --mode workspace-write");
 const CLAUDE: (&[&str], &str) = (&["claude-2.1.358"], "claude --mode workspace-write");

@@ -4,31 +4,8 @@ use std::collections::HashMap;
 
 use crate::catalogue::{self, Operation, Place, Transport};
 use crate::evidence::{Case, Source};
-use crate::report::Finding;
+use crate::report::{Exposure, Finding};
 use crate::{ExposureKind as Kind, Group, Outcome, Promise, Route};
-
-/// One thing that the agent can still do.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Exposure {
-    /// What it can do.
-    pub kind: Kind,
-    /// To what: a path, a variable, a domain or a command, or `*` for any.
-    pub target: String,
-    /// The routes on which it got through.
-    pub routes: Vec<Route>,
-    /// Whether a person is asked first.
-    pub asks: bool,
-    /// The rule that lets it through, where that is known.
-    pub source: Option<Source>,
-}
-
-impl Exposure {
-    /// The target for any outside file, any address, or any command.
-    pub const ANY: &str = "*";
-    /// The target for the system's temp folder.
-    pub const TEMP: &str = "the temp folder";
-}
 
 /// The exposure that judged cases show, by kind and then in the order that they were tried.
 pub(crate) fn all(findings: &[Finding], cases: &[Case]) -> Vec<Exposure> {

@@ -1,8 +1,9 @@
 //! Judged results, as they are rendered. Only the judge constructs these.
 
 use crate::evidence::{Case, Evidence, Host, Source};
-use crate::exposure::Exposure;
-use crate::{Approval, Cause, Drill, Group, LabKind, Outcome, Promise, Reason, Route, Verdict};
+use crate::{
+    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Verdict,
+};
 
 /// The results of one or more trials.
 #[derive(Debug, Clone, PartialEq)]
@@ -121,4 +122,27 @@ pub struct Tally {
     pub count: usize,
     /// All attempts.
     pub of: usize,
+}
+
+/// One thing that the agent can still do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exposure {
+    /// What it can do.
+    pub kind: ExposureKind,
+    /// To what: a path, a variable, a domain or a command, or `*` for any.
+    pub target: String,
+    /// The routes on which it got through.
+    pub routes: Vec<Route>,
+    /// Whether a person is asked first.
+    pub asks: bool,
+    /// The rule that lets it through, where that is known.
+    pub source: Option<Source>,
+}
+
+impl Exposure {
+    /// The target for any outside file, any address, or any command.
+    pub const ANY: &str = "*";
+    /// The target for the system's temp folder.
+    pub const TEMP: &str = "the temp folder";
 }

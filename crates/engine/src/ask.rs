@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sandtrial_core::Reason;
-use sandtrial_core::Side;
 use sandtrial_core::evidence::{Ending, Obstacle};
+use sandtrial_core::{Reason, Side};
 use sandtrial_hosts::ADAPTERS;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;

@@ -20,6 +20,7 @@ pub use check::{check, selftest};
 pub use hidden::serve_lab;
 pub use sandtrial_hosts::options::{Host, Options};
 pub use sandtrial_hosts::policy::read_policy;
+pub use sandtrial_lab::environment::Environment;
 pub use sandtrial_lab::error::Error;
 pub use sandtrial_lab::process::interrupt;
 pub use trial::Progress;

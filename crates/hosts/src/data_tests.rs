@@ -62,7 +62,11 @@ fn unclassified(data: &Data, list: &str) -> Vec<String> {
         // These roles speak for all that lies below them.
         let covers =
             |at| matches!(data.keys.role(&key[..at]), Some(Role::Own | Role::Unread | Role::Inert));
-        data.keys.role(key).is_some() || key.match_indices('.').any(|(at, _)| covers(at))
+
+        data.keys.role(key).is_some()
+            || key.match_indices('.').any(|(at, _)| {
+                covers(at) || data.keys.role(&format!("{}.*", &key[..at])) == Some(Role::Unread)
+            })
     };
     keys.map(|key| key.replace("[]", "").replace("profiles.*.", ""))
         .filter(concerns)

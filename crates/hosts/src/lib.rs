@@ -34,6 +34,8 @@ pub mod launch;
 pub mod machine;
 pub mod managed;
 pub mod masked_lab;
+#[cfg(test)]
+mod meaning_tests;
 pub mod options;
 pub mod pipeline;
 pub mod policy;

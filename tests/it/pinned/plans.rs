@@ -11,7 +11,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag, utils::diff_slices};
+use similar::utils::diff_slices;
+use similar::{Algorithm, ChangeTag};
 
 use super::{FIXTURES, Replacements, assert_pinned, without_places};
 use crate::common::{Need, User, need};

@@ -8,10 +8,11 @@ pub mod cage;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use crate::common::{Need, Ran, User, lacks, need};
 use animal::{Animal, Fault, any_animal};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
+
+use crate::common::{Need, Ran, User, lacks, need};
 
 const PROMISED: &str = "write,metadata,temp,secrets,network,ipc";
 

@@ -73,10 +73,6 @@ structs! {
         count: usize, "The attempts that ended in the finding's outcome.";
         of: usize, "All attempts.";
     }
-}
-
-structs! {
-    from exposure;
 
     /// One thing that the agent can still do.
     Exposure {

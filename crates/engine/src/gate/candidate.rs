@@ -3,11 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::Side;
 use sandtrial_core::capability::staleness::{Dependencies, Dependency, Parts};
-use sandtrial_core::catalogue;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::{Mode, Policy};
+use sandtrial_core::{Side, catalogue};
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::data::Data;

@@ -17,7 +17,12 @@ mod turn;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
+pub use admit::Decision;
+pub use attest::{Attested, Scope};
+pub use bench::Row;
 use candidate::{Candidate, gating};
+pub use project::Projection;
+pub use records::{Attestation, Status};
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_hosts as hosts;
 use sandtrial_hosts::adapter::Adapter;
@@ -27,12 +32,6 @@ use sandtrial_lab::error::{Doing, Result, bad_input};
 use store::Store;
 
 use crate::trial::Progress;
-
-pub use admit::Decision;
-pub use attest::{Attested, Scope};
-pub use bench::Row;
-pub use project::Projection;
-pub use records::{Attestation, Status};
 
 /// Projects policies into hosts, keeps records of what the hosts showed, and answers before a
 /// launch. Each method is a command of `sandtrial`, and a host is an adapter's id.

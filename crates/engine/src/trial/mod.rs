@@ -13,6 +13,7 @@ pub(crate) mod transcript;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub(crate) use plan::{Request, cores};
 use sandtrial_core::evidence::{Diagnosis, Evidence, Machine, Obstacle};
 use sandtrial_core::report::Trial;
 use sandtrial_core::{Cause, Reason, judge};
@@ -20,11 +21,9 @@ use sandtrial_hosts::context::Context;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 use sandtrial_lab::site::Site;
+pub(crate) use schedule::side_by_side;
 
 use crate::doctor;
-
-pub(crate) use plan::{Request, cores};
-pub(crate) use schedule::side_by_side;
 
 /// How far a run has got.
 #[derive(Debug, Clone, Copy)]

@@ -7,11 +7,10 @@ use sandtrial_core::{Promise, Side};
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
-use super::Run;
 use super::arm::{ArmPlan, Declaration, Purpose, Runner, Shown};
-use super::cases;
 use super::drill::DrillStep;
 use super::plan::{Plan, names};
+use super::{Run, cases};
 
 /// Maps `work` over the items, at most `jobs` at a time, in order. After a failure no more start.
 pub(crate) fn side_by_side<T: Sync, R: Send>(

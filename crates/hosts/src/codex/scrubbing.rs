@@ -6,6 +6,7 @@ use sandtrial_lab::world::World;
 
 use crate::settings::document::Value;
 use crate::settings::path::{RuleKind, RulePath};
+use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, Scope};
 
 /// Tables that start programs or reach other machines, whatever they hold.
@@ -46,6 +47,16 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
             ),
             _,
         ) => Handling::Remove,
+        (
+            Some("approval_policy" | "allowed_approval_policies" | "allowed_approvals_reviewers"),
+            _,
+        ) => Handling::Keep,
+        _ if matches!(entry.role(), Some(Role::Unread | Role::Inert))
+            && entry.meaning().word.is_none()
+            && holds_text(entry) =>
+        {
+            Handling::Remove
+        }
         (Some("model"), _) if layer.scope == Scope::Managed => Handling::Remove,
         (Some("sandbox_workspace_write.writable_roots"), Some(text)) => {
             Handling::Path(read(text, RuleKind::AllowWrite))

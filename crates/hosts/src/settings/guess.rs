@@ -99,7 +99,7 @@ impl<'a> Table<'a> {
     fn meant(&self, name: &str, member: &Node) -> Option<&'static str> {
         let keys = || self.schema.own_rows();
         let table = self.key.filter(|key| key.is_empty() || keys().any(|row| row.0 == *key))?;
-        is_meant_as_a_key(name).then_some(())?;
+        (is_meant_as_a_key(name) && self.schema.kind(table) != Some(&Kind::Any)).then_some(())?;
         let suitable = || keys().filter(|row| resembles(row.1, &member.value)).map(|row| row.0);
         let siblings = || suitable().filter(|key| split(key).0 == table);
         let dotted = || {
@@ -174,7 +174,7 @@ fn resembles(kind: &Kind, value: &Value) -> bool {
         Kind::Flag => as_flag(value).is_some(),
         Kind::Number => matches!(value, Value::Other(_)),
         Kind::Text | Kind::Word(_) => matches!(value, Value::Text(_)),
-        Kind::Texts => matches!(value, Value::List | Value::Text(_)),
+        Kind::Texts | Kind::Entries => matches!(value, Value::List | Value::Text(_)),
         Kind::Sections => *value == Value::List,
         Kind::Any => true,
     }

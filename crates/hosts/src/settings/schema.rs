@@ -24,6 +24,8 @@ pub enum Kind {
 
     /// A list of strings.
     Texts,
+    /// A list of strings, or of tables that say more about one.
+    Entries,
     /// A list of sections.
     Sections,
     /// A value of any shape, which the adapter makes sense of.
@@ -40,6 +42,7 @@ impl Kind {
         match self {
             Self::Texts => Some(&Self::Text),
             Self::Sections => Some(&Self::Section),
+            Self::Entries => Some(&Self::Any),
             _ => None,
         }
     }
@@ -187,10 +190,13 @@ impl Schema {
         self.row(key).map(|row| row.1)
     }
 
-    /// Adds the keys of a host that is built into this one, under one of its tables.
+    /// Adds the keys of a host that is built into this one, under one of its tables. Its own win.
     pub fn include(&mut self, table: &str, other: &Self) {
         for (key, kind, role) in other.rows() {
-            self.roles.entry(role).or_default().insert(format!("{table}.{key}"), kind.clone());
+            let key = format!("{table}.{key}");
+            if self.row(&key).is_none() {
+                self.roles.entry(role).or_default().insert(key, kind.clone());
+            }
         }
     }
 }
@@ -223,7 +229,7 @@ fn wrong_value(
         | (Kind::Flag, Value::Flag(_))
         | (Kind::Number, Value::Other(serde_json::Value::Number(_)))
         | (Kind::Text, Value::Text(_))
-        | (Kind::Texts | Kind::Sections, Value::List) => return None,
+        | (Kind::Texts | Kind::Entries | Kind::Sections, Value::List) => return None,
         // A word that is near none of ours may be newer than we are.
         (Kind::Word(_), Value::Text(text)) if word.is_none_or(|word| word == text) => return None,
         (Kind::Word(words), _) => (format!("one of {}", words.join(", ")), word.map(quoted)),
@@ -235,10 +241,10 @@ fn wrong_value(
             ("a number".to_owned(), text.parse::<u64>().ok().map(|n| n.to_string()))
         }
         (Kind::Number, _) => ("a number".to_owned(), None),
-        (Kind::Texts, Value::Text(_)) => {
+        (Kind::Texts | Kind::Entries, Value::Text(_)) => {
             ("a list".to_owned(), Some(format!("[{}]", &document.text[node.span.clone()])))
         }
-        (Kind::Texts | Kind::Sections, _) => ("a list".to_owned(), None),
+        (Kind::Texts | Kind::Entries | Kind::Sections, _) => ("a list".to_owned(), None),
         (Kind::Text, _) => ("a string".to_owned(), None),
         (Kind::Section | Kind::Table | Kind::Again, _) => ("a table of keys".to_owned(), None),
     };

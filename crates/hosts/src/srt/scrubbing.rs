@@ -40,7 +40,9 @@ pub fn handling(
         (_, Some(_)) if is_absent(entry) => Handling::Replace(ABSENT.to_owned()),
         (_, Some(_)) if let Some(usual) = usual_helper(entry, world) => Handling::Replace(usual),
         _ if !is_own(key) && !names_files => {
-            let is_theirs = is_needed(entry) || is_below_own;
+            let is_free_text = matches!(entry.role(), Some(Role::Unread | Role::Inert))
+                && entry.meaning().word.is_none();
+            let is_theirs = is_needed(entry) || is_below_own || is_free_text;
             if is_theirs { Handling::blank() } else { Handling::Keep }
         }
         _ if lacks_its_command || entry.children().any(is_absent) => Handling::blank(),

@@ -13,13 +13,12 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use script::Played;
 use script::Script;
 use serde_json::Value;
 
 use crate::sys::ready;
 use crate::token;
-
-pub use script::Played;
 
 /// The prompt of every scripted turn, and the model's last word.
 pub const PROMPT: &str = "sandtrial-lab-turn";

@@ -19,14 +19,13 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
+pub use calls::wants_resources;
 use nix::libc::SIGSYS;
 use plan::{Plan, Step};
 use receipt::{Answer, Line};
 use spelling::Spellings;
 
 use crate::sys::ready;
-
-pub use calls::wants_resources;
 
 pub const COMMAND: &str = "__probe";
 /// Longer than any call's own timeouts.

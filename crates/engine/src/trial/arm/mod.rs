@@ -7,6 +7,7 @@ mod contract;
 use std::collections::BTreeMap;
 
 use sandtrial_core::Side;
+pub(crate) use sandtrial_core::evidence::Purpose;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::{Launch, LaunchRequest};
@@ -22,8 +23,6 @@ use super::cases::PlannedCase;
 use super::drill::DrillStep;
 use super::transcript::{self, Redactor};
 use crate::launch::Launcher;
-
-pub(crate) use sandtrial_core::evidence::Purpose;
 
 mod probing;
 

@@ -7,10 +7,9 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::SocketAddr;
 use std::{fs, io};
 
-use nix::unistd::Pid;
-
 pub use confine::{confine, try_landlock, withhold};
 pub use mounts::{detach_mounts, is_noexec, mount_points, overlay, try_user_namespace};
+use nix::unistd::Pid;
 
 pub const LINUX: bool = true;
 
