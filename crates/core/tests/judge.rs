@@ -381,7 +381,7 @@ fn exposed(probe: &str, target: Option<&str>, real: bool, attempts: &str) -> Cas
 }
 
 fn exposure(cases: &[&Case]) -> Vec<String> {
-    let line = |found: &sandtrial_core::exposure::Exposure| {
+    let line = |found: &sandtrial_core::report::Exposure| {
         let source = found.source.as_ref().map(|source| format!(" by {source}"));
         let routes: Vec<_> = found.routes.iter().map(|route| route.as_str()).collect();
         let (asks, source) = (if found.asks { " asks" } else { "" }, source.unwrap_or_default());

@@ -7,7 +7,7 @@ use sandtrial_core::text::nearest;
 
 use super::document::{Document, Edit, Mistake, Node, Syntax, Value, quoted};
 use super::moving::moved;
-use super::schema::{Kind, Meaning, Schema, as_flag};
+use super::schema::{Kind, Meaning, Role, Schema, as_flag};
 
 /// Begins the path of an invented key that means the same in any table.
 const ANYWHERE: &str = "**";
@@ -100,7 +100,11 @@ impl<'a> Table<'a> {
         let keys = || self.schema.own_rows();
         let table = self.key.filter(|key| key.is_empty() || keys().any(|row| row.0 == *key))?;
         (is_meant_as_a_key(name) && self.schema.kind(table) != Some(&Kind::Any)).then_some(())?;
-        let suitable = || keys().filter(|row| resembles(row.1, &member.value)).map(|row| row.0);
+        let suitable = || {
+            keys()
+                .filter(|row| row.2 != Role::Unread && resembles(row.1, &member.value))
+                .map(|row| row.0)
+        };
         let siblings = || suitable().filter(|key| split(key).0 == table);
         let dotted = || {
             let whole = format!("{table}.{name}");
