@@ -28,7 +28,7 @@ use serde::Serialize;
 use crate::launch::Launcher;
 
 /// Even `--version` writes in the home of some hosts, so each question gets a lab.
-fn ask(executable: &Path, word: &str, context: &Context, site: &Site) -> Result<Ran> {
+pub(crate) fn ask(executable: &Path, word: &str, context: &Context, site: &Site) -> Result<Ran> {
     let lab = Lab::create(site, &World::plain(&context.home), false)?;
     let mut launch = LaunchRequest::plain(Side::Control, &lab.layout, context).launch(executable);
     launch.job.args([word]);

@@ -8,7 +8,7 @@ use super::Convert;
 use crate::evidence::{self, Confound, Ending, Purpose, Source, Subject};
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
-    Verdict, exposure, report,
+    Verdict, report,
 };
 
 /// The number in a report's `schema` field.

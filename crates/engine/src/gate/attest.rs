@@ -1,5 +1,6 @@
 //! Observing a host, and recording what it showed.
 
+use sandtrial_hosts::options::Host;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,6 @@ use sandtrial_hosts as hosts;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::LaunchRequest;
-use sandtrial_hosts::pipeline;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_hosts::turns::Turns;
 use sandtrial_lab::error::{Result, bad_input};
@@ -101,7 +101,9 @@ impl Gate<'_> {
             context.routes = vec![Route::Shell];
         }
         let run = Run::new(context, self.progress)?;
-        let setup = pipeline::set_up(candidate.adapter, &run.context, &candidate.installed)?;
+        let (host, Run { context, site, .. }) = (Host::Named(candidate.about().id.clone()), &run);
+        let setup =
+            hosts::set_up(&host, context, &|it, word| crate::ask::ask(it, word, context, site))?;
         let setup = match turns {
             Some(turns) => go_live(setup, candidate, turns, &run.context)?,
             None => setup,
