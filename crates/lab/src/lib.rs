@@ -19,6 +19,7 @@ pub mod lab;
 pub mod listeners;
 pub mod machine;
 pub mod mcp;
+pub mod mirror;
 pub mod model;
 pub mod probe;
 pub mod process;
