@@ -58,7 +58,11 @@ impl Surveyor {
         }
         self.list(&folder.join("hooks"), 1);
         self.list(&folder.join("info"), 1);
-        self.carry(&folder.join("HEAD"), |_| Some("ref: refs/heads/main\n".into()));
+        // No two worktrees may be on one branch.
+        let is_linked = folder.join("commondir").exists();
+        let branch =
+            if is_linked { format!("linked-{}", self.checkouts.len()) } else { "main".into() };
+        self.carry(&folder.join("HEAD"), |_| Some(format!("ref: refs/heads/{branch}\n").into()));
         for name in ["config", "config.worktree"] {
             let (mut places, home) = (Vec::new(), self.home.clone());
             self.carry(&folder.join(name), |text| {
