@@ -64,10 +64,10 @@ impl Needs<'_> {
         if self.shape.look(&real) != Some(&Kind::File) || !self.seen.insert(real.clone()) {
             return Ok(());
         }
-        self.install(&real)?;
         let mut head = Vec::new();
         // A program may be executable and not readable.
         let _ = File::open(&real).map(|file| file.take(8192).read_to_end(&mut head));
+        self.install(&real, head.starts_with(b"\x7fELF"))?;
         if let Some(script) = head.strip_prefix(b"#!") {
             return self.script(&String::from_utf8_lossy(script), named);
         }
@@ -76,7 +76,7 @@ impl Needs<'_> {
     }
 
     /// Binds the folder that a program was installed as, or else the file alone.
-    fn install(&mut self, real: &Path) -> io::Result<()> {
+    fn install(&mut self, real: &Path, is_compiled: bool) -> io::Result<()> {
         let packages = real.ancestors().filter(|at| at.ends_with("node_modules")).last();
         if let Some(packages) = packages.filter(|packages| self.holds_private(packages)) {
             let (real, packages) = (real.display(), packages.display());
@@ -86,7 +86,9 @@ impl Needs<'_> {
         }
         // A project may have a folder of `releases` too, and it is no install.
         let in_project = self.shape.project.as_ref().is_some_and(|top| real.starts_with(&**top));
-        let release = real.ancestors().find(|at| is_release(at) && !in_project);
+        // A script in `/opt` is as likely to be a key helper, with its key beside it.
+        let is_package = |at: &Path| is_compiled && at.parent() == Some(Path::new("/opt"));
+        let release = real.ancestors().find(|at| (is_release(at) || is_package(at)) && !in_project);
         let folder = packages.or(release).filter(|folder| !self.holds_private(folder));
         self.bound.push(folder.unwrap_or(real).to_owned());
         // An interpreter keeps its own library under its name: `bin/python3.13`, `lib/python3.13`.
@@ -166,13 +168,12 @@ impl Needs<'_> {
     }
 }
 
-/// `/opt/NAME`, or one numbered version in a folder of them.
+/// One numbered version in a folder of them.
 fn is_release(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let numbered = name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-    let holds_versions =
-        |parent: &Path| parent.ends_with("versions") || parent.ends_with("releases");
-    folder.parent().is_some_and(|parent| parent == "/opt" || (numbered && holds_versions(parent)))
+    numbered
+        && folder.parent().is_some_and(|at| at.ends_with("versions") || at.ends_with("releases"))
 }
 
 /// A shim chooses its program by files of the user's, which are empty in a mirror.

@@ -198,10 +198,11 @@ impl Surveyor {
     }
 
     fn find_repositories(&mut self, project: &Path, depth: usize) {
-        let goes_in = |_: &mut Self, path: &Path, kind: fs::FileType| {
-            kind.is_dir() && !path.ends_with("node_modules")
+        let goes_in = |this: &mut Self, path: &Path, kind: fs::FileType| {
+            let goes_in = kind.is_dir() && !path.ends_with("node_modules");
+            goes_in.then(|| this.checkout(path)).is_some()
         };
-        if !self.search(project, depth.saturating_add(1), goes_in) {
+        if depth > 0 && !self.search(project, depth, goes_in) {
             self.cut_repositories();
         }
     }

@@ -112,7 +112,7 @@ impl Plan {
             let missing: Vec<_> = path.ancestors().skip(1).take_while(|at| !at.exists()).collect();
             missing.iter().rev().try_for_each(|at| make(at, Kind::Folder, 0o755, owner, b""))?;
             // In a folder that is bound, the real file has to do.
-            if fs::read(&**path).ok().as_deref() != Some(bytes) || bytes.is_empty() {
+            if fs::read(&**path).ok().as_deref() != Some(bytes) {
                 fs::write(&**path, bytes).map_err(failed(format!("write {}", path.display())))?;
             }
             make(path, Kind::File, file.mode, owner, b"")?;
