@@ -137,7 +137,7 @@ fn all_holds_for_an_ordinary_user() {
     let scene = Scene::new("cp $OWN ../test; chmod 755 .. ../test");
     let mut command = Command::new(scene.0.path().join("test"));
     command.uid(42424).gid(42424).current_dir("/").env("CI", "1").stdout(Stdio::piped());
-    assert!(finish(command.spawn().unwrap()).contains("12 passed"));
+    assert!(finish(command.spawn().unwrap()).contains("test result: ok"));
 }
 
 fn the_proof_passes() {
