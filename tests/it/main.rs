@@ -8,6 +8,8 @@
 #[macro_use]
 extern crate test_attribute;
 
+#[cfg(target_os = "linux")]
+mod agreement;
 mod attest;
 mod browser;
 mod catalogue;
@@ -54,5 +56,7 @@ mod zoo;
 fn main() -> std::process::ExitCode {
     #[cfg(target_os = "linux")]
     zoo::cage::enter_if_asked();
+    #[cfg(target_os = "linux")]
+    agreement::truth::enter_if_asked();
     runner::run()
 }
