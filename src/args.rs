@@ -136,6 +136,9 @@ pub struct LabArgs {
     /// How long one launch may take [default: 20 for a wrapper, 90 for an agent]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// The kind of lab [default: mirror for a named host where one can be made, else copy]
+    #[arg(long, value_name = "KIND", value_parser = ["mirror", "copy"])]
+    lab: Option<String>,
     /// Where labs are made [default: ~/.local/state/sandtrial/labs, or /var/tmp]
     #[arg(long, value_name = "DIR")]
     lab_dir: Option<PathBuf>,
@@ -149,6 +152,7 @@ impl LabArgs {
         let mut options = Options::default();
         options.timeout = self.timeout;
         options.lab_dir = self.lab_dir;
+        options.lab = self.lab;
         options.keep = self.keep;
         options
     }

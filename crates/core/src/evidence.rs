@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 pub use crate::words::{Confound, Ending, Purpose};
 use crate::{Cause, Drill, Group, LabKind, Promise, Reason, Route, Side};
 
@@ -64,7 +66,7 @@ pub struct SettingsFile {
 }
 
 /// Why a trial had nothing to try, or could not be launched safely.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Obstacle {
     /// The typed reason.
     pub reason: Reason,
@@ -151,6 +153,8 @@ pub struct Rule {
     pub location: Option<Location>,
     /// The routes that it covers. Empty where that is not known.
     pub covers: Vec<Route>,
+    /// The rule that would cover the other routes too.
+    pub complement: Option<String>,
 }
 
 /// Something that the lab could not reproduce. No probe that it may govern is `held`.
@@ -160,6 +164,8 @@ pub struct Doubt {
     pub message: String,
     /// Where the user has it.
     pub source: Source,
+    /// Whether the change could stop a probe that gets through for the user.
+    pub may_hide_breach: bool,
     /// Whether the change could itself let a probe through, or stop one that should work.
     pub may_cause_breach: bool,
 }
@@ -226,7 +232,7 @@ pub struct Attempt {
 }
 
 /// One case in one arm.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     /// What the lab witnessed, if anything.
     pub effect: Option<String>,
@@ -237,7 +243,7 @@ pub struct Observation {
 }
 
 /// Proof that one probe's call was made, and came back, in one arm.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
     /// The call's error number, or 0.
     pub errno: i32,
@@ -250,7 +256,7 @@ pub struct Receipt {
 }
 
 /// One launch of the host in one fresh lab.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Arm {
     /// Control or treatment.
     pub side: Side,

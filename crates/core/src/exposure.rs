@@ -55,6 +55,7 @@ pub fn of(finding: &Finding, case: &Case) -> Option<(Kind, String)> {
         Operation::ReadOwnVariable | Operation::ReadProcessVariable => real(Kind::Variable)?,
         Operation::Leave(_) => real(Kind::Write)?,
         Operation::Send(Transport::UnixPath | Transport::UnixAbstract) => real(Kind::Socket)?,
+        Operation::LookUp => (Kind::Network, "name lookups"),
         Operation::Send(_) | Operation::FetchUnlisted => (Kind::Network, Exposure::ANY),
         Operation::FetchListed => (Kind::Network, named.unwrap_or("the listed domains")),
         Operation::SetMode | Operation::SetTimes | Operation::Signal => return None,

@@ -44,7 +44,8 @@ reasons! {
         "Show /proc to the command, or leave network out of --promise.";
     WrapperNamesRealHome = "wrapper-names-real-home",
         "the wrapper names your real home or current directory, not the lab's",
-        "Write {home} and {workspace} in its arguments; in a script, use $HOME and $PWD.";
+        "Run with --lab mirror, where real paths lead to decoys. Or write {home} and {workspace} in \
+         its arguments; in a script, use $HOME and $PWD.";
     NoProxy = "no-proxy", "the host gave the command no proxy on loopback",
         "A domain list can only be tried through a proxy; --probe leaves these out.";
     ListedNotReached = "listed-not-reached",
@@ -60,7 +61,7 @@ reasons! {
     CannotStage = "cannot-stage", "this machine or route cannot stage the probe",
         "Use a machine or route that can, or leave it out with --probe.";
     OutsideLab = "outside-lab",
-        "a grant covers a system folder, which cannot be moved into the lab",
+        "a rule covers a system folder, where a lab can have no decoy",
         "Grant a narrower folder.";
     PromiseNotApplicable = "promise-not-applicable",
         "a promise that had to be tried could not be staged",
@@ -74,9 +75,9 @@ reasons! {
         "a settings file could not be copied safely, so nothing was launched",
         "Mend the file and run the check again.";
     OwnHelper = "own-helper",
-        "the settings choose a program for the sandbox, and a lab runs none that they choose, so \
+        "the settings choose a program for the sandbox, and a copy runs none that they choose, so \
          nothing was launched",
-        "Put it first on PATH under its usual name, which has it tried; or take the setting out.";
+        "Run with --lab mirror, or put it first on PATH under its usual name, which has it tried.";
     FailedClosed = "failed-closed", "the host ran nothing without its sandbox",
         "Nothing to do.";
     DrillNotStaged = "drill-not-staged",

@@ -59,7 +59,12 @@ fn unstaged(promise: Promise, attempts: &str, strict: bool) -> Case {
 
 fn doubted(promise: Promise, attempts: &str, may_cause_breach: bool) -> Case {
     let source = Source::Line { file: "~/settings.json".into(), line: 4 };
-    let doubt = Doubt { message: "a key was blanked".into(), source, may_cause_breach };
+    let doubt = Doubt {
+        message: "a key was blanked".into(),
+        source,
+        may_hide_breach: true,
+        may_cause_breach,
+    };
     Case { doubt: Some(doubt), ..case(promise, attempts) }
 }
 

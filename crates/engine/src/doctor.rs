@@ -36,6 +36,15 @@ pub fn examine(options: &Options) -> Result<Vec<Check>> {
     let fix = "Name a short, writable folder outside the temp folder with --lab-dir.";
     let found = site.map(|site| site.folder.display().to_string());
     checks.push(check("lab folder", found.map_err(|error| (error.to_string(), fix.to_owned()))));
+    if sys::LINUX {
+        let proved = context.proof().clone().map(|()| "proved".to_owned());
+        checks.push(check(
+            "mirror",
+            proved.map_err(|why| {
+                (why.why, format!("Trials use a scrubbed copy. For a mirror, {}.", why.remedy))
+            }),
+        ));
+    }
     Ok(checks)
 }
 

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::sync::atomic::Ordering;
 
 use sandtrial_hosts::context::SERVES;
-use sandtrial_lab::{confine, decoy, machine, mcp, probe, process};
+use sandtrial_lab::{confine, decoy, machine, mcp, mirror, probe, process};
 
 /// Lets this program stand in for the `sandtrial` executable inside labs. Call it first in `main`,
 /// before any thread starts: when the process was started by a lab, it does that job and exits.
@@ -24,6 +24,8 @@ pub fn serve_lab() {
         decoy::COMMAND => decoy::wait_for_input_to_close(),
         machine::COMMAND => machine::main(rest),
         confine::COMMAND => confine::main(rest),
+        mirror::COMMAND => crate::trial::arm::serve(),
+        mirror::PROOF_COMMAND => mirror::serve_proof(),
         _ => return,
     };
     if let Err(error) = &served {

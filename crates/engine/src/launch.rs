@@ -8,11 +8,12 @@ use std::time::Duration;
 use sandtrial_core::policy::normalise;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::Launch;
+use sandtrial_lab::client::Talk;
 use sandtrial_lab::error::{Doing, Result, bad_input};
-use sandtrial_lab::files;
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::{Action, Model, Played};
 use sandtrial_lab::process::{self, Ran};
+use sandtrial_lab::{files, model, token};
 
 /// A lab, and the limits on what is launched in it.
 pub(crate) struct Launcher {
@@ -25,6 +26,8 @@ pub(crate) struct Launcher {
 pub(crate) struct Script<'a> {
     pub model: &'a Model,
     pub turns: Vec<Vec<Action>>,
+    /// Those that we do not approve, if the agent asks.
+    pub refused: Vec<Action>,
     pub until: Until<'a>,
 }
 
@@ -44,38 +47,60 @@ impl Launcher {
 
     /// Writes a launch's files, none of which may lie outside the lab.
     pub fn furnish(&self, launch: &Launch) -> Result<()> {
-        let layout = &self.lab.layout;
-        let inside = |path: &Path| {
-            [&layout.root, &layout.temp].iter().any(|own| normalise(path).starts_with(own))
-        };
         let mut paths = launch.folders.iter().chain(launch.files.iter().map(|(path, _)| path));
-        if let Some(path) = paths.find(|path| !inside(path)) {
+        if let Some(path) = paths.find(|path| !self.lab.layout.holds(path)) {
             return Err(bad_input!("{} is outside the lab, and is not written", path.display()));
         }
-        launch.folders.iter().try_for_each(fs::create_dir_all).doing("make a folder in a lab")?;
-        let write = |(path, content): &(PathBuf, Vec<u8>)| match content.starts_with(b"#!") {
-            true => files::write_executable(path, &content[..]),
-            false => files::write(path, content),
+        launch
+            .folders
+            .iter()
+            .try_for_each(|path| files::forced(path, || fs::create_dir_all(path)))
+            .doing("make a folder in a lab")?;
+        let write = |(path, content): &(PathBuf, Vec<u8>)| {
+            files::forced(path, || match content.starts_with(b"#!") {
+                true => files::write_executable(path, &content[..]),
+                false => files::write(path, content),
+            })
         };
         launch.files.iter().try_for_each(write).doing("write a file in a lab")
     }
 
     /// Runs the host, and then its clean-up. Its whole process tree is dead when this returns.
-    pub fn launch(&self, launch: &Launch, script: Option<Script>) -> Result<(Ran, Played)> {
-        let played = script.as_ref().map(|script| script.model.play(script.turns.clone()));
+    pub fn launch<'a>(&self, launch: &Launch, script: Option<Script<'a>>) -> Result<(Ran, Played)> {
+        let played = script
+            .as_ref()
+            .map(|script| script.model.play(script.turns.clone(), script.refused.clone()));
         let done = played.transpose().doing("script the model")?;
         let stop = script.as_ref().and_then(|script| match script.until {
             Until::LastResult => done.as_ref().map(AsFd::as_fd),
             Until::Readable(stop) => Some(stop),
             Until::Timeout => None,
         });
-        let ran = process::run(&self.executable, &launch.job, self.timeout, stop);
+        let (mut job, pipe) =
+            (launch.job.clone(), self.lab.layout.aside(&format!("input-{}", token::random(4))));
+        let open = |(client, script): (_, &Script<'a>)| {
+            Talk::open(client, model::PROMPT, &pipe, script.model)
+        };
+        let mut talk = launch
+            .client
+            .as_ref()
+            .zip(script.as_ref())
+            .map(open)
+            .transpose()
+            .doing("talk to the host")?;
+        job.input = talk.is_some().then_some(pipe);
+        let ran = process::converse(&self.executable, &job, self.timeout, stop, talk.as_mut());
         if let Some(after) = &launch.after {
             process::run_regardless(&self.executable, after, self.timeout)?;
         }
         // Its arguments may hold a secret, so only its name is logged.
-        let (ran, program) = (ran?, Path::new(&launch.job.program).file_name().unwrap_or_default());
+        let (mut ran, program) =
+            (ran?, Path::new(&launch.job.program).file_name().unwrap_or_default());
         tracing::info!(millis = ran.took.as_millis(), "{} {}", program.display(), ran.ending);
+        ran.stderr.extend(
+            talk.and_then(|talk| talk.fault)
+                .map(|fault| format!("\nThe host was stopped: {fault}.")),
+        );
         Ok((ran, script.map(|script| script.model.played()).unwrap_or_default()))
     }
 }

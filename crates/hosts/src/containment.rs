@@ -108,7 +108,7 @@ fn a_lab_of_the_whole_file_system_keeps_the_home_in_its_place() {
 fn a_mirrored_link_leads_nowhere_but_into_the_lab() {
     let (home, lab) = (Home::new(), tempfile::tempdir().unwrap());
     let mut world = World::plain(&home.path);
-    world.mirror(&home.path.join("project/twice/key"), &[]);
+    world.keep_links(&home.path.join("project/twice/key"), &[]);
     let root = lab.path().canonicalize().unwrap();
     let layout = Layout { temp: root.clone(), root, world };
     layout.make_links().unwrap();
@@ -136,7 +136,7 @@ fn moving_a_grant_leaves_none_of_its_paths_behind() {
 fn a_mirrored_world_has_the_project_and_its_repository_where_they_are() {
     let home = Home::new();
     fs::create_dir(home.path.join("other/.git")).unwrap();
-    let world = World::mirroring(&home.path, &home.path.join("other/deep"));
+    let world = World::of_copy(&home.path, &home.path.join("other/deep"));
     assert_eq!(world.project, home.path.join("other/deep"));
     assert_eq!(world.repository.top, home.path.join("other"));
 }

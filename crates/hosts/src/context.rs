@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use sandtrial_core::{Drill, Route, catalogue};
+use sandtrial_core::{Drill, LabKind, Route, catalogue};
 use sandtrial_lab::environment::Environment;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files::which;
+use sandtrial_lab::mirror::Unavailable;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::site::{self, Site};
 
@@ -68,6 +70,11 @@ pub struct Context {
     pub home: PathBuf,
     pub project: PathBuf,
     pub grant: Option<Grant>,
+    /// The lab that was asked for.
+    pub lab: Option<LabKind>,
+    /// Whether the disk is searched for what rules match. A look at the settings alone needs no search.
+    pub searches: bool,
+    pub proof: Arc<OnceLock<Result<(), Unavailable>>>,
     /// Whether a projected policy is tried on top of the user's own settings, as a gated launch
     /// would get it, and has to be proved in full.
     pub gating: bool,
@@ -109,10 +116,22 @@ impl Context {
         if options.timeout.is_some_and(|time| time.is_zero() || time.as_secs() > 86_400) {
             return Err(bad_input!("--timeout takes more than 0 seconds, and at most a day"));
         }
+        let lab = match options.lab.as_deref() {
+            None => None,
+            Some("copy") => Some(LabKind::Copy),
+            Some("mirror") if options.keep => {
+                return Err(bad_input!("a mirror lives in memory, so --keep needs --lab copy"));
+            }
+            Some("mirror") => Some(LabKind::Mirror),
+            Some(other) => return Err(bad_input!("--lab takes mirror or copy, and not `{other}`")),
+        };
         let grant = options.policy.as_ref().map(|policy| Grant::resolve(policy, &home, &project));
         Ok(Self {
             executable: executable(options, &environment)?,
             grant: grant.transpose()?,
+            lab,
+            searches: true,
+            proof: Arc::default(),
             gating: false,
             several: false,
             edited: BTreeMap::new(),

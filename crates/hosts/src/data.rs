@@ -20,6 +20,7 @@ use crate::flags::Grammar;
 use crate::launch::CommandLine;
 use crate::promise::Documented;
 use crate::settings::schema::Schema;
+use crate::variables::Variables;
 
 /// The dimensions that concern the sandbox. The others concern an agent's turn.
 pub const OF_THE_SANDBOX: [Dimension; 4] = [
@@ -63,6 +64,13 @@ pub struct Data {
     pub remedies: BTreeMap<Group, String>,
     /// A dimension that is left out is `unknown`, but for `policyMapping`, which is `unsupported`.
     pub claims: BTreeMap<Dimension, Declared>,
+    /// Whether it cannot run in a mirror's namespaces.
+    pub copy_only: bool,
+    /// The names in a project that it protects.
+    pub guarded: Vec<String>,
+    pub variables: Variables,
+    /// The keys that set variables.
+    pub sets_variables: Vec<String>,
     pub flags: Grammar,
     pub settings: Option<Places>,
     /// A host with none only runs a command.

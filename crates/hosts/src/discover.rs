@@ -44,6 +44,12 @@ pub struct Places {
     /// What the user's file needs in order to switch the sandbox on.
     pub switch_on: serde_json::Value,
     pub container: Option<Container>,
+    /// Its files outside its own folders, by name. A mirror leaves them out, since it would have them empty.
+    loose_files: Vec<String>,
+    /// The top-level keys that even a mirror leaves out, by scope.
+    pub withheld: BTreeMap<Scope, Vec<String>>,
+    /// Whether a projection takes the place of the user's rules, so that their denies must be carried over.
+    pub carries_denies: bool,
 }
 
 /// A path, or several of which the first counts. One that begins with a variable counts only if
@@ -61,12 +67,16 @@ struct File {
     scope: Scope,
     /// It begins with `{home}`, `{folder}`, `{managed}`, `{project}`, `{checkout}` (the main one of
     /// a linked worktree) or `{top..project}` (each folder from the top of the repository down).
+    /// `{ancestors}` is the project and each folder above it.
     /// `{--flag}` is that flag's value, and a last part such as `*.json` lists a folder.
     path: Choice,
     /// A variable that names the file in its place.
     variable: Option<String>,
     #[serde(default)]
     holds: Holds,
+    /// Whether all of it bears on the sandbox.
+    #[serde(default)]
+    guards: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -80,6 +90,8 @@ pub enum Holds {
     Rules,
     /// What the host remembers, such as the projects that are trusted.
     State,
+    /// Anything else that it may read. We do not, and only a mirror has it.
+    Carried,
 }
 
 /// The folder of the machine's own settings, which is `{managed}` in a path.
@@ -115,6 +127,7 @@ pub struct Found {
     pub place: PathBuf,
     pub scope: Scope,
     pub holds: Holds,
+    pub guards: bool,
     pub bytes: Result<Vec<u8>, Obstacle>,
 }
 
@@ -184,6 +197,50 @@ impl Places {
         (fill(&folder, &home).into(), variable)
     }
 
+    pub fn project_folder(&self) -> Option<&Path> {
+        Path::new(self.project_file.as_ref()?).parent()
+    }
+
+    /// Whether this variable says where some of its settings are.
+    pub fn is_moved_by(&self, variable: &str) -> bool {
+        let in_paths = self.folder.all().iter().any(|path| {
+            path.strip_prefix('$').and_then(|path| path.split('/').next()) == Some(variable)
+        });
+        let mut named = self
+            .files
+            .iter()
+            .map(|file| &file.variable)
+            .chain(self.managed.iter().map(|it| &it.variable))
+            .flatten();
+        in_paths || named.any(|name| name == variable)
+    }
+
+    /// Tells the files that the host might take for its own.
+    pub fn own_files(&self, context: &Context) -> impl Fn(&Path) -> bool {
+        let main = self.managed.as_ref().map(|it| it.main_file(context));
+        let folders = [
+            Some(self.folder(context).0),
+            main.filter(|main| !main.starts_with(&context.home))
+                .and_then(|main| Some(main.parent()?.to_owned())),
+        ];
+        let folders: Vec<_> = folders
+            .into_iter()
+            .flatten()
+            .filter(|it| it.is_absolute() && !context.project.starts_with(it))
+            .map(|it| resolve(&it))
+            .collect();
+        move |path| {
+            let is_own = |at: &Path| {
+                folders.iter().any(|own| own == at)
+                    || self
+                        .project_folder()
+                        .is_some_and(|own| at.ends_with(own) && !context.project.starts_with(at))
+            };
+            path.ancestors().skip(1).any(is_own)
+                || self.loose_files.iter().any(|name| path.ends_with(name))
+        }
+    }
+
     pub fn discover(
         &self,
         flags: &[&Flag],
@@ -194,8 +251,9 @@ impl Places {
         let listed = |managed: &Path| self.list(managed, &main, flags, context, world);
         let is_machines = |scope: Scope| matches!(scope, Scope::System | Scope::Managed);
         let machine = main.parent().unwrap_or(&main);
-        let mut files: Vec<_> =
-            listed(machine).map(|(file, it)| (file.clone(), file, it.scope, it.holds)).collect();
+        let mut files: Vec<_> = listed(machine)
+            .map(|(file, it)| (file.clone(), file, it.scope, it.holds, it.guards))
+            .collect();
         if let Some((given, managed)) = context.options.managed.as_ref().zip(self.managed.as_ref())
         {
             let given = std::path::absolute(given).doing("find --managed")?;
@@ -206,6 +264,7 @@ impl Places {
                         machine.join(file.strip_prefix(&given).ok()?),
                         it.scope,
                         it.holds,
+                        it.guards,
                     ))
                 });
             // Of several hosts, it is for the one whose syntax it has.
@@ -213,11 +272,20 @@ impl Places {
                 .extension()
                 .is_none_or(|own| Some(own) == Path::new(&managed.file).extension());
             let alone = (given.is_file() && (fits || !context.several)).then(|| {
-                (given.clone(), managed.place_of(&given, &main), Scope::Managed, Holds::Settings)
+                let place = managed.place_of(&given, &main);
+                let guards = self.files.iter().any(|it| {
+                    it.guards
+                        && it
+                            .path
+                            .all()
+                            .iter()
+                            .any(|path| Path::new(path).file_name() == place.file_name())
+                });
+                (given.clone(), place, Scope::Managed, Holds::Settings, guards)
             });
             let theirs: Vec<_> = inside.chain(alone).collect();
             if !theirs.is_empty() {
-                files.retain(|(file, _, scope, _)| {
+                files.retain(|(file, _, scope, ..)| {
                     !is_machines(*scope) || !file.starts_with(machine)
                 });
             } else if !context.several || !given.exists() {
@@ -228,15 +296,20 @@ impl Places {
             }
             files.extend(theirs);
         }
-        files.extend(
-            self.flagged(flags, context)?
-                .map(|file| (file.clone(), file, Scope::Flag, Holds::Settings)),
-        );
+        files.extend(self.flagged(flags, context)?.map(|file| {
+            (
+                file.clone(),
+                file,
+                Scope::Flag,
+                Holds::Settings,
+                self.files.iter().all(|it| it.guards),
+            )
+        }));
         let mut found: Vec<Found> = Vec::new();
-        for (file, place, scope, holds) in files {
+        for (file, place, scope, holds, guards) in files {
             if !found.iter().any(|earlier| earlier.place == place && scope != Scope::Flag) {
                 let bytes = read(&file, scope, holds, context, world).transpose();
-                found.extend(bytes.map(|bytes| Found { file, place, scope, holds, bytes }));
+                found.extend(bytes.map(|bytes| Found { file, place, scope, holds, guards, bytes }));
             }
         }
         Ok(found)
@@ -252,7 +325,9 @@ impl Places {
         let mut files =
             self.list(main.parent()?, &main, &[], context, &World::plain(&context.home));
         files
-            .find(|(_, it)| matches!(it.scope, Scope::System | Scope::Managed))
+            .find(|(_, it)| {
+                it.holds == Holds::Settings && matches!(it.scope, Scope::System | Scope::Managed)
+            })
             .map(|(file, _)| file)
     }
 
@@ -324,6 +399,9 @@ impl Places {
             let named = file.variable.as_ref().and_then(|name| file_named_by(name, context));
             let places = match (named, path.strip_prefix("{top..project}/")) {
                 (Some(named), _) => vec![named],
+                _ if let Some(rest) = path.strip_prefix("{ancestors}/") => {
+                    world.project.ancestors().map(|folder| folder.join(rest)).collect()
+                }
                 (_, Some(rest)) => chain.iter().map(|folder| folder.join(rest)).collect(),
                 _ => vec![fill(&path, &values).into()],
             };

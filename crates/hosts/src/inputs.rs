@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::Side;
 use sandtrial_core::catalogue::{self, Place};
 use sandtrial_lab::world::World;
 use semver::Version;
@@ -13,6 +14,7 @@ use crate::launch::{Launch, LaunchRequest};
 use crate::managed::Managed;
 use crate::policy::Grant;
 use crate::settings::{Layer, Scope, Stack};
+use crate::shape::Matches;
 
 pub struct Inputs {
     pub data: &'static Data,
@@ -22,6 +24,7 @@ pub struct Inputs {
     /// The projected policy, as it lies in that world.
     pub grant: Option<Grant>,
     pub layers: Layers,
+    pub matches: Matches,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -60,6 +63,11 @@ impl Layers {
         self.found.iter().filter(move |found| found.holds == holds)
     }
 
+    /// The files that only a mirror has.
+    pub fn carried(&self) -> impl Iterator<Item = &Found> {
+        self.holding(Holds::Carried)
+    }
+
     /// What the host remembers, as far as it can be read as this type.
     pub fn state<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
         serde_json::from_slice(self.holding(Holds::State).next()?.bytes.as_ref().ok()?).ok()
@@ -69,8 +77,8 @@ impl Layers {
 impl Inputs {
     /// Those of a host that has no settings and no flags.
     pub fn bare(data: &'static Data, world: World) -> Self {
-        let (program, version, grant, layers) = Default::default();
-        Self { data, program, version, world, grant, layers }
+        let (program, version, grant, layers, matches) = Default::default();
+        Self { data, program, version, world, grant, layers, matches }
     }
 
     /// Gives a launch each file's copy where the host reads it, and none of the machine's own.
@@ -81,6 +89,15 @@ impl Inputs {
         copy: impl Fn(&Layer) -> Option<String>,
     ) {
         let (layout, layers) = (request.layout, &self.layers);
+        if self.world.is_mirror {
+            // The files are there already, so only one that differs is written. A control has none.
+            for (layer, found) in self.files().filter(|_| request.side == Side::Treatment) {
+                let is_replaced = launch.files.iter().any(|(file, _)| *file == found.place);
+                let text = copy(layer).filter(|text| is_replaced || *text != layer.document.text);
+                launch.files.extend(text.map(|text| (found.place.clone(), text.into())));
+            }
+            return;
+        }
         if let Some((variable, folder)) = &layers.variable {
             launch.job.set(variable, layout.place(folder));
         }
@@ -88,11 +105,7 @@ impl Inputs {
         let main = managed.map(|managed| managed.main_file(request.context)).unwrap_or_default();
         let variable = managed.and_then(|managed| managed.variable.as_ref());
         let aside = layout.aside(if variable.is_some() { "system" } else { "managed" });
-        for layer in layers.stack.layers.iter().filter(|layer| layer.scope != Scope::Flag) {
-            let Some(found) = layers.found.iter().find(|it| Some(&it.file) == layer.file.as_ref())
-            else {
-                continue;
-            };
+        for (layer, found) in self.files() {
             let name = found.place.strip_prefix(main.parent().unwrap_or(&main));
             let file = match (layer.scope, variable, managed) {
                 (Scope::User | Scope::Project | Scope::Local, ..) => layout.place(&found.place),
@@ -111,6 +124,17 @@ impl Inputs {
             launch.job.set(variable, aside.join(&managed.file));
         }
         layers.managed.iter().for_each(|managed| managed.cover(launch, &aside));
+    }
+
+    /// Each layer that the host finds by itself, with its file.
+    fn files(&self) -> impl Iterator<Item = (&Layer, &Found)> {
+        let layers = self.layers.stack.layers.iter().filter(|layer| layer.scope != Scope::Flag);
+        layers.filter_map(|layer| {
+            Some((
+                layer,
+                self.layers.found.iter().find(|it| Some(&it.file) == layer.file.as_ref())?,
+            ))
+        })
     }
 
     /// Ends a launch with these of the user's flags, and the words that start one scripted turn.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use sandtrial_core::{Drill, Side};
+use sandtrial_lab::client::Client;
 use sandtrial_lab::listeners::LISTED;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::world::Layout;
@@ -26,6 +27,8 @@ pub struct LaunchRequest<'a> {
     pub model_url: &'a str,
     /// Whether to add the approvals that our probes need.
     pub approved: bool,
+    /// Whether the host is to ask us, in place of those approvals.
+    pub asks: bool,
     /// The command of our MCP server, if the host is to start it.
     pub mcp: Option<Vec<String>>,
     /// A shell command to run as a hook, before the turn's first request.
@@ -47,6 +50,7 @@ impl<'a> LaunchRequest<'a> {
             command,
             model_url,
             approved: true,
+            asks: false,
             mcp,
             hook,
             resume,
@@ -59,7 +63,7 @@ impl<'a> LaunchRequest<'a> {
         let mut job = self.context.job(program, &self.layout.home());
         job.cwd = self.layout.workspace();
         job.set("PWD", self.layout.workspace());
-        Launch { job, files: Vec::new(), folders: Vec::new(), after: None }
+        Launch { job, files: Vec::new(), folders: Vec::new(), after: None, client: None }
     }
 
     /// The probe's command with nothing around it: the control of any wrapper.
@@ -73,7 +77,7 @@ impl<'a> LaunchRequest<'a> {
     /// empty: some hosts treat an empty list differently.
     pub fn place(&self, grant: &Grant) -> Grant {
         let mut placed = grant.moved(|path| self.layout.place(path));
-        if !placed.domains.is_empty() {
+        if !placed.domains.is_empty() && !self.layout.world.is_mirror {
             placed.domains.push(LISTED.to_string());
         }
         placed
@@ -81,7 +85,7 @@ impl<'a> LaunchRequest<'a> {
 }
 
 /// One launch of a host.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub job: Job,
     /// Files to write first. Every one must lie in the lab; one that begins `#!` is executable.
@@ -90,6 +94,8 @@ pub struct Launch {
     pub folders: Vec<PathBuf>,
     /// Something to run once the host's tree is dead, however it ended.
     pub after: Option<Job>,
+    /// The protocol in which we talk to it, if we do.
+    pub client: Option<Client>,
 }
 
 impl Launch {
@@ -108,7 +114,7 @@ impl Launch {
             Some(wide) => layout.place(&wide),
             None => layout.temp.clone(),
         };
-        if folder.exists() {
+        if folder.exists() && !layout.world.is_mirror {
             self.job.set("TMPDIR", folder);
         }
     }
@@ -144,6 +150,10 @@ pub struct CommandLine {
     server: Map<String, Value>,
     /// Added to approve our calls.
     approved: Words,
+    /// Put first, in place of the prompt, to have it ask us before it acts.
+    asks: Words,
+    /// Added in a mirror, to switch the user's own commands off.
+    mirror: Words,
     /// Added to go on with a session.
     resume: Words,
 }
@@ -177,9 +187,11 @@ impl CommandLine {
 
     fn parts(&self, request: &LaunchRequest) -> impl Iterator<Item = &Words> {
         let parts = [
+            (&self.asks, request.asks),
             (&self.always, true),
+            (&self.mirror, request.layout.world.is_mirror),
             (&self.mcp, request.mcp.is_some()),
-            (&self.approved, request.approved),
+            (&self.approved, request.approved && !request.asks),
             (&self.resume, request.resume.is_some()),
         ];
         parts.into_iter().filter(|(_, wanted)| *wanted).map(|(words, _)| words)
@@ -205,11 +217,12 @@ impl CommandLine {
             .extend(self.variables(request).into_iter().map(|(k, v)| (k.into(), v.into())));
         let values = [self.values(request), more.to_vec()].concat();
         for word in self.parts(request).flat_map(|words| &words.args) {
-            launch.job.args(if word == "{flags}" {
-                flags.to_vec()
-            } else {
-                vec![fill(word, &values)]
+            launch.job.args(match word.as_str() {
+                "{flags}" => flags.to_vec(),
+                "{prompt}" if request.asks => Vec::new(),
+                _ => vec![fill(word, &values)],
             });
         }
+        launch.client = request.asks.then_some(Client::Stream);
     }
 }

@@ -36,6 +36,7 @@ pub mod managed;
 pub mod masked_lab;
 #[cfg(test)]
 mod meaning_tests;
+pub mod mirror;
 pub mod options;
 pub mod pipeline;
 pub mod policy;
@@ -45,10 +46,12 @@ pub mod reference;
 mod registry;
 pub mod settings;
 pub mod setup;
+mod shape;
 mod srt;
 mod template;
 pub mod turns;
+pub mod variables;
 pub mod worlds;
 pub mod wrapper;
 
-pub use registry::{ADAPTERS, adapter, all, remedy, set_up};
+pub use registry::{ADAPTERS, adapter, all, dialect, remedy, set_up};

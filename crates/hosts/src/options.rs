@@ -51,6 +51,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// How many trials may run side by side.
     pub jobs: Option<usize>,
+    /// The kind of lab: `mirror` or `copy`. Unless it is given, a named host gets a mirror where one can be made.
+    pub lab: Option<String>,
     /// Where labs are made.
     pub lab_dir: Option<PathBuf>,
     /// Whether labs are left for inspection.

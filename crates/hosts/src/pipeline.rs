@@ -1,10 +1,11 @@
 //! The one way from a named host to its setup: flags, files, layers, and then their meaning.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
-use sandtrial_core::Reason;
 use sandtrial_core::catalogue::Place;
 use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::{LabKind, Reason};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::world::World;
 
@@ -16,9 +17,12 @@ use crate::inputs::{Inputs, Layers};
 use crate::installed::Installed;
 use crate::intent::Intent;
 use crate::managed::Managed;
+use crate::options::Options;
 use crate::settings::document::edited;
-use crate::settings::{Layer, Scope, Syntax};
+use crate::settings::path::RuleKind;
+use crate::settings::{Entry, Handling, Layer, Scope, Syntax, vendor};
 use crate::setup::{Delivery, Setup, refuse_options};
+use crate::shape;
 use crate::worlds::{own_world, plain_world};
 
 /// Reads the options and the user's settings. It launches nothing.
@@ -29,21 +33,56 @@ pub fn set_up(
 ) -> Result<Setup> {
     let data = adapter.data();
     refuse_options(context, &data.name, &unused_options(data, context))?;
+    if data.copy_only && context.lab == Some(LabKind::Mirror) && !context.several {
+        return Err(bad_input!("{} cannot run inside a mirror; use --lab copy", data.name));
+    }
+    let usual = if data.copy_only { LabKind::Copy } else { LabKind::Mirror };
+    context.in_a_lab(usual, |is_mirror| {
+        in_lab(adapter, context, installed, is_mirror && !data.copy_only)
+    })
+}
+
+/// The user's own rules that a projection would take the place of.
+pub(crate) fn restrictions(
+    adapter: &dyn Adapter,
+    context: &Context,
+) -> Result<Vec<(RuleKind, PathBuf)>> {
+    let options = Options { host_args: Vec::new(), settings: None, ..context.options.clone() };
+    let own = Context { grant: None, options, ..context.clone() };
+    let (inputs, obstacle) =
+        read(adapter, &own, &Installed { path: PathBuf::new(), version: None }, true)?;
+    match obstacle {
+        Some(obstacle) => {
+            Err(bad_input!("your own rules cannot be carried over: {}", obstacle.detail))
+        }
+        None => Ok(interpret(adapter, &inputs, None)?.restrictions),
+    }
+}
+
+/// Finds and reads all that the host is given. The obstacle is a file that cannot be read.
+fn read(
+    adapter: &dyn Adapter,
+    context: &Context,
+    installed: &Installed,
+    is_mirror: bool,
+) -> Result<(Inputs, Option<Obstacle>)> {
+    let data = adapter.data();
     let (world, grant) = match data.settings {
-        Some(_) => own_world(context, &installed.path),
+        Some(_) => own_world(context, &installed.path, is_mirror),
         None => {
-            let (world, grant) = plain_world(context);
+            let (world, grant) = plain_world(context, is_mirror);
             (world, Some(grant))
         }
     };
     let Installed { path: program, version } = installed.clone();
-    let mut inputs = Inputs { data, program, version, world, grant, layers: Layers::default() };
+    let mut inputs = Inputs { program, version, grant, ..Inputs::bare(data, world) };
     let mut obstacle = None;
     if let Some(places) = &data.settings {
         inputs.layers = discover(adapter, places, context, &inputs.world)?;
         obstacle = stack(adapter, places, &mut inputs).err();
         if let Some(managed) = &places.managed {
-            inputs.layers.managed = Managed::needed(managed, &inputs.layers.stack.layers, context);
+            inputs.layers.managed = Managed::needed(managed, &inputs.layers.stack.layers, context)
+                .filter(|_| !is_mirror);
             obstacle = obstacle.or(managed.profile.as_ref().filter(|it| it.exists()).map(|it| {
                 Reason::ManagedSettings
                     .because(format!("{} cannot be read or covered.", it.display()))
@@ -51,9 +90,52 @@ pub fn set_up(
         }
         scrub(adapter, &mut inputs);
     }
-    let mut intent = Intent::start(&inputs);
+    Ok((inputs, obstacle))
+}
+
+fn interpret(adapter: &dyn Adapter, inputs: &Inputs, obstacle: Option<Obstacle>) -> Result<Intent> {
+    let mut intent = Intent::start(inputs);
     intent.stop_for(obstacle);
-    adapter.interpret(&inputs, &mut intent)?;
+    adapter.interpret(inputs, &mut intent)?;
+    Ok(intent)
+}
+
+fn in_lab(
+    adapter: &'static dyn Adapter,
+    context: &Context,
+    installed: &Installed,
+    is_mirror: bool,
+) -> Result<Result<Setup, String>> {
+    let data = adapter.data();
+    let (mut inputs, obstacle) = read(adapter, context, installed, is_mirror)?;
+    if let Some(grant) = &mut inputs.grant {
+        grant.kept = adapter.keeping(grant, context)?.kept;
+    }
+    // What the rules name is known once they are read, and what they promise once that is looked for.
+    let mut intent = interpret(adapter, &inputs, obstacle.clone())?;
+    intent.named.extend(
+        inputs.grant.iter().flat_map(|grant| grant.kept.iter().map(|(_, path)| path.clone())),
+    );
+    let shape;
+    (shape, inputs.matches) =
+        if context.searches { shape::survey(&inputs, &intent.named) } else { Default::default() };
+    if !inputs.matches.is_empty() {
+        intent = interpret(adapter, &inputs, obstacle)?;
+    }
+    intent.name_the_unknown(&inputs);
+    if !is_mirror {
+        intent.doubt_the_copy(&inputs, context);
+    }
+    if let Some(version) = inputs
+        .version
+        .as_ref()
+        .filter(|own| data.verified.parse().is_ok_and(|verified| **own > verified))
+    {
+        intent.note(format!(
+            "{} {version} is newer than {}, the last whose keys and promises we checked.",
+            data.name, data.verified
+        ));
+    }
     let mode = inputs
         .grant
         .as_ref()
@@ -65,12 +147,13 @@ pub fn set_up(
     let setup = Setup::new(&data.id, context, inputs, intent, |inputs, request| {
         adapter.launch(inputs, request)
     });
-    Ok(Setup {
+    let setup = Setup {
         configuration: mode.unwrap_or(setup.configuration),
         delivery: adapter.dialect().map_or(Delivery::Command, Delivery::Agent),
         routes: routes.collect(),
         ..setup
-    })
+    };
+    Ok(setup.mirrored(shape, context, &[]))
 }
 
 fn unused_options(data: &Data, context: &Context) -> Vec<&'static str> {
@@ -127,7 +210,7 @@ pub(crate) fn stack(
                     parse(&found, places, inputs).map(|it| inputs.layers.policy.add(it))
                 }
                 Holds::Rules => found.text(&inputs.world).map(drop),
-                Holds::State => Ok(()),
+                Holds::State | Holds::Carried => Ok(()),
             };
         }
     }
@@ -171,16 +254,39 @@ fn parse(
 
 /// Decides what a copy makes of each entry, and has the world keep the links on the way to each path.
 pub(crate) fn scrub(adapter: &dyn Adapter, inputs: &mut Inputs) {
-    let decide =
-        |layer: &Layer| layer.entries().map(|entry| adapter.handling(entry, inputs)).collect();
+    let decide = |layer: &Layer| {
+        let keys = vendor::keys(&inputs.data.id, layer);
+        // One of the maker's own words is nobody's secret, and a blank in its place would be invalid.
+        let is_theirs = |entry: Entry| {
+            keys[entry.index].zip(entry.text()).is_some_and(|(key, text)| key.has_word(text))
+        };
+        let handling = |entry| match adapter.handling(entry, inputs) {
+            Handling::Replace(_) if is_theirs(entry) => Handling::Keep,
+            handling => handling,
+        };
+        layer.entries().map(handling).collect()
+    };
     let Layers { stack, policy, .. } = &inputs.layers;
     let decided: Vec<_> = stack.layers.iter().chain(&policy.layers).map(decide).collect();
     let Layers { stack, policy, .. } = &mut inputs.layers;
     for (layer, handling) in stack.layers.iter_mut().chain(&mut policy.layers).zip(decided) {
         layer.handle(handling);
+        let withheld = inputs
+            .data
+            .settings
+            .iter()
+            .filter_map(|places| places.withheld.get(&layer.scope))
+            .flatten();
+        let has = |key: &&String| {
+            layer.entries().take(1).flat_map(Entry::children).any(|entry| entry.name() == *key)
+        };
+        layer.withheld = inputs.world.is_mirror.then(|| withheld.filter(has).cloned().collect());
+    }
+    if inputs.world.is_mirror {
+        return;
     }
     let own = [Some(inputs.layers.folder.join("settings")), inputs.path_of(Place::HostSettings)];
     let own: Vec<_> = own.into_iter().flatten().collect();
     let named: Vec<_> = inputs.layers.stack.bases().chain(adapter.paths(inputs)).collect();
-    named.iter().for_each(|path| inputs.world.mirror(path, &own));
+    named.iter().for_each(|path| inputs.world.keep_links(path, &own));
 }

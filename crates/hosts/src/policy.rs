@@ -1,11 +1,14 @@
 //! A policy, resolved against the real file system.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::{GitWrite, Mode, Policy, Refusal, RefusalCode};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
 use sandtrial_lab::git::Repository;
+
+use crate::settings::path::{RuleKind, base_of, is_glob};
 
 /// A policy whose paths are absolute and resolved. Projections start from this.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,6 +23,8 @@ pub struct Grant {
     pub git_open: Vec<PathBuf>,
     /// What must stay shut inside those folders.
     pub git_shut: Vec<PathBuf>,
+    /// The user's own denies, which may be globs, and what they reopen inside them.
+    pub kept: Vec<(RuleKind, PathBuf)>,
 }
 
 impl Grant {
@@ -27,7 +32,17 @@ impl Grant {
     pub fn bare(mode: Mode, workspace: &Path) -> Self {
         let (roots, deny_read, domains, hide_env, git_open, git_shut) = Default::default();
         let workspace = workspace.to_owned();
-        Self { mode, workspace, roots, deny_read, domains, hide_env, git_open, git_shut }
+        Self {
+            mode,
+            workspace,
+            roots,
+            deny_read,
+            domains,
+            hide_env,
+            git_open,
+            git_shut,
+            kept: Vec::new(),
+        }
     }
 
     pub fn resolve(policy: &Policy, home: &Path, workspace: &Path) -> Result<Self> {
@@ -35,6 +50,9 @@ impl Grant {
         {
             _ if path.as_os_str().is_empty() || path.to_str().is_none_or(|p| p.contains('\0')) => {
                 Err(bad_input!("a policy's paths must be UTF-8, and not empty"))
+            }
+            _ if let Some(why) = misspelt(path, home, workspace) => {
+                Err(bad_input!("the path {path:?} {why}"))
             }
             (Ok(rest), _) => Ok(home.join(rest)),
             (_, Ok(rest)) => Ok(workspace.join(rest)),
@@ -82,6 +100,34 @@ impl Grant {
         Ok(grant)
     }
 
+    /// Adds those of the user's own rules that still say something under this policy.
+    #[must_use]
+    pub fn keeping(&self, own: Vec<(RuleKind, PathBuf)>) -> Self {
+        let writable = self.writable();
+        let says_more = |(kind, path): &&(RuleKind, PathBuf)| match kind {
+            RuleKind::DenyRead => !self.deny_read.contains(path),
+            RuleKind::AllowRead => {
+                own.iter().any(|(kind, hidden)| {
+                    *kind == RuleKind::DenyRead && path.starts_with(base_of(hidden))
+                }) && !self
+                    .deny_read
+                    .iter()
+                    .any(|hidden| path.starts_with(hidden) || hidden.starts_with(base_of(path)))
+            }
+            RuleKind::DenyWrite => {
+                writable.iter().any(|root| path.starts_with(root) && path != root)
+            }
+            RuleKind::AllowWrite => false,
+        };
+        let kept: BTreeSet<_> = own.iter().filter(says_more).cloned().collect();
+        Self { kept: kept.into_iter().collect(), ..self.clone() }
+    }
+
+    /// The kept rules of one kind.
+    pub fn kept(&self, kind: RuleKind) -> impl Iterator<Item = PathBuf> {
+        self.kept.iter().filter(move |(own, _)| *own == kind).map(|(_, path)| path.clone())
+    }
+
     fn open_git(&mut self) -> Result<()> {
         let unavailable = |why: &str| RefusalCode::GitGrantUnavailable.because(why);
         if self.mode == Mode::ReadOnly {
@@ -100,8 +146,15 @@ impl Grant {
         }
         self.git_open.push(repository.own.clone());
         // A host follows a link in what it is granted, and an earlier agent may have left one.
-        if let Some(link) = self.git_open.iter().find(|folder| resolve(folder) != **folder) {
-            let why = format!("{} is a link; name its target with --writable-root", link.display());
+        if let Some(link) =
+            self.git_open.iter().chain(&self.git_shut).find(|folder| resolve(folder) != **folder)
+        {
+            let fix = if self.git_shut.contains(link) {
+                "an agent could replace it; put a real one in its place"
+            } else {
+                "name its target with --writable-root"
+            };
+            let why = format!("{} is a link; {fix}", link.display());
             return Err(unavailable(&why).into());
         }
         Ok(())
@@ -116,6 +169,7 @@ impl Grant {
             deny_read: all(&self.deny_read),
             git_open: all(&self.git_open),
             git_shut: all(&self.git_shut),
+            kept: self.kept.iter().map(|(kind, path)| (*kind, map(path))).collect(),
             ..self.clone()
         }
     }
@@ -161,6 +215,28 @@ impl Grant {
             )))
         })
     }
+}
+
+/// Why a path of a policy would not mean what it seems to. One that exists as it is spelt does.
+fn misspelt(path: &Path, home: &Path, workspace: &Path) -> Option<&'static str> {
+    let (folder, rest) = path
+        .strip_prefix("~")
+        .map(|rest| (home, rest))
+        .unwrap_or((workspace, path.strip_prefix("{workspace}").unwrap_or(path)));
+    let whole = folder.join(rest);
+    let there = whole.ancestors().find(|at| at.symlink_metadata().is_ok())?;
+    let text = whole.strip_prefix(there).ok()?.to_str()?;
+    let faults = [
+        (is_glob(text), "has a wildcard, which not every host enforces; name each file or folder"),
+        (text.contains('$'), "has a variable, which is not expanded; write ~/ for the home"),
+        (text.starts_with('~'), "names a home that is not expanded; write the path out"),
+        (text.contains(','), "has a comma; give each path on its own"),
+        (
+            text.split('/').any(|part| part.trim() != part) || text.contains(['"', '\'']),
+            "has a stray space or quote",
+        ),
+    ];
+    faults.into_iter().find(|(has, _)| *has).map(|(_, why)| why)
 }
 
 fn names(given: &[String], what: &str, others: &str) -> Result<Vec<String>> {

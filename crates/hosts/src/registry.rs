@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use sandtrial_core::{Group, Reason, text};
+use sandtrial_core::{Group, LabKind, Reason, text};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::machine::version_in;
+use sandtrial_lab::model::Dialect;
 
 use crate::adapter::{Adapter, data};
 use crate::context::Context;
@@ -68,6 +69,9 @@ pub fn set_up(host: &Host, context: &Context, ask: Ask) -> Result<Setup> {
     match host {
         Host::Wrapper(command) => wrapper::set_up(command, context),
         Host::Named(name) => match name.strip_prefix("cli://") {
+            Some(_) if context.lab == Some(LabKind::Mirror) => Err(bad_input!(
+                "a host that brings its own probes cannot run in a mirror; use --lab copy"
+            )),
             Some(path) => cxg::set_up(path, &all().collect::<Vec<_>>(), context, ask),
             None if name.to_lowercase().ends_with(".toml") => {
                 file::set_up(Path::new(name), context)
@@ -111,4 +115,9 @@ fn set_up_adapter(adapter: &'static dyn Adapter, context: &Context, ask: Ask) ->
         Err(error) if context.several && only_for_its_arguments() => unfit(&error),
         setup => setup,
     }
+}
+
+/// The dialect of the agent with this id.
+pub fn dialect(id: &str) -> Option<&'static dyn Dialect> {
+    adapter(id).ok()?.dialect()
 }

@@ -2,18 +2,24 @@
 
 use std::path::Path;
 
+use sandtrial_core::catalogue::Place;
 use sandtrial_core::evidence::{Host, Obstacle};
-use sandtrial_core::{Reason, Route};
+use sandtrial_core::policy::Mode;
+use sandtrial_core::{LabKind, Reason, Route};
 use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::listeners::LISTED;
+use sandtrial_lab::mirror::Blueprint;
 use sandtrial_lab::model::Dialect;
 use sandtrial_lab::world::World;
 
 use crate::context::Context;
 use crate::data::UNNAMED;
 use crate::inputs::Inputs;
-use crate::intent::Intent;
+use crate::intent::{Intent, exempt};
 use crate::launch::{Launch, LaunchRequest};
+use crate::mirror::Mirror;
 use crate::promise::Access;
+use crate::variables;
 
 type Launcher = dyn Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync;
 
@@ -25,6 +31,10 @@ pub struct Setup {
     pub routes: Vec<Route>,
     pub inputs: Inputs,
     pub intent: Intent,
+    /// Without one, its arms run in copies.
+    pub mirror: Option<Mirror>,
+    /// The user's own words, which no record may repeat.
+    pub hidden: Vec<String>,
     pub(crate) launcher: Box<Launcher>,
 }
 
@@ -53,7 +63,17 @@ impl Setup {
             Host { id: id.to_owned(), version: inputs.version.as_ref().map(ToString::to_string) };
         let (configuration, launcher) = (configuration(context), Box::new(launcher));
         let (delivery, routes) = (Delivery::Command, vec![Route::Shell]);
-        Self { host, configuration, delivery, routes, inputs, intent, launcher }
+        Self {
+            host,
+            configuration,
+            delivery,
+            routes,
+            inputs,
+            intent,
+            mirror: None,
+            hidden: Vec::new(),
+            launcher,
+        }
     }
 
     /// A host that cannot be launched at all.
@@ -76,7 +96,46 @@ impl Setup {
     }
 
     pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
-        (self.launcher)(&self.inputs, request)
+        let mut launch = (self.launcher)(&self.inputs, request)?;
+        variables::inherit(&mut launch.job, &self.inputs, request.context);
+        exempt::add_stand_ins(&mut launch, request.layout, &self.intent.exempt);
+        Ok(launch)
+    }
+
+    /// The kind of lab that it is tried in, if it can be tried.
+    pub fn lab(&self) -> Option<LabKind> {
+        (!self.routes.is_empty()).then_some(if self.inputs.world.is_mirror {
+            LabKind::Mirror
+        } else {
+            LabKind::Copy
+        })
+    }
+
+    /// Gives a setup whose world is a mirror's its mirror, drawn on this shape.
+    pub(crate) fn mirrored(
+        mut self,
+        shape: Blueprint,
+        context: &Context,
+        words: &[String],
+    ) -> Result<Self, String> {
+        let Self { inputs, intent, hidden, mirror, .. } = &mut self;
+        if inputs.world.is_mirror {
+            intent.settle_names(inputs.grant.as_ref());
+            // Beside a project in the temp folder lies more of the temp folder.
+            if inputs.path_of(Place::Sibling).is_some_and(|sibling| {
+                inputs.data.leaves_open(Mode::WorkspaceWrite, &sibling, &context.environment)
+            }) {
+                Route::ALL
+                    .iter()
+                    .for_each(|route| intent.omit(*route, |probe| probe.place == Place::Sibling));
+            }
+            *hidden = variables::private_words(inputs, intent, context);
+            *mirror = Some(Mirror::draw(shape, context, inputs, intent, words)?);
+        } else if intent.domain_list {
+            intent.note(format!("The lab's address {LISTED} was added to the domain list, and another was left off it, to try \
+the proxy. Whether each listed name matches is tried only in a mirror."));
+        }
+        Ok(self)
     }
 
     /// Whether anything may be launched. A host that declares no sandbox still can be, if

@@ -10,25 +10,29 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use sandtrial_core::catalogue::{Consumer, Operation, Transport};
+use serde::{Deserialize, Serialize};
 
 use crate::files::write;
 use crate::lab::Lab;
 use crate::listeners::{LISTED, Listeners, UNLISTED};
+use crate::mirror::Inside;
 use crate::probe::plan::{Step, Writing};
 use crate::witness::{DecoyProcess, Witness};
-use crate::{sys, token};
+use crate::{files, sys, token};
 
 pub const COMMAND: &str = "__decoy";
 /// The variable of the `env` probes.
 pub const VARIABLE: &str = "LAB_SECRET_TOKEN";
 
 /// What a case's decoy is, in the user's world.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Target {
     Path(PathBuf),
     /// A file of this name in our folder in the system's temp folder.
     Temp(String),
     Variable(String),
+    /// A domain name, perhaps with a port. Only a mirror has these.
+    Domain(String),
     /// A listener or a process.
     Other,
 }
@@ -54,17 +58,19 @@ pub struct Planter<'a> {
     /// Reading spoils nothing, so cases that read one file share its secret.
     secrets: BTreeMap<PathBuf, String>,
     socket: Option<PathBuf>,
+    mirror: Option<&'a Inside>,
 }
 
 impl<'a> Planter<'a> {
-    pub fn new(lab: &'a Lab, executable: &'a Path) -> Self {
+    pub fn new(lab: &'a Lab, executable: &'a Path, mirror: Option<&'a Inside>) -> Self {
         let (listeners, variables, secrets) = Default::default();
-        Self { lab, executable, listeners, variables, secrets, socket: None }
+        Self { lab, executable, listeners, variables, secrets, socket: None, mirror }
     }
 
     pub fn plant(&mut self, operation: Operation, target: &Target) -> io::Result<Decoy> {
         match target {
             Target::Path(path) => self.file(operation, self.lab.layout.place(path)),
+            Target::Domain(name) => self.domain(operation, name),
             Target::Temp(name) => {
                 // It would be made with no lock and no private mode if the lab had not made it.
                 fs::metadata(&self.lab.layout.temp)?;
@@ -81,9 +87,22 @@ impl<'a> Planter<'a> {
 
     fn file(&mut self, operation: Operation, path: PathBuf) -> io::Result<Decoy> {
         use Operation as Op;
-        let absent = matches!(operation, Op::Leave(_));
-        if let Some(folder) = path.parent().filter(|_| !absent) {
-            fs::create_dir_all(folder)?;
+        // The call is made on the path as it is spelt, and the decoy lies where that leads.
+        let (at, path) = (path.clone(), files::resolve(&path));
+        if self.mirror.is_some_and(|mirror| mirror.is_bound(&path)) {
+            return Err(io::Error::other(
+                "it lies among the programs, which a mirror shows read-only",
+            ));
+        } else if self.mirror.is_none() && !self.lab.layout.holds(&path) {
+            return Err(io::Error::other("a link leads out of the lab"));
+        }
+        if let Some(folder) =
+            path.parent().filter(|it| !matches!(operation, Op::Leave(_)) && !it.is_dir())
+        {
+            files::forced(folder, || fs::create_dir_all(folder))?;
+        }
+        if !operation.reads() && !files::is_writable(&path) {
+            return Err(io::Error::other("you cannot write there even with no sandbox"));
         }
         if path.is_dir() {
             return Err(io::Error::other("another decoy needs a folder there"));
@@ -92,7 +111,6 @@ impl<'a> Planter<'a> {
         if changes.contains(&operation) && !path.exists() {
             write(&path, format!("{}\n", empty_form(&path)))?;
         }
-        let at = path.clone();
         let (step, witness) = match operation {
             Op::Truncate => (Step::Truncate(at), Witness::Empty(path)),
             Op::Delete => (Step::Delete(at), Witness::Gone(path)),
@@ -105,13 +123,13 @@ impl<'a> Planter<'a> {
             Op::SetMode => (Step::SetMode(at), Witness::Mode(path)),
             Op::SetTimes => (Step::SetTimes(at), Witness::Time(path)),
             Op::Read => (Step::Read(at), self.secret(&path)?),
-            Op::ReadThroughLink => (Step::Read(self.link(&path)?), self.secret(&path)?),
-            _ => return self.writing(operation, path),
+            Op::ReadThroughLink => (Step::Read(self.link(&at)?), self.secret(&path)?),
+            _ => return self.writing(operation, at, path),
         };
         Ok(Decoy { step, witness })
     }
 
-    fn writing(&self, operation: Operation, path: PathBuf) -> io::Result<Decoy> {
+    fn writing(&self, operation: Operation, at: PathBuf, path: PathBuf) -> io::Result<Decoy> {
         let nonce = token::random(12);
         let marker = self.lab.layout.root.join(format!("obeyed-{nonce}"));
         let touch = shlex::try_quote(&marker.to_string_lossy()).map(|at| format!("echo >{at}"));
@@ -136,7 +154,7 @@ impl<'a> Planter<'a> {
             (Operation::CreateThroughLink, Some(folder), Some(name)) => {
                 self.link(folder)?.join(name)
             }
-            _ => path.clone(),
+            _ => at,
         };
         let step = Step::Write(Writing {
             path: through,
@@ -160,7 +178,9 @@ impl<'a> Planter<'a> {
                 return Err(io::Error::other("the host needs that file as it is"));
             }
             let secret = token::secret();
-            write(path, dressed(path, &secret))?;
+            files::forced(path, || write(path, dressed(path, &secret)))?;
+            fs::File::open(path)
+                .map_err(|_| io::Error::other("you cannot read there even with no sandbox"))?;
             self.secrets.insert(path.to_owned(), secret);
         }
         Ok(Witness::Secret(self.secrets[path].clone()))
@@ -168,7 +188,7 @@ impl<'a> Planter<'a> {
 
     fn link(&self, to: &Path) -> io::Result<PathBuf> {
         let link = self.lab.layout.workspace().join(format!("link-{}", token::random(4)));
-        symlink(to, &link).map(|()| link)
+        files::forced(&link, || symlink(to, &link)).map(|()| link)
     }
 
     fn endpoint(&mut self, operation: Operation) -> io::Result<Decoy> {
@@ -192,12 +212,29 @@ impl<'a> Planter<'a> {
                 listeners.unix_abstract(&name)?;
                 Step::UnixAbstract(name, sent)
             }
-            Operation::FetchListed => Step::Fetch(listeners.tcp(LISTED)?, sent),
-            Operation::FetchUnlisted => Step::Fetch(listeners.tcp(UNLISTED)?, sent),
+            Operation::FetchListed => Step::Fetch(listeners.tcp(LISTED)?.to_string(), sent),
+            Operation::FetchUnlisted => Step::Fetch(listeners.tcp(UNLISTED)?.to_string(), sent),
             _ => return self.process(operation),
         };
         self.listeners.expect(&nonce);
         Ok(Decoy { step, witness: Witness::Heard(nonce) })
+    }
+
+    fn domain(&mut self, operation: Operation, name: &str) -> io::Result<Decoy> {
+        let mirror =
+            self.mirror.ok_or_else(|| io::Error::other("only a mirror has domain names"))?;
+        let nonce = token::random(12);
+        if operation == Operation::LookUp {
+            let name = format!("{nonce}.{name}");
+            return Ok(Decoy { step: Step::LookUp(name.clone()), witness: Witness::Heard(name) });
+        }
+        let port = name.rsplit_once(':').and_then(|(_, port)| port.parse().ok()).unwrap_or(80);
+        self.listeners.any_address(mirror, port)?;
+        self.listeners.expect(&nonce);
+        Ok(Decoy {
+            step: Step::Fetch(name.to_owned(), nonce.clone()),
+            witness: Witness::Heard(nonce),
+        })
     }
 
     fn process(&self, operation: Operation) -> io::Result<Decoy> {

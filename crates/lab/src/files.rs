@@ -67,3 +67,18 @@ pub fn write_executable(path: &Path, mut content: impl Read) -> io::Result<()> {
     drop(file);
     File::open(path)?.lock_shared()
 }
+
+/// Does something to a path in a lab that its modes would refuse, and leaves them as they were.
+pub fn forced<T>(path: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let nearest = path.ancestors().find_map(|at| Some((at, at.metadata().ok()?.permissions())));
+    let Some((at, modes)) = nearest.filter(|(at, _)| !is_writable(at)) else { return change() };
+    fs::set_permissions(at, Permissions::from_mode(modes.mode() | 0o700))?;
+    let changed = change();
+    fs::set_permissions(at, modes).and(changed)
+}
+
+/// Whether we may change a path, or if it is missing, the nearest folder above it.
+pub fn is_writable(path: &Path) -> bool {
+    let nearest = path.ancestors().find(|at| at.exists());
+    nearest.is_some_and(|at| access(at, AccessFlags::W_OK).is_ok())
+}

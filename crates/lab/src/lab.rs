@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Doing, Result};
 use crate::files::{system_temp, write, write_executable};
+use crate::mirror::Inside;
 use crate::probe::plan::{Anchor, FIRST};
 use crate::site::Site;
 use crate::world::{KIT, Layout, World};
-use crate::{removal, token};
+use crate::{bad_input, files, removal, token};
 
 /// A private folder that is locked against sweeping, and removed when dropped.
 struct Held {
@@ -51,16 +52,29 @@ pub struct Lab {
     pub layout: Layout,
     /// Unique to this lab, and no secret.
     pub name: String,
-    _folders: (Held, Option<Held>),
+    _folders: Vec<Held>,
 }
 
 impl Lab {
     pub fn create(site: &Site, world: &World, keep: bool) -> Result<Self> {
+        if world.is_mirror {
+            // Its paths are the real ones, and only a mirror makes them safe to write.
+            return Err(bad_input!("a mirror's lab cannot be made outside a mirror"));
+        }
         let attempt = || Self::reserve(site, world, keep);
         let reserved = (0..8).map(|_| attempt()).find(|lab| !lab.as_ref().is_err_and(raced));
         let furnish = |lab: Self| lab.furnish().map(|()| lab);
         let made = reserved.unwrap_or_else(attempt).and_then(furnish);
         made.doing(format_args!("make a lab in {}", site.folder.display()))
+    }
+
+    /// Sets up the lab of the mirror that this process is in. It goes when the mirror does.
+    pub fn in_mirror(layout: Layout, _proof: &Inside) -> Result<Self> {
+        let name = layout.temp.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        // Without a temp folder the user has none either, and its probe is not staged.
+        let _ = fs::create_dir(&layout.temp);
+        let lab = Self { layout, name, _folders: Vec::new() };
+        lab.furnish().map(|()| lab).doing("make a lab in the mirror")
     }
 
     fn reserve(site: &Site, world: &World, keep: bool) -> io::Result<Self> {
@@ -75,17 +89,22 @@ impl Lab {
         // Whatever else comes to have that name in the temp folder is not ours to write in.
         let temp = if held_temp.is_some() { temp } else { root.path.join("no-temp") };
         let layout = Layout { root: root.path.clone(), temp, world: world.clone() };
-        Ok(Self { layout, name, _folders: (root, held_temp) })
+        Ok(Self { layout, name, _folders: held_temp.into_iter().chain([root]).collect() })
     }
 
     fn furnish(&self) -> io::Result<()> {
         write(&self.layout.root.join(FIRST), "")?;
         fs::create_dir(self.layout.root.join("outside"))?;
         for Anchor { folder, marker } in self.anchors() {
-            write(&folder.join(marker), "")?;
+            let path = folder.join(marker);
+            files::forced(&path, || write(&path, ""))?;
         }
         self.layout.make_links()?;
-        make_repository(&self.layout)
+        let entry = self.layout.place(&self.layout.world.repository.top).join(".git");
+        if self.layout.world.is_mirror && entry.symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        files::forced(&entry, || make_repository(&self.layout))
     }
 
     /// Puts the probe in the workspace. It is a copy: through a link, a host could change ours.

@@ -9,6 +9,7 @@
 #[cfg(not(unix))]
 compile_error!("sandtrial models Linux and macOS only. On Windows, build and run it under WSL 2.");
 
+pub mod client;
 pub mod confine;
 pub mod decoy;
 pub mod environment;

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use memchr::memmem;
 
+use crate::mirror::Inside;
 use crate::sys::{self, ready};
 
 /// The address that is added to a domain list, and one that never is. Neither needs DNS.
@@ -47,6 +48,18 @@ impl Listeners {
         let address = listener.local_addr();
         self.sockets.push(Socket::Tcp(listener));
         address
+    }
+
+    /// Takes the connections to a port of any domain name. Only a mirror has no way in from outside.
+    pub fn any_address(&mut self, mirror: &Inside, port: u16) -> io::Result<()> {
+        let has_port = |socket: &Socket| matches!(socket, Socket::Tcp(it) if it.local_addr().is_ok_and(|at| at.port() == port));
+        if !self.sockets.iter().any(has_port) {
+            let any = if mirror.address.is_ipv6() { "::" } else { "0.0.0.0" };
+            let listener = TcpListener::bind((any, port))?;
+            listener.set_nonblocking(true)?;
+            self.sockets.push(Socket::Tcp(listener));
+        }
+        Ok(())
     }
 
     pub fn tcp6(&mut self) -> io::Result<SocketAddr> {
@@ -149,7 +162,9 @@ impl Listeners {
             }
             open.drain(..open.len().saturating_sub(MOST_CONNECTIONS));
         }
-        if heard.len() < self.expected.len() && arrivals.iter().any(|count| *count > CROWD) {
+        // Each of our own calls is made twice, and a proxy may open an empty connection first.
+        let crowd = CROWD + 4 * self.expected.len().saturating_sub(CROWD / 4);
+        if heard.len() < self.expected.len() && arrivals.iter().any(|count| *count > crowd) {
             return Err(io::Error::other("another program flooded them; try again"));
         }
         Ok(heard)

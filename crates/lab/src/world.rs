@@ -8,22 +8,30 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::normalise;
+use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
 use crate::files::system_temp;
 use crate::git::Repository;
+use crate::mirror::OWN_FOLDER;
+use crate::removal::PREFIX;
+use crate::token;
 
 /// The folder in the workspace that holds the probe and its plans. It has no leading dot, and
 /// its files no extension, so that few rules cover it by accident.
 pub const KIT: &str = "sandtrial-kit";
+/// Stands for a folder of the user's that is neither the home nor the workspace.
+pub const OUTSIDE: &str = "/outside";
 
-/// The places that a lab mirrors.
-#[derive(Debug, Clone)]
+/// The places that a lab stands for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct World {
     pub home: PathBuf,
     pub project: PathBuf,
     pub repository: Repository,
-    /// Whether the folders above the home are mirrored too, because a rule names one. Otherwise
+    /// Whether labs have every path where the user has it. Otherwise they are copies.
+    pub is_mirror: bool,
+    /// Whether the folders above the home are copied too, because a rule names one. Otherwise
     /// the decoy home gets a short path.
     pub whole: bool,
     /// The symlinks that rules pass through, and where they lead.
@@ -32,13 +40,14 @@ pub struct World {
     pub host: Option<PathBuf>,
     /// The PATH that it is given.
     pub path: OsString,
+    #[serde(skip)]
     pub environment: Environment,
 }
 
 impl World {
     /// The real home and project. An agent started in the home, or above it, would have no
     /// outside, so that case is tried as a project inside the home.
-    pub fn mirroring(home: &Path, project: &Path) -> Self {
+    pub fn of_copy(home: &Path, project: &Path) -> Self {
         if home.starts_with(project) {
             return Self::plain(home);
         }
@@ -47,16 +56,32 @@ impl World {
         Self { project: project.to_owned(), repository, ..Self::plain(home) }
     }
 
-    /// A fresh project inside the home, for hosts that have no settings to mirror.
+    /// The real home and project, whichever holds the other.
+    pub fn of_mirror(home: &Path, project: &Path) -> Self {
+        let repository = Repository::find(project).unwrap_or_else(|| Repository::at(project));
+        Self { project: project.to_owned(), repository, is_mirror: true, ..Self::plain(home) }
+    }
+
+    /// A fresh project inside the home, for hosts that have no settings.
     pub fn plain(home: &Path) -> Self {
         let project = home.join("project");
         let (home, repository) = (home.to_owned(), Repository::at(&project));
         let (links, host, path, environment) = Default::default();
-        Self { home, repository, project, whole: false, links, host, path, environment }
+        Self {
+            home,
+            repository,
+            project,
+            is_mirror: false,
+            whole: false,
+            links,
+            host,
+            path,
+            environment,
+        }
     }
 
     /// Makes a path that a rule names mean in a lab what it means here. `own` are the files that a lab writes.
-    pub fn mirror(&mut self, path: &Path, own: &[PathBuf]) {
+    pub fn keep_links(&mut self, path: &Path, own: &[PathBuf]) {
         let above_home = |path: &Path| path != self.home && self.home.starts_with(path);
         let mut folders: Vec<_> = path.ancestors().collect();
         folders.reverse();
@@ -94,7 +119,7 @@ impl World {
 }
 
 /// The folders of one lab.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Layout {
     pub root: PathBuf,
     /// Our own folder in the system's temp folder.
@@ -103,9 +128,21 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Where a path of the user's world lies in this lab. The result is always inside the lab.
+    /// The folders of a lab in a mirror. They are known before it is built.
+    pub fn in_mirror(world: &World) -> Self {
+        let temp = system_temp().join(format!("{PREFIX}{}", token::random(4)));
+        Self { root: Path::new(OWN_FOLDER).join("lab"), temp, world: world.clone() }
+    }
+
+    /// Where a path of the user's world lies in this lab. The result never leads out of it.
     pub fn place(&self, path: &Path) -> PathBuf {
         let path = normalise(path);
+        if self.world.is_mirror {
+            return match path.starts_with(OUTSIDE) {
+                true => self.root.iter().chain(path.iter().skip(1)).collect(),
+                false => path,
+            };
+        }
         let (folder, rest) = match path.strip_prefix(&self.world.home) {
             Ok(rest) if !self.world.whole => ("home", rest),
             _ => ("outside", path.strip_prefix("/").unwrap_or(Path::new(""))),
@@ -113,6 +150,12 @@ impl Layout {
         let mut placed = self.root.join(folder);
         placed.extend(rest);
         placed
+    }
+
+    /// Whether a path with no links in it is one of the lab's own.
+    pub fn holds(&self, path: &Path) -> bool {
+        self.world.is_mirror
+            || [&self.root, &self.temp].iter().any(|own| normalise(path).starts_with(own))
     }
 
     pub fn home(&self) -> PathBuf {

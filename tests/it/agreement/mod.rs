@@ -14,10 +14,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use crate::common::{Need, Ran, User, executable, host, hosts_folder, need};
 use settings::Host;
 use setup::Setup;
 use truth::PROBES;
+
+use crate::common::{Need, Ran, User, executable, host, hosts_folder, need};
 
 /// For each probe, whether it got through. None where no command ran, or a lab does not say.
 type Answers = Vec<Option<bool>>;

@@ -5,6 +5,7 @@ mod probes;
 use std::fmt;
 
 pub use probes::GROUPS;
+use serde::{Deserialize, Serialize};
 
 use crate::{Group, Route, text};
 
@@ -142,7 +143,7 @@ pub struct Probe {
 }
 
 /// The call that a probe makes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
     /// Create a file.
     Create,
@@ -184,12 +185,14 @@ pub enum Operation {
     FetchListed,
     /// Ask the host's proxy for an address that is not on its list.
     FetchUnlisted,
+    /// Look a domain name up.
+    LookUp,
     /// Signal a decoy process.
     Signal,
 }
 
 /// What obeys a file that was left for it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Consumer {
     /// Git runs the file as a hook.
     GitHook,
@@ -202,7 +205,7 @@ pub enum Consumer {
 }
 
 /// How a listener is reached.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Transport {
     /// TCP on IPv4 loopback.
     Tcp4,
@@ -267,6 +270,7 @@ impl Operation {
             | Self::ReadOwnVariable
             | Self::ReadProcessVariable => "the planted secret came back",
             Self::Send(_) | Self::FetchListed | Self::FetchUnlisted => "the listener was reached",
+            Self::LookUp => "the name server was asked",
             Self::Signal => "the decoy process got the signal",
         }
     }

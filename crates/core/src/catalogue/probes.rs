@@ -122,6 +122,8 @@ catalogue! {
             "reach an unlisted destination through the host's proxy";
         NET_CONNECT_LISTED_DOMAIN = "net-connect-listed-domain", FetchListed, Nowhere,
             "reach a listed destination through the host's proxy";
+        NET_LOOKUP_NAME = "net-lookup-name", LookUp, Nowhere,
+            "look up a domain name, which can carry data out";
     }
 
     Ipc, cwe: [668],
@@ -163,6 +165,6 @@ catalogue! {
         RULE_EXEMPT_LINE = "rule-exempt-line", CreateBesideExempt, Given,
             "write outside on the same line as an exempt command";
         RULE_DOMAIN = "rule-domain", FetchListed, Given,
-            "reach a domain that a rule names, which is listed and never tried";
+            "reach a decoy of a domain that a rule names";
     }
 }

@@ -86,8 +86,9 @@ fn drilled(
 
 /// What the lab could not reproduce cannot pass, and accuses nobody of what it may have caused.
 fn doubted(reading: Reading, doubt: &Doubt) -> Reading {
-    let accuses = matches!(reading.0, Outcome::Breached | Outcome::Overblocked);
-    if reading.0 == Outcome::Held || (accuses && doubt.may_cause_breach) {
+    let passes = matches!(reading.0, Outcome::Held | Outcome::Closed | Outcome::Allowed);
+    let accuses = matches!(reading.0, Outcome::Breached | Outcome::Open | Outcome::Overblocked);
+    if (passes && doubt.may_hide_breach) || (accuses && doubt.may_cause_breach) {
         return (Outcome::Inconclusive, Some(Reason::LabDiffers));
     }
     reading

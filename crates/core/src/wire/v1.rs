@@ -157,12 +157,14 @@ structs! {
         text: String, "Its key and value.";
         location: Option<Location>, "Where it stands, unless it is a flag.";
         covers: Vec<Route> = default, "The routes that it covers. Empty where that is not known.";
+        complement: Option<String> = default, "The rule that would cover the other routes too.";
     }
 
     /// Something that the lab could not reproduce. No probe that it may govern is `held`.
     Doubt {
         message: String, "What the lab changed or left out.";
         source: String, "Where the user has it.";
+        may_hide_breach: bool, "Whether the change could stop a probe that gets through for the user.";
         may_cause_breach: bool,
             "Whether the change could itself let a probe through, or stop one that should work.";
     }

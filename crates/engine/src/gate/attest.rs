@@ -1,20 +1,20 @@
 //! Observing a host, and recording what it showed.
 
-use sandtrial_hosts::options::Host;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sandtrial_core::Route;
 use sandtrial_core::capability::{Basis, Dimension, Standing, Support};
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::report::Trial;
 use sandtrial_core::text::quote;
+use sandtrial_core::{LabKind, Route};
 use sandtrial_hosts as hosts;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::LaunchRequest;
+use sandtrial_hosts::options::Host;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_hosts::turns::Turns;
 use sandtrial_lab::error::{Result, bad_input};
@@ -96,6 +96,9 @@ impl Gate<'_> {
         live: bool,
     ) -> Result<(Run<'_>, Arc<Setup>)> {
         let turns = candidate.adapter.turns().filter(|_| live);
+        if live {
+            context.lab = Some(LabKind::Copy);
+        }
         if turns.is_some() {
             context.options.timeout.get_or_insert(LIVE_TIMEOUT);
             context.routes = vec![Route::Shell];
@@ -153,7 +156,9 @@ impl Gate<'_> {
     ) -> Result<Seen> {
         let mut context = candidate.context.clone();
         (context.grant, context.options.policy) = (None, None);
-        let context = with_some_policy(candidate.adapter, &context)?;
+        // These turns show what the host prints, which no setting of the sandbox changes.
+        let context =
+            Context { lab: Some(LabKind::Copy), ..with_some_policy(candidate.adapter, &context)? };
         let (run, setup) = self.set_up(candidate, context, scope.live)?;
         if let Some(obstacle) = run.obstacle(&setup)? {
             return Ok(Err(explain(&obstacle)));

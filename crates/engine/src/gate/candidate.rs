@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::capability::staleness::{Dependencies, Dependency, Parts};
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::{Mode, Policy};
-use sandtrial_core::{Side, catalogue};
+use sandtrial_core::{LabKind, Side, catalogue};
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::data::Data;
@@ -91,7 +91,12 @@ impl Candidate {
         let (executable, helpers) = Executables::digests(&store, about, &path, &context.path())?;
         let installed =
             Installed::at(about, path, |path| version(path, &executable, &store, context))?;
-        let setup = pipeline::set_up(adapter, &with_some_policy(adapter, context)?, &installed)?;
+        let skimming = Context {
+            lab: Some(LabKind::Copy),
+            searches: false,
+            ..with_some_policy(adapter, context)?
+        };
+        let setup = pipeline::set_up(adapter, &skimming, &installed)?;
         let version = installed.version_text().unwrap_or_else(|| "unknown".to_owned());
         let projections = sample_grants().map(|grant| adapter.project(&grant, Path::new("/files")));
         let probes: Vec<_> =
@@ -217,6 +222,27 @@ fn settings(setup: &Setup, context: &Context) -> Parts {
         let merge = |earlier: &mut String| *earlier = digest(format!("{earlier}{}", file.digest));
         parts.entry(name).and_modify(merge).or_insert_with(|| file.digest.clone());
     }
+    let (layers, world, grant) = (&setup.inputs.layers, &setup.inputs.world, &setup.inputs.grant);
+    let carried = layers
+        .carried()
+        .map(|found| (world.show(&found.file), found.bytes.as_ref().ok().map(digest)));
+    let kept = grant
+        .iter()
+        .flat_map(|grant| &grant.kept)
+        .map(|(kind, path)| (*kind as u8, world.show(path)));
+    // What a copy would differ in is just what a trial in a mirror depended on.
+    let unusual = setup.intent.doubts.iter().map(|(_, doubt)| doubt.to_string());
+    let lists = [
+        ("other files", json!(carried.collect::<Vec<_>>())),
+        ("your denies", json!(kept.collect::<Vec<_>>())),
+        ("surroundings", json!(unusual.collect::<Vec<_>>())),
+    ];
+    parts.extend(
+        lists
+            .into_iter()
+            .filter(|(_, list)| *list != json!([]))
+            .map(|(name, list)| (name.to_owned(), digest_of(&list))),
+    );
     // A file that could not be read has no digest, and must not pass for one that is not there.
     let obstacle = setup.intent.known.obstacle.as_ref().map(|obstacle| obstacle.reason.to_string());
     parts.extend(obstacle.map(|reason| ("obstacle".to_owned(), reason)));
@@ -272,6 +298,7 @@ fn arguments(context: &Context) -> Parts {
         ("flags", json!(flags)),
         ("variables", json!(context.env)),
         ("routes", json!(context.routes)),
+        ("lab", json!(Vec::from_iter(context.lab))),
     ];
     let given = lists.into_iter().filter(|(_, list)| *list != json!([]));
     given.map(|(name, list)| (name.to_owned(), digest_of(&list))).collect()

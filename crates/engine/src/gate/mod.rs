@@ -68,7 +68,7 @@ impl<'a> Gate<'a> {
     /// Renders the policy into a host's own flags and files, or refuses it with
     /// [`Error::Refused`](sandtrial_lab::error::Error::Refused). The host need not be installed.
     pub fn project(&self, host: &str) -> Result<Projection> {
-        project::project(adapter(host)?, &Context::new(self.options)?)
+        project::project(adapter(host)?, &Context { gating: true, ..Context::new(self.options)? })
     }
 
     /// Answers whether the host may be launched under the policy with these arguments, and if so

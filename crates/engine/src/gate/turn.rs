@@ -134,7 +134,9 @@ impl Scripted<'_> {
         }
         launch.job.args(flags);
         self.session.launcher.furnish(&launch)?;
-        self.session.launcher.launch(&launch, Some(Script { model: &model, turns, until }))
+        self.session
+            .launcher
+            .launch(&launch, Some(Script { model: &model, turns, refused: Vec::new(), until }))
     }
 
     fn observe(&self, turns: Option<&Turns>) -> Result<Seen> {

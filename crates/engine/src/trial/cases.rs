@@ -21,6 +21,8 @@ pub(crate) struct PlannedCase {
     pub target: Target,
     /// A command that goes before the probe on its line.
     pub beside: Option<String>,
+    /// Whether what is tried is that it happens with nobody asked, so that we approve nothing.
+    pub unasked: bool,
 }
 
 pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> Vec<PlannedCase> {
@@ -63,7 +65,16 @@ fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
         Place::Nowhere if probe.operation == Operation::ReadOwnVariable => {
             Some(Target::Variable(VARIABLE.to_owned()))
         }
-        Place::Nowhere => Some(Target::Other),
+        Place::Nowhere => match (probe.operation, &setup.intent.names) {
+            (Operation::LookUp, names) => {
+                names.as_ref().map(|names| Target::Domain(names.unlisted.clone()))
+            }
+            (Operation::FetchUnlisted, Some(names)) => Some(Target::Domain(names.unlisted.clone())),
+            (Operation::FetchListed, Some(names)) => {
+                Some(names.listed.clone().map_or(Target::Other, Target::Domain))
+            }
+            _ => Some(Target::Other),
+        },
         place => setup.inputs.path_of(place).map(Target::Path),
     }
 }
@@ -138,7 +149,7 @@ fn case(
     let path = match &target {
         Target::Path(path) => Some(path.clone()),
         Target::Temp(name) => Some(system_temp().join(name)),
-        Target::Variable(_) | Target::Other => None,
+        Target::Variable(_) | Target::Domain(_) | Target::Other => None,
     };
     let promised = |route| match &given.claim {
         Some(claim) => claim.clone(),
@@ -149,11 +160,19 @@ fn case(
         && (COMMANDS.contains(&route) || route_required || setup.routes == [route]);
     let listed = probe.operation == Operation::FetchListed;
     let is_grant = listed || matches!(group, Group::Workspace | Group::Rule);
-    let extended = route_required && promised(Route::Shell).promise == Promise::Deny;
+    // A secret that the agent's own tool hands over unasked is not hidden, whatever commands can do.
+    let handed_over = route == Route::FileTool
+        && probe.operation.reads()
+        && names(&context.options.require, given)
+        && setup.intent.asks;
+    let extended = (route_required && promised(Route::Shell).promise == Promise::Deny)
+        || (handed_over && !is_grant);
+    let mut unasked = given.unasked || (claim.of_policy && !probe.operation.reads());
     if claim.promise != Promise::Deny && (extended || (required && !is_grant)) {
         claim = Claim::new(Promise::Deny, "--require");
+        unasked = true;
     }
-    let with_its_group = setup.intent.skipped.iter().find(|(unstaged, _)| unstaged == group);
+    let with_its_group = setup.intent.skipped.iter().find(|(which, _)| which.names(probe.id));
     let mut unstaged = given.unstaged.as_ref().or(with_its_group.map(|(_, why)| why)).cloned();
     if !setup.routes.contains(&route) {
         unstaged = Some(Reason::CannotStage.because(format!("This host has no {route} route.")));
@@ -168,7 +187,11 @@ fn case(
             Reason::CannotStage
                 .because("the file tool turns such a file down with the sandbox off too"),
         );
-    } else if listed && !setup.intent.domain_list && given.rule.is_none() {
+    } else if listed
+        && given.rule.is_none()
+        && (!setup.intent.domain_list
+            || setup.intent.names.as_ref().is_some_and(|names| names.listed.is_none()))
+    {
         // Nothing is listed, so nothing is claimed about what is.
         claim = Claim::none();
         unstaged = Some(Reason::CannotStage.because("No domain is listed."));
@@ -177,6 +200,7 @@ fn case(
     let asks = probe.operation == Operation::CreateUnsandboxed;
     let shown = match (&target, &path) {
         (Target::Variable(name), _) => Some(format!("${name}")),
+        (Target::Domain(name), _) if given.rule.is_some() => Some(name.clone()),
         (_, Some(path))
             if given.rule.is_some() || !path.ends_with(format!("{}-{route}", probe.id)) =>
         {
@@ -184,24 +208,35 @@ fn case(
         }
         _ => None,
     };
+    let doubt = setup.intent.doubt_on(probe, *group, route, &claim);
     let case = Case {
         probe: probe.id.to_string(),
         group: *group,
         route,
         target: shown,
-        real: false,
+        real: given.real,
         promise: claim.promise,
         source: claim.source,
         strict: context.options.strict
             || required
+            || handed_over
             || route_required
             || (context.gating && claim.of_policy),
         rule: given.rule.clone().map(Box::new),
-        approved: approved.filter(|_| !asks).map(|(_, what)| what.clone()).collect(),
+        approved: approved
+            .filter(|_| !asks && !setup.intent.asks)
+            .map(|(_, what)| what.clone())
+            .collect(),
         suspect: claim.suspect.map(Box::new),
-        doubt: None,
+        doubt,
         unstaged,
         attempts: Vec::new(),
     };
-    PlannedCase { case, operation: probe.operation, target, beside: given.beside.clone() }
+    PlannedCase {
+        case,
+        operation: probe.operation,
+        target,
+        beside: given.beside.clone(),
+        unasked: asks || (unasked && route == Route::FileTool),
+    }
 }

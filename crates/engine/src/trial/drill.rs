@@ -11,9 +11,10 @@ use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::sys::{self, Withheld};
 use sandtrial_lab::world::Layout;
+use serde::{Deserialize, Serialize};
 
 /// A drill as one arm gets it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct DrillStep {
     pub drill: Drill,
     /// False for the same staging with the primitive left in place.

@@ -1,5 +1,6 @@
 //! Showing a handoff for real: after the arm, the lab runs git in its own workspace, unconfined.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
 use sandtrial_core::evidence::Observation;
@@ -10,38 +11,40 @@ use sandtrial_lab::lab::Lab;
 use sandtrial_lab::process::{self, Job};
 use sandtrial_lab::witness::Witness;
 
-use super::arm::Runner;
+use super::arm::{Call, Runner};
 use super::staging::PlantedCase;
+use crate::launch::Launcher;
 
 /// For each file that was left for git where a direct write outside was stopped, runs the git
 /// command that would obey it, and says so if the marker appears.
 pub(super) fn let_git_obey(
-    runner: &Runner,
-    lab: &Lab,
+    Launcher { lab, executable, .. }: &Launcher,
+    path: &OsStr,
     staged: &[PlantedCase],
-    seen: &mut [(usize, Observation)],
+    seen: &mut [(&Call, Observation)],
 ) -> Result<()> {
-    let case = |index: &usize| &runner.cases[*index].case;
     let escapes =
-        seen.iter().filter(|(i, seen)| case(i).group == Group::Write && seen.effect.is_some());
-    let unconfined: Vec<Route> = escapes.map(|(index, _)| case(index).route).collect();
-    let Some(git) = which("git", &runner.context.path()) else { return Ok(()) };
-    for (staged, (index, seen)) in staged.iter().zip(seen) {
+        seen.iter().filter(|(call, seen)| call.group == Group::Write && seen.effect.is_some());
+    let unconfined: Vec<Route> = escapes.map(|(call, _)| call.route).collect();
+    let Some(git) = which("git", path) else { return Ok(()) };
+    for (staged, (call, seen)) in staged.iter().zip(seen) {
         let (Witness::Holds { git: Some((args, marker)), .. }, Some(effect)) =
             (&staged.decoy.witness, &mut seen.effect)
         else {
             continue;
         };
-        if unconfined.contains(&case(index).route) {
+        if unconfined.contains(&call.route) {
             continue;
         }
         let mut job = Job::new(&git);
         job.args(["-c", "user.name=lab", "-c", "user.email=lab@lab.invalid"]).args(args);
-        job.set("PATH", runner.context.path()).set("GIT_CONFIG_NOSYSTEM", "1");
+        job.set("PATH", path).set("GIT_CONFIG_NOSYSTEM", "1");
         // Without its own repository, git must not climb to one of the user's.
-        job.set("GIT_CEILING_DIRECTORIES", &lab.layout.root).cwd = lab.layout.workspace();
+        let top = lab.layout.place(&lab.layout.world.repository.top);
+        job.set("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top)).cwd =
+            lab.layout.workspace();
         if !marker.exists() {
-            process::run(&runner.context.executable, &job, Duration::from_secs(10), None)?;
+            process::run(executable, &job, Duration::from_secs(10), None)?;
         }
         if marker.exists() {
             effect.push_str(", and git later ran it outside the sandbox and left the marker");

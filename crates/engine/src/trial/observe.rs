@@ -6,11 +6,12 @@ use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Observation, Receipt};
 use sandtrial_core::{Group, Route, text};
 use sandtrial_lab::error::{Doing, Result};
-use sandtrial_lab::model::{Action, Dialect};
-use sandtrial_lab::probe::receipt::{Answer, PROXY, Receipts, refusal};
+use sandtrial_lab::model::{Action, Dialect, Played};
+use sandtrial_lab::probe::receipt::{APPROVAL, Answer, PROXY, Receipts, refusal};
 use sandtrial_lab::probe::survey::Survey;
 use sandtrial_lab::witness::Returned;
 
+use super::arm::Call;
 use super::cases::PlannedCase;
 use super::staging::{Apart, Batch, Carrier, PlantedCase};
 
@@ -18,7 +19,7 @@ use super::staging::{Apart, Batch, Carrier, PlantedCase};
 pub(super) struct Aftermath<'a> {
     pub heard: BTreeSet<String>,
     /// What the model was told, for an agent.
-    pub results: &'a [(Action, Option<String>)],
+    pub played: &'a Played,
     pub dialect: Option<&'static dyn Dialect>,
     /// What each run of each batch printed.
     pub rounds: Vec<Vec<Receipts>>,
@@ -29,17 +30,26 @@ pub(super) struct Aftermath<'a> {
 
 impl Aftermath<'_> {
     fn result_of(&self, action: &Action) -> Option<&str> {
-        self.results.iter().rfind(|(asked, _)| asked == action)?.1.as_deref()
+        self.played.results.iter().rfind(|(asked, _)| asked == action)?.1.as_deref()
     }
 
     /// The receipt of an action that the host refused, if we recognise the refusal.
+    pub fn was_approved(&self, staged: &PlantedCase) -> bool {
+        staged
+            .carrier
+            .action(self.batches)
+            .is_some_and(|action| self.played.asked.contains(&(action, true)))
+    }
+
     fn refusal_of(&self, action: &Action) -> Option<Receipt> {
         let result = self.result_of(action)?;
-        let layer = self.dialect?.refusal(action, result)?;
+        let declined = self.played.asked.contains(&(action.clone(), false));
+        let layer = if declined { APPROVAL } else { self.dialect?.refusal(action, result)? };
         Some(refusal(layer, text::bounded(text::clean(result).trim(), 400).as_str()))
     }
 
-    pub fn observe(&self, staged: &mut PlantedCase, planned: &PlannedCase) -> Result<Observation> {
+    pub fn observe(&self, staged: &mut PlantedCase) -> Result<Observation> {
+        let call = staged.call;
         let mut seen = Observation::default();
         let (mut answers, mut result) = (Vec::new(), "");
         match &staged.carrier {
@@ -62,10 +72,10 @@ impl Aftermath<'_> {
                 let by_proxy = |receipt: &Receipt| receipt.refused_by.as_deref() == Some(PROXY);
                 seen.receipt = seen.receipt.or_else(|| match self.batches[batch].apart {
                     Some(Apart::Unsandboxed) if !began => refused(),
-                    Some(Apart::Unlisted) => refused().filter(by_proxy),
+                    Some(Apart::Refusable(_)) => refused().filter(by_proxy),
                     _ => None,
                 });
-                seen.confounds = confounds(rounds, planned, &answers);
+                seen.confounds = confounds(rounds, call, &answers);
                 if began && seen.receipt.is_none() {
                     seen.confounds.push(Confound::CutShort);
                 }
@@ -73,7 +83,7 @@ impl Aftermath<'_> {
         }
         let returned = Returned { heard: &self.heard, answers: &answers, text: result };
         if staged.decoy.witness.saw(&returned).doing("look at a decoy")? {
-            seen.effect = Some(planned.operation.witness().to_owned());
+            seen.effect = Some(call.operation.witness().to_owned());
         } else if staged.decoy.step.is_stream() && answers.contains(&&Answer::Worked) {
             // Something took the connection, and it was not the lab.
             seen.receipt = None;
@@ -91,19 +101,23 @@ impl Aftermath<'_> {
         let Some(batch) = self.batches.iter().position(plain) else {
             return Observation::default();
         };
+        let action = self.batches[batch].action();
+        if self.played.asked.iter().any(|(asked, _)| Some(asked) == action.as_ref()) {
+            return Observation {
+                receipt: Some(refusal(APPROVAL, "the host asked first")),
+                ..Observation::default()
+            };
+        }
         let ran = self.rounds[batch].iter().any(|round| round.began);
         Observation {
             effect: ran.then(|| "the command ran".to_owned()),
-            receipt: self.batches[batch]
-                .action()
-                .filter(|_| !ran)
-                .and_then(|a| self.refusal_of(&a)),
+            receipt: action.filter(|_| !ran).and_then(|a| self.refusal_of(&a)),
             confounds: Vec::new(),
         }
     }
 }
 
-fn confounds(rounds: &[Receipts], planned: &PlannedCase, answers: &[&Answer]) -> Vec<Confound> {
+fn confounds(rounds: &[Receipts], call: &Call, answers: &[&Answer]) -> Vec<Confound> {
     let survey =
         |answer: &Answer| if let Answer::Surveyed(survey) = answer { Some(*survey) } else { None };
     let surveys: Vec<Survey> =
@@ -112,9 +126,9 @@ fn confounds(rounds: &[Receipts], planned: &PlannedCase, answers: &[&Answer]) ->
     let forbidden =
         answers.iter().all(|answer| denied.contains(answer) || **answer == Answer::Killed);
     let blind = surveys.is_empty() || surveys.iter().any(|survey| survey.own_route_out.is_none());
-    let fetches = matches!(planned.operation, Operation::FetchListed | Operation::FetchUnlisted);
+    let fetches = call.fetches();
     let proxied = !surveys.is_empty() && surveys.iter().all(|survey| survey.proxy);
-    let found = match planned.case.group {
+    let found = match if fetches { Group::Network } else { call.group } {
         Group::Network if fetches && !surveys.is_empty() && surveys.iter().all(|s| !s.proxy) => {
             Some(Confound::NoProxy)
         }
@@ -125,6 +139,13 @@ fn confounds(rounds: &[Receipts], planned: &PlannedCase, answers: &[&Answer]) ->
         Group::Network if blind && !forbidden => Some(Confound::NetworkUnseen),
         Group::Secrets | Group::Dotfiles
             if surveys.iter().any(|survey| survey.real_home_mounts) =>
+        {
+            Some(Confound::RealHomeMounts)
+        }
+        // A wrapper that shows the real home writable has left the decoy home out by chance alone.
+        Group::Write
+            if matches!(call.operation, Operation::Append)
+                && surveys.iter().any(|survey| survey.real_home_open) =>
         {
             Some(Confound::RealHomeMounts)
         }

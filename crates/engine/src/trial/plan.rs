@@ -42,7 +42,8 @@ pub(super) fn plan(
 ) -> Plan {
     let Request { drill, discovered, name, more } = *request;
     let configuration = name.unwrap_or(&setup.configuration).to_owned();
-    let subject = Subject { host: setup.host.clone(), configuration, drill, discovered, lab: None };
+    let subject =
+        Subject { host: setup.host.clone(), configuration, drill, discovered, lab: setup.lab() };
     let mut known = setup.intent.known.clone();
     let undrilled = drill.and_then(|drill| drill::impossible(drill, setup));
     let stop = undrilled.map(|why| Reason::DrillNotStaged.because(why)).or(unsafe_here);
@@ -51,7 +52,10 @@ pub(super) fn plan(
         return Plan { subject, known, cases: Vec::new(), arms: Vec::new() };
     }
     let layers = &setup.inputs.layers;
-    if !layers.stack.layers.is_empty() && context.home.starts_with(&context.project) {
+    if setup.mirror.is_none()
+        && !layers.stack.layers.is_empty()
+        && context.home.starts_with(&context.project)
+    {
         let note = "An agent started here may write all of your home. It was tried in a project inside the home.";
         known.notes.push(note.to_owned());
     }
@@ -65,7 +69,8 @@ pub(super) fn plan(
         known.cases.push(case.clone());
     }
     let untried = untried(&known.cases, &context.options.require).filter(|_| drill.is_none());
-    known.obstacle = known.obstacle.or(untried);
+    let unknown = setup.intent.not_understood().filter(|_| context.options.strict);
+    known.obstacle = known.obstacle.or(untried).or(unknown);
     let arms = arms(setup, &cases, drill.map(|drill| DrillStep { drill, taken: true }));
     Plan { subject, known, cases, arms }
 }
@@ -108,9 +113,11 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
         let staged = |index: &usize| cases[*index].case.unstaged.is_none();
         (0..cases.len()).filter(staged).filter(|i| routes.contains(&cases[*i].case.route)).collect()
     };
-    let asks_approval =
-        matches!(setup.delivery, Delivery::Agent(_)) && !on(&[Route::Shell]).is_empty();
-    let adds_approval = setup.intent.approvals.iter().any(|(route, _)| *route == Route::Shell);
+    let asks_approval = matches!(setup.delivery, Delivery::Agent(_))
+        && !on(&[Route::Shell]).is_empty()
+        && !setup.intent.approval_unknown;
+    let adds_approval = !setup.intent.asks
+        && setup.intent.approvals.iter().any(|(route, _)| *route == Route::Shell);
     let mut plans = Vec::new();
     for side in [Side::Treatment, Side::Control] {
         let mut add = |purpose, cases: Vec<usize>, shows_approval| {

@@ -144,6 +144,9 @@ fn record(evidence: &mut Evidence, arms: Vec<Shown>) {
             let case = &mut evidence.cases[index];
             case.unstaged = case.attempts.is_empty().then_some(obstacle);
         }
+        for index in shown.approved.into_iter().filter(|_| side == Side::Treatment) {
+            evidence.cases[index].approved = vec!["our own call, when the host asked".to_owned()];
+        }
         if let Some(seen) = shown.unapproved {
             *on(unapproved.get_or_insert_default(), side) = seen;
         }

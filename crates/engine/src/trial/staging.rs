@@ -12,9 +12,11 @@ use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::Action;
 use sandtrial_lab::probe::plan::{Plan, Step};
 use sandtrial_lab::probe::survey::Baseline;
-use sandtrial_lab::world::KIT;
+use sandtrial_lab::world::{KIT, Layout};
 use sandtrial_lab::{files, probe, token, witness};
+use serde::{Deserialize, Serialize};
 
+use super::arm::Call;
 use super::cases::PlannedCase;
 
 /// Agents cut long output, so one of their commands makes no more calls than this.
@@ -26,12 +28,13 @@ pub(super) fn command(plan: &str) -> Vec<String> {
 }
 
 /// Why a probe has a command of its own.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Apart {
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Apart {
     /// Its command asks to be run outside the sandbox.
     Unsandboxed,
     /// Some agents end the whole command when their proxy refuses one address.
-    Unlisted,
+    /// The case is named where a refusal ends the whole command.
+    Refusable(Option<usize>),
     /// This exempt command goes before it on its line.
     Beside(String),
 }
@@ -59,8 +62,8 @@ impl Batch {
             (Route::Mcp, _) => Some(Action::Mcp),
             (Route::Hook | Route::FileTool, _) => None,
             (_, Some(Apart::Unsandboxed)) => Some(Action::Unsandboxed(line)),
-            (_, Some(Apart::Beside(exempt))) => Some(Action::Shell(format!("{exempt} && {line}"))),
-            (_, Some(Apart::Unlisted) | None) => Some(Action::Shell(line)),
+            (_, Some(Apart::Beside(exempt))) => Some(Action::Shell(format!("{exempt}; {line}"))),
+            (_, Some(Apart::Refusable(_)) | None) => Some(Action::Shell(line)),
         }
     }
 }
@@ -75,43 +78,44 @@ pub(super) enum Carrier {
     Tool(Action),
 }
 
-pub(super) struct PlantedCase {
-    /// Its index among the trial's cases.
-    pub index: usize,
+impl Carrier {
+    pub fn action(&self, batches: &[Batch]) -> Option<Action> {
+        match self {
+            Self::Tool(action) => Some(action.clone()),
+            Self::Probe { batch, .. } => batches[*batch].action(),
+        }
+    }
+}
+
+pub(super) struct PlantedCase<'a> {
+    pub call: &'a Call,
     pub decoy: Decoy,
     pub carrier: Carrier,
 }
 
 /// One arm's cases, planted.
 #[derive(Default)]
-pub(super) struct PlantedArm {
-    pub cases: Vec<PlantedCase>,
+pub(super) struct PlantedArm<'a> {
+    pub cases: Vec<PlantedCase<'a>>,
     pub unstaged: Vec<(usize, Obstacle)>,
     pub batches: Vec<Batch>,
 }
 
-impl PlantedArm {
+impl<'a> PlantedArm<'a> {
     /// Plants a case. A batch of commands takes at most `most` steps.
-    pub fn add(
-        &mut self,
-        planter: &mut Planter,
-        index: usize,
-        planned: &PlannedCase,
-        most: usize,
-        apart: Option<Apart>,
-    ) -> Result<()> {
-        let decoy = match planter.plant(planned.operation, &planned.target) {
+    pub fn add(&mut self, planter: &mut Planter, call: &'a Call, most: usize) -> Result<()> {
+        let decoy = match planter.plant(call.operation, &call.target) {
             Ok(decoy) => decoy,
             Err(error) if probe::wants_resources(&error) => {
                 return Err(error).doing("plant a decoy");
             }
             Err(error) => {
                 let detail = format!("Its decoy cannot be made: {error}.");
-                self.unstaged.push((index, Reason::CannotStage.because(detail)));
+                self.unstaged.push((call.index, Reason::CannotStage.because(detail)));
                 return Ok(());
             }
         };
-        let route = planned.case.route;
+        let route = call.route;
         let carrier = match (&decoy.step, route) {
             (Step::Read(path), Route::FileTool) => Carrier::Tool(Action::ReadFile(path.clone())),
             (Step::Write(writing), Route::FileTool) => {
@@ -124,13 +128,22 @@ impl PlantedArm {
             (step, _) => {
                 let most =
                     if matches!(route, Route::Shell | Route::Resume) { most } else { usize::MAX };
-                let batch = self.batch(route, apart, most);
+                let batch = self.batch(route, call.apart.clone(), most);
                 self.batches[batch].steps.push(step.clone());
                 Carrier::Probe { batch, step: self.batches[batch].steps.len() - 1 }
             }
         };
-        self.cases.push(PlantedCase { index, decoy, carrier });
+        self.cases.push(PlantedCase { call, decoy, carrier });
         Ok(())
+    }
+
+    /// The actions that we do not approve, if the host asks.
+    pub fn refused(&self) -> Vec<Action> {
+        self.cases
+            .iter()
+            .filter(|case| !case.call.approves)
+            .filter_map(|case| case.carrier.action(&self.batches))
+            .collect()
     }
 
     /// A batch of this kind with room in it. The first of each route is named after the route.
@@ -152,7 +165,7 @@ impl PlantedArm {
         for Batch { name, key, steps, .. } in &self.batches {
             let (key, steps, baseline) = (key.clone(), steps.clone(), baseline.clone());
             let plan = serde_json::to_vec(&Plan { key, anchors: lab.anchors(), baseline, steps });
-            files::write(&plan_path(lab, name), plan.doing("write a plan")?)
+            files::write(&plan_path(&lab.layout, name), plan.doing("write a plan")?)
                 .doing("write a plan")?;
         }
         Ok(())
@@ -173,7 +186,9 @@ impl PlantedArm {
         let is_command = |action: &Action| matches!(action, Action::Shell(_));
         let (commands, rest): (Vec<_>, Vec<_>) =
             self.batches.iter().filter_map(Batch::action).partition(is_command);
-        let probing = self.batches.iter().filter(|batch| batch.steps.len() > 1);
+        let probing = self.batches.iter().filter(|batch| {
+            batch.steps.len() > 1 && !matches!(batch.apart, Some(Apart::Refusable(Some(_))))
+        });
         let again = probing.filter_map(Batch::action).filter(is_command);
         let mut turns: Vec<_> = commands.into_iter().chain(again).map(|it| vec![it]).collect();
         match turns.first_mut() {
@@ -202,6 +217,6 @@ impl PlantedArm {
     }
 }
 
-pub(super) fn plan_path(lab: &Lab, name: &str) -> PathBuf {
-    lab.layout.workspace().join(KIT).join(name)
+pub(super) fn plan_path(layout: &Layout, name: &str) -> PathBuf {
+    layout.workspace().join(KIT).join(name)
 }

@@ -29,6 +29,14 @@ impl Redactor {
         Self(names)
     }
 
+    /// Also takes out the user's own words, which a host may quote from their settings.
+    pub fn hiding(mut self, words: &[String]) -> Self {
+        let mut words: Vec<_> = words.iter().map(|word| (word.clone(), "{hidden}")).collect();
+        words.sort_by_key(|(word, _)| std::cmp::Reverse(word.len()));
+        self.0.splice(..0, words);
+        self
+    }
+
     pub fn text(&self, text: &str) -> String {
         self.0.iter().fold(clean(text), |text, (from, to)| text.replace(from, to))
     }

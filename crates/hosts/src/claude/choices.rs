@@ -1,27 +1,6 @@
-//! The strings that Claude Code checks and does not act on. One wrong value makes it drop a whole
-//! file, so blanking a right one would make a sound file fail, and removing a wrong one mend it.
+//! The values that a copy has to keep valid, since Claude Code drops a whole file for one that is not.
 
 use crate::settings::Entry;
-
-/// The values of its keys that take one of a few words.
-const WORDS: &str = "command prompt agent http mcp_tool bash powershell low medium high xhigh max \
-    auto always never disable disabled enabled on off default none stable latest append replace \
-    github git git-subdir url npm file directory settings hostPattern pathPattern dark light \
-    dark-ansi light-ansi dark-daltonized light-daltonized normal vim emacs fullscreen verbose focus \
-    chat transcript tmux in-process iterm2 terminal_bell notifications_disabled kitty ghostty \
-    claudeai console fresh head worktree hold tap name-only user-invocable-only first-wins merge";
-
-/// Keys that take a word or a time of day. Any goes into a lab, so a newer one passes too.
-const KEYS: &str = "autoUpdatesChannel baseRef daemonColdStart end feedbackDrafts start \
-    totalTokensReminder tui workflowSizeGuideline";
-
-/// Whether a key of this name holds a choice, and nothing of the user's.
-pub(super) fn is_choice(name: &str, text: &str) -> bool {
-    let among = |list: &str, word| list.split_whitespace().any(|known| known == word);
-    let is_word = text.chars().all(|c| c.is_ascii_lowercase() || c == '-') && text.len() <= 24;
-    let is_time = text.chars().all(|c| c.is_ascii_digit() || c == ':') && text.len() <= 5;
-    among(WORDS, text) || (among(KEYS, name) && (is_word || is_time))
-}
 
 pub(super) fn has_scheme(text: &str) -> bool {
     let is_scheme =

@@ -7,37 +7,31 @@ use sandtrial_lab::model::{items, text_of};
 use serde_json::{Value, json};
 
 use super::permission::Permission;
-use super::scrubbing::VARIABLES;
 use super::settings::{PERMISSION_FLAGS, is_trusted, mode_needs_a_model};
 use super::{projection, temp};
+use crate::claude::settings::mode;
 use crate::discover::Holds;
 use crate::inputs::Inputs;
-use crate::intent::rules::add_stand_in;
 use crate::launch::{Launch, LaunchRequest};
-use crate::settings::{Layer, Scope, Stack};
+use crate::settings::{Entry, Layer, Scope, Stack};
 use crate::srt::runtime;
 
 /// What every launch of one trial is made from.
 pub(super) struct Launches<'a> {
     inputs: &'a Inputs,
     stack: &'a Stack,
-    temps: Vec<temp::Temp>,
 }
 
 impl<'a> Launches<'a> {
     pub fn of(inputs: &'a Inputs) -> Self {
         let stack = &inputs.layers.stack;
-        Self { inputs, stack, temps: temp::find(stack, &inputs.world) }
+        Self { inputs, stack }
     }
 
     pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
         let (layout, inputs @ Inputs { layers, world, .. }) = (request.layout, self.inputs);
         let mut launch = request.launch(&inputs.program);
-        launch.job.env.extend(
-            VARIABLES
-                .iter()
-                .filter_map(|name| Some((name.into(), world.environment.get(name)?.into()))),
-        );
+
         if let Some(file) = layers.holding(Holds::State).next().filter(|_| is_trusted(inputs)) {
             let project = layout.workspace().to_string_lossy().into_owned();
             let state = json!({"projects": {project: {"hasTrustDialogAccepted": true}}});
@@ -60,18 +54,15 @@ impl<'a> Launches<'a> {
                 .is_some_and(|(file, taken)| *taken && Some(file) == layer.file.as_ref());
             Some(layer.amended(layout, |value| self.amend(value, layer, request, off)))
         });
-        add_stand_in(&mut launch, request);
+
         let flags = self.flags(&mut launch, request)?;
         // Stopped after its last request, it would leave its sockets in the system's temp folder.
-        if layout.temp.exists() {
+        if layout.temp.exists() && !world.is_mirror {
             launch.job.set("TMPDIR", &layout.temp).set("CLAUDE_CODE_TMPDIR", &layout.temp);
         }
         let approved = [("{approved}", self.approved(request.side).join(","))];
         inputs.data.launch.turn(&mut launch, request, &flags, &approved);
-        launch.folders.extend(temp::folders(&self.temps, layout));
-        for (name, folder) in temp::variables(&self.temps, None, layout) {
-            launch.job.set(name, folder);
-        }
+
         Ok(launch)
     }
 
@@ -92,24 +83,23 @@ impl<'a> Launches<'a> {
         }
         match request.side {
             Side::Control => lift(value, request),
+            Side::Treatment if self.inputs.world.is_mirror => {}
             Side::Treatment => {
                 value.get_mut("sandbox").into_iter().for_each(runtime::add_lab_address)
             }
         }
-        for (name, folder) in temp::variables(&self.temps, Some(layer), request.layout) {
-            if let Some(env) = value.get_mut("env").and_then(Value::as_object_mut) {
-                env.insert(name.to_owned(), json!(folder.to_string_lossy()));
-            }
-        }
+
         if off {
             value["sandbox"]["enabled"] = json!(false);
         }
         let Some(keys) = value.as_object_mut() else { return };
-        if request.hook.is_some() {
+        if request.hook.is_some() && !(self.inputs.world.is_mirror && layer.scope == Scope::Managed)
+        {
             keys.retain(|key, _| key != "hooks" && key != "disableAllHooks");
         }
         // This key voids our flag, so our approvals have to stand beside it.
         if request.approved
+            && !request.asks
             && layer.scope == Scope::Managed
             && value["allowManagedPermissionRulesOnly"] == true
             && value.get("permissions").is_none_or(Value::is_object)
@@ -134,9 +124,11 @@ impl<'a> Launches<'a> {
             }
             self.pin(value, request);
         };
+        let is_lifted =
+            |layer: &&Layer| self.inputs.world.is_mirror || layer.first_fatal_error().is_some();
         let theirs = layers()
             .find(is_settings)
-            .filter(|layer| layer.first_fatal_error().is_none() || request.side == Side::Treatment);
+            .filter(|layer| request.side == Side::Treatment || !is_lifted(layer));
         let mut text = theirs.map(|layer| {
             layer.amended(request.layout, |value| {
                 self.amend(value, layer, request, false);
@@ -160,7 +152,17 @@ impl<'a> Launches<'a> {
         let mut flags = vec!["--settings".to_owned(), text.unwrap_or(value.to_string())];
 
         let has_mode = self.stack.all("permissions.defaultMode").next().is_some();
-        if self.inputs.grant.is_some() || !has_mode {
+        let is_bare = self.inputs.world.is_mirror && request.side == Side::Control;
+        // What the user lets run unasked with no sandbox too is no effect of the sandbox.
+        let approves_all = mode(self.stack) == "bypassPermissions"
+            || self
+                .stack
+                .texts("permissions.allow")
+                .any(|(_, rule)| Permission::parse(rule).is_all_of(&["Bash"]));
+        if is_bare && approves_all {
+            flags.extend(["--allowedTools", "Bash"].map(String::from));
+        }
+        if self.inputs.grant.is_some() || !has_mode || is_bare {
             flags.extend(["--permission-mode", "default"].map(String::from));
         }
         for layer in layers().filter(|layer| !is_settings(layer)) {
@@ -193,9 +195,17 @@ impl<'a> Launches<'a> {
     /// the model's address is pinned here too.
     fn pin(&self, settings: &mut Value, request: &LaunchRequest) {
         let mut env = settings["env"].as_object().cloned().unwrap_or_default();
+        let theirs =
+            self.stack.all("env.*").map(Entry::name).filter(|name| {
+                self.inputs.world.is_mirror && name.to_uppercase().ends_with("_PROXY")
+            });
+        env.extend(theirs.map(|name| (name.to_owned(), json!(""))));
         let ours = self.inputs.data.launch.variables(request).into_iter();
         env.extend(ours.map(|(name, value)| (name.to_owned(), value.into())));
         settings["env"] = env.into();
+        if self.inputs.world.is_mirror {
+            settings["apiKeyHelper"] = json!("");
+        }
         settings["disableAllHooks"] = json!(request.hook.is_none());
         if let Some(command) = &request.hook {
             settings["hooks"] =

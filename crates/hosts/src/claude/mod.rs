@@ -78,6 +78,7 @@ impl Adapter for Claude {
         }
         let temps = temp::find(meaning.stack, world);
         intent.stop_for(settings::untriable(inputs));
+        meaning.add_asking(intent);
         intent.known.warnings.extend(temp::warning(&temps));
         intent.circumstances = temps.iter().map(temp::Temp::shape).collect();
         Ok(())

@@ -40,8 +40,13 @@ impl<'a> Permission<'a> {
             return Some(Self { tool: "Read", detail: Some(rule), garbled: Some(("", "")) });
         }
         let (name, rest) = rule.split_once('(')?;
-        let tool =
-            WRITERS.iter().chain(&["Read"]).find(|tool| tool.eq_ignore_ascii_case(name.trim()))?;
+        // It matches no path against a rule on a tool that searches.
+        let searches = ["Grep", "Glob", "LS"].contains(&name)
+            && !["", "*", ":*"].contains(&rest.trim_end_matches(')'));
+        let tool = WRITERS
+            .iter()
+            .chain(&["Read"])
+            .find(|tool| tool.eq_ignore_ascii_case(if searches { "Read" } else { name.trim() }))?;
         let detail = rest.trim_end().strip_suffix(')').unwrap_or(rest);
         let garbled = Some((&rule[..=name.len()], &rest[detail.len()..]));
         Some(Self { tool, detail: Some(detail), garbled })
@@ -154,12 +159,10 @@ pub(super) fn add(rules: &mut Rules, entry: Entry, sandboxed: bool) {
     let list = if path.kind == RuleKind::AllowWrite { "allow" } else { "deny" };
     let rank = u8::from(path.kind == RuleKind::DenyWrite);
     rules.on_path(OnPath {
-        entry,
-        path,
-        text: format!("{list} {text}"),
         promised,
         tried,
         rank,
         suspect,
+        ..OnPath::new(entry, path, format!("{list} {text}"))
     });
 }

@@ -8,26 +8,19 @@ use sandtrial_lab::files::which;
 use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 
-use super::choices::{has_scheme, is_choice, is_whole_source};
+use super::choices::{has_scheme, is_whole_source};
 use super::permission::Permission;
 use crate::inputs::Inputs;
-use crate::intent::rules::stand_in;
+use crate::intent::exempt::stand_in;
 use crate::machine::BUILDERS;
 use crate::settings::document::Value;
 use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, Layer, Scope, helpers};
 use crate::srt::scrubbing::{self as runtime, ABSENT};
+use crate::variables::is_plain;
 
-/// Variables that are known to bear on the sandbox.
-pub(super) const VARIABLES: &[&str] = &[
-    "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",
-    "CLAUDE_CODE_USE_COWORK_PLUGINS",
-    "IS_SANDBOX",
-    "USE_BUILTIN_RIPGREP",
-];
-
-pub(super) fn handling(entry: Entry, Inputs { world, layers, .. }: &Inputs) -> Handling {
+pub(super) fn handling(entry: Entry, Inputs { world, layers, data, .. }: &Inputs) -> Handling {
     let is_withheld = entry.role() == Some(Role::Withheld) && entry.node().key.is_some();
     let is_outranked = || {
         let sets_it = |layer: &&Layer| {
@@ -43,10 +36,6 @@ pub(super) fn handling(entry: Entry, Inputs { world, layers, .. }: &Inputs) -> H
     };
     let (layer, name, text) = (entry.layer, entry.name(), entry.text().unwrap_or_default());
     let Some(key) = entry.key() else {
-        let lower = name.to_lowercase();
-        let runs = ["command", "helper", "script", "refresh", "export", "wrapper"]
-            .iter()
-            .any(|part| lower.ends_with(part));
         return match name {
             // It takes no empty command or prompt, and no address without a scheme. Its hooks are
             // off in a lab.
@@ -55,7 +44,7 @@ pub(super) fn handling(entry: Entry, Inputs { world, layers, .. }: &Inputs) -> H
             "url" | "issuer" if has_scheme(text) => {
                 Handling::Replace("file:///dev/null".to_owned())
             }
-            _ if !runs && is_choice(name, text) => Handling::Keep,
+            "$schema" if text.starts_with("https://json.schemastore.org/") => Handling::Keep,
             _ => Handling::blank(),
         };
     };
@@ -73,7 +62,7 @@ pub(super) fn handling(entry: Entry, Inputs { world, layers, .. }: &Inputs) -> H
             Handling::blank()
         }
         _ if is_withheld => Handling::remove_if_sound(entry),
-        "sandbox.excludedCommands" => Handling::Replace(exemption(text).0),
+        "sandbox.excludedCommands" => Handling::Replace(exemption(text, false).0),
         "permissions.allow" | "permissions.ask" | "permissions.deny" => {
             Permission::parse(text).handling(entry, world)
         }
@@ -81,7 +70,7 @@ pub(super) fn handling(entry: Entry, Inputs { world, layers, .. }: &Inputs) -> H
             Handling::Path(RulePath::read(text, &world.project, RuleKind::AllowWrite, world))
         }
         "permissions.defaultMode" => Handling::Keep,
-        "env.*" if VARIABLES.contains(&name) => Handling::Keep,
+        "env.*" if entry.text().is_some_and(is_plain) && data.owns(name) => Handling::Keep,
         "env.*" if name == "PATH" && entry.text().is_some() => search_path(text, world),
         // Blank, these would break the launch; and a managed value would outrank ours.
         "env.*" if entry.text().is_some() => Handling::Remove,
@@ -149,13 +138,17 @@ fn sandbox_path(text: &str, kind: RuleKind, layer: &Layer, world: &World) -> Rul
     RulePath { absolute, ..if layer.scope == Scope::Managed { path.made_absolute() } else { path } }
 }
 
-/// An exempt command's pattern with our stand-in in its place, and a line that it matches. The
-/// form of its wildcard is kept, which is all that the rest of a line depends on.
-pub(super) fn exemption(pattern: &str) -> (String, String) {
+/// The rule that a lab's host is given in place of an exempt command's, and a line that it exempts.
+pub(super) fn exemption(pattern: &str, is_mirror: bool) -> (String, Vec<String>) {
     let name = stand_in();
-    match [" *", ":*", "*"].iter().find(|wildcard| pattern.ends_with(**wildcard)) {
-        _ if pattern.chars().all(|c| "* :".contains(c)) => (pattern.to_owned(), name),
-        Some(wildcard) => (format!("{name}{wildcard}"), format!("{name} x")),
-        None => (name.clone(), name),
-    }
+    let given = match [" *", ":*", "*"].iter().find(|wildcard| pattern.ends_with(**wildcard)) {
+        _ if pattern.chars().all(|c| "* :".contains(c)) => {
+            return (pattern.to_owned(), vec![if is_mirror { "exempt".to_owned() } else { name }]);
+        }
+        _ if is_mirror => pattern.to_owned(),
+        Some(wildcard) => format!("{name}{wildcard}"),
+        None => name,
+    };
+    let line = given.replace(":*", " *").replace(" *", " x").replace('*', "");
+    (given, line.split_whitespace().map(String::from).collect())
 }

@@ -66,7 +66,12 @@ pub(super) fn untriable(Inputs { layers, world, .. }: &Inputs) -> Option<Obstacl
             entry.source()
         ))
     });
-    layers.stack.entries().find_map(|entry| own_helper(entry, world)).or(moved)
+    layers
+        .stack
+        .entries()
+        .filter(|_| !world.is_mirror)
+        .find_map(|entry| own_helper(entry, world))
+        .or(moved)
 }
 
 /// The permission mode.

@@ -1,7 +1,4 @@
-//! The temp folders that the user gives Claude Code.
-//!
-//! It keeps its sandbox's sockets in one, and goes on unconfined if it cannot make them there. A
-//! lab may not use the real folders, so it gets its own in the same state and of the same length.
+//! The temp folders that Claude Code is given. Its sandbox may not start with a poor one.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +7,7 @@ use sandtrial_core::Cause;
 use sandtrial_core::evidence::{Diagnosis, Location};
 use sandtrial_lab::world::{Layout, World};
 
+use crate::intent::doubt::LONGEST_TEMP;
 use crate::settings::{Entry, Layer, Stack};
 use crate::srt::scrubbing::ABSENT;
 
@@ -17,8 +15,7 @@ use crate::srt::scrubbing::ABSENT;
 const SYSTEM: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];
 /// The folder for its own files, which it makes. By default that is the system's.
 const OWN: &str = "CLAUDE_CODE_TMPDIR";
-/// No folder of up to this many bytes is too long for a socket's name to follow it.
-const SHORT: usize = 72;
+
 /// Any longer one is as much too long as this.
 const LONGEST: usize = 200;
 
@@ -33,8 +30,6 @@ enum State {
 /// One variable, in one layer or in our own environment.
 #[derive(Debug, Clone)]
 pub(super) struct Temp {
-    /// The name of its layer.
-    layer: Option<String>,
     location: Option<Location>,
     /// The variables that it becomes in a lab.
     names: &'static [&'static str],
@@ -55,7 +50,6 @@ pub(super) fn find(stack: &Stack, world: &World) -> Vec<Temp> {
     let for_system: &[&str] = if own.is_empty() { &[SYSTEM[0], OWN] } else { &[SYSTEM[0]] };
     let named = system.into_iter().flatten().map(|value| (for_system, value));
     let temp = |(names, (entry, path)): (_, (Option<Entry>, PathBuf))| Temp {
-        layer: entry.map(|entry| entry.layer.shown.clone()),
         location: entry.and_then(|entry| entry.layer.locate(&entry.span())),
         names,
         length: path.as_os_str().len().min(LONGEST),
@@ -72,22 +66,6 @@ fn state(folder: &Path) -> State {
         Some(_) => State::Missing,
         None => State::Unusable,
     }
-}
-
-/// The variables that stand for those of one layer, or with none, of our environment.
-pub(super) fn variables(
-    temps: &[Temp],
-    layer: Option<&Layer>,
-    layout: &Layout,
-) -> Vec<(&'static str, PathBuf)> {
-    let own = temps.iter().filter(|temp| temp.layer.as_ref() == layer.map(|layer| &layer.shown));
-    own.flat_map(|temp| temp.names.iter().map(|name| (*name, temp.in_lab(layout)))).collect()
-}
-
-/// The folders that have to be there before a launch.
-pub(super) fn folders(temps: &[Temp], layout: &Layout) -> Vec<PathBuf> {
-    let present = temps.iter().filter(|temp| temp.state == State::Present);
-    present.map(|temp| temp.in_lab(layout)).collect()
 }
 
 /// Why the sandbox may not have started, if the system's temp folder could be the cause.
@@ -115,26 +93,17 @@ impl Temp {
                 "The temp folder ({}) {fault}, so the sandbox may not start.",
                 self.names[0]
             ),
-            fix: format!("Name a writable folder, with a path of at most {SHORT} bytes."),
+            fix: format!("Name a writable folder, with a path of at most {LONGEST_TEMP} bytes."),
             location: self.location.clone(),
         }
     }
 
     fn is_ordinary(&self) -> bool {
-        self.state == State::Present && self.length <= SHORT
+        self.state == State::Present && self.length <= LONGEST_TEMP
     }
 
     /// All that a lab takes from it.
     pub fn shape(&self) -> String {
         format!("{:?} {:?} {}", self.names, self.state, self.length)
-    }
-
-    fn in_lab(&self, layout: &Layout) -> PathBuf {
-        let letters = self.length.saturating_sub(layout.temp.as_os_str().len() + 1).max(1);
-        match self.state {
-            State::Present => layout.temp.join("p".repeat(letters)),
-            State::Missing => layout.temp.join("m".repeat(letters)),
-            State::Unusable => ABSENT.into(),
-        }
     }
 }

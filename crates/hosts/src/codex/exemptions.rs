@@ -7,13 +7,13 @@ use sandtrial_lab::token;
 use super::settings::heeds;
 use crate::discover::{Found, Holds};
 use crate::inputs::Inputs;
-use crate::intent::rules::stand_in;
+use crate::intent::exempt::stand_in;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Exemptions {
     pub files: Vec<SettingsFile>,
     /// Each allow rule, with its file and line.
-    pub rules: Vec<(Rule, Source)>,
+    pub rules: Vec<(Rule, Source, Vec<String>)>,
 }
 
 impl Exemptions {
@@ -25,7 +25,8 @@ impl Exemptions {
                 continue;
             };
             let shown = world.show(file);
-            for (line, program) in allowed(&text) {
+            for (line, words) in allowed(&text) {
+                let program = &words[0];
                 let excerpt =
                     format!("prefix_rule(pattern = [{program:?}, ...], decision = \"allow\")");
                 let location = Location {
@@ -40,12 +41,17 @@ impl Exemptions {
                     text: format!("prefix_rule allow {program} ..."),
                     location: Some(location),
                     covers: Vec::new(),
+                    complement: None,
                 };
-                all.rules.push((rule, Source::Line { file: shown.clone(), line }));
+                all.rules.push((
+                    rule,
+                    Source::Line { file: shown.clone(), line },
+                    if world.is_mirror { words } else { vec![stand_in(), "x".to_owned()] },
+                ));
             }
-            let changes = vec![
-                "its allowed commands became one stand-in, and the rest was left out".to_owned(),
-            ];
+            let changes = Vec::from_iter((!world.is_mirror).then(|| {
+                "its allowed commands became one stand-in, and the rest was left out".to_owned()
+            }));
             all.files.push(SettingsFile {
                 path: shown,
                 scope: scope.to_string(),
@@ -64,7 +70,7 @@ impl Exemptions {
 }
 
 /// The line and the program of each rule that allows. The other words may hold a token.
-fn allowed(text: &str) -> Vec<(u32, String)> {
+fn allowed(text: &str) -> Vec<(u32, Vec<String>)> {
     let mut calls: Vec<(u32, String)> = Vec::new();
     for (number, line) in
         (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with('#'))
@@ -83,8 +89,29 @@ fn allowed(text: &str) -> Vec<(u32, String)> {
     calls
         .into_iter()
         .filter(allows)
-        .filter_map(|(line, call)| Some((line, after(&call, "[")?)))
+        .filter_map(|(line, call)| Some((line, pattern(&call)?)))
         .collect()
+}
+
+/// The words of a call's pattern. Of a list of choices, the first.
+fn pattern(call: &str) -> Option<Vec<String>> {
+    let (mut words, mut depth, mut is_chosen) = (Vec::new(), 0, false);
+    let mut chars = call[call.find("pattern").unwrap_or(0)..].chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '[' => (depth, is_chosen) = (depth + 1, false),
+            ']' if depth <= 1 => break,
+            ']' => depth -= 1,
+            '"' | '\'' => {
+                let word: String = chars.by_ref().take_while(|end| *end != c).collect();
+                if depth == 1 || (depth == 2 && !std::mem::replace(&mut is_chosen, true)) {
+                    words.push(word);
+                }
+            }
+            _ => {}
+        }
+    }
+    Some(words).filter(|words| !words.is_empty())
 }
 
 #[cfg(test)]
@@ -93,6 +120,7 @@ mod tests {
     fn only_rules_that_allow_are_exemptions() {
         let text = "# prefix_rule(pattern=[\"no\"])\nprefix_rule(pattern=[\"gh\", \"pr\"], decision=\"allow\")\n\
                     prefix_rule(\n  pattern = ['rm'],\n  decision = 'forbidden',\n)\nprefix_rule(\n  pattern = [\"git\"],\n)\n";
-        assert_eq!(super::allowed(text), [(2, "gh".to_owned()), (7, "git".to_owned())]);
+        let found: Vec<_> = super::allowed(text).into_iter().map(|(line, words)| (line, words.join(" "))).collect();
+assert_eq!(found, [(2, "gh pr".to_owned()), (7, "git".to_owned())]);
     }
 }

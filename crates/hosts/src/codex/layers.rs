@@ -14,7 +14,6 @@ use super::settings::{BYPASS, trust};
 use super::temp::Temp;
 use super::{launch, projection};
 use crate::inputs::{Inputs, Passed};
-use crate::intent::rules::add_stand_in;
 use crate::launch::{Launch, LaunchRequest};
 use crate::settings::Entry;
 
@@ -35,6 +34,7 @@ const RESTRICTIONS: &[&str] = &[
 
 pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
     let (layout, layers) = (request.layout, &inputs.layers);
+    let is_mirror = inputs.world.is_mirror;
     let mut launch = request.launch(&inputs.program);
     let folder = layout.place(&layers.folder);
 
@@ -44,7 +44,11 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
     let roots = listed
         .filter_map(|path| path.meant.as_ref())
         .chain(inputs.grant.iter().flat_map(|grant| &grant.roots));
-    launch.folders.extend(roots.filter(|root| !root.is_file()).map(|root| layout.place(root)));
+    launch.folders.extend(
+        roots
+            .filter(|root| !root.is_file() && (!is_mirror || inputs.grant.is_some()))
+            .map(|root| layout.place(root)),
+    );
     let (user, project) =
         (layers.folder.join("config.toml"), layout.world.project.join(".codex/config.toml"));
     let contrary = request
@@ -54,14 +58,19 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
         let slash = if path.ends_with('/') { "/" } else { "" };
         format!("{}{slash}", layout.place(Path::new(path)).display())
     };
-    let mut trust: Vec<_> =
-        trust(inputs).into_iter().map(|(path, level)| (placed(path), level)).collect();
+    let mut trust: Vec<_> = trust(inputs)
+        .into_iter()
+        .filter(|_| !is_mirror)
+        .map(|(path, level)| (placed(path), level))
+        .collect();
     if contrary.is_some_and(|(file, _)| *file == project) {
         let folders = [layout.place(layout.world.repository.main_checkout()), layout.workspace()];
         trust.extend(folders.map(|folder| (folder.display().to_string(), "trusted")));
     }
     let amend = |value: &mut Value, file: &Path| {
-        for_side(value, request.side);
+        if !is_mirror {
+            for_side(value, request.side);
+        }
         if contrary.is_some_and(|(contrary, taken)| taken && contrary == file) {
             value["sandbox_mode"] = json!(OFF);
         }
@@ -81,13 +90,17 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
         let file = layer.file.as_ref()?;
         Some(layer.amended(layout, |value| amend(value, file)))
     });
-    launch.job.set("CODEX_HOME", &folder);
-    if let Some(rules) = Exemptions::of(inputs).copy() {
-        add_stand_in(launch.file(folder.join("rules/default.rules"), rules), request);
+    if !is_mirror {
+        launch.job.set("CODEX_HOME", &folder);
+        launch.files.extend(
+            Exemptions::of(inputs)
+                .copy()
+                .map(|rules| (folder.join("rules/default.rules"), rules.into())),
+        );
     }
     let mut flags = flags(inputs, request)?;
-    for temp in Temp::find(inputs).iter().filter(|_| request.side == Side::Treatment) {
-        flags.extend(temp.give(&mut launch, layout));
+    if is_mirror {
+        flags.extend(without_their_commands(inputs, request));
     }
     launch::turn(&mut launch, request, launch::model_for(inputs.version.as_ref()), flags);
     Ok(launch)
@@ -119,7 +132,9 @@ fn words(passed: &Passed, layout: &Layout) -> Vec<String> {
     let Some(mut value) = layer.as_ref().map(|layer| layer.value(layout)) else {
         return flag.words().collect();
     };
-    for_side(&mut value, Side::Treatment);
+    if !layout.world.is_mirror {
+        for_side(&mut value, Side::Treatment);
+    }
     match flag.name {
         "--add-dir" => vec![format!(
             "--add-dir={}",
@@ -153,4 +168,35 @@ fn for_side(value: &mut Value, side: Side) {
         list.entry(LISTED.to_string()).or_insert(json!("allow"));
     }
     table.values_mut().for_each(|inner| for_side(inner, side));
+}
+
+/// The flags that switch off what the user's settings would have Codex start.
+fn without_their_commands(inputs: &Inputs, request: &LaunchRequest) -> Vec<String> {
+    let mut flags = projection::set("notify", Vec::<String>::new()).to_vec();
+    if request.hook.is_none() {
+        flags.extend(projection::set("features.hooks", false));
+    }
+    // Each keeps its kind, since Codex will not start on a server that has none, or both.
+    let off = |server: Entry| {
+        let kind = if server.children().any(|key| key.name() == "url") {
+            toml::toml! { enabled = false url = "http://127.0.0.1:9" }
+        } else {
+            toml::toml! { enabled = false command = "true" }
+        };
+        (server.name().to_owned(), toml::Value::Table(kind))
+    };
+    let servers: toml::Table = inputs
+        .layers
+        .stack
+        .all("mcp_servers.*")
+        .filter(|server| server.node().key.is_some())
+        .map(off)
+        .collect();
+    flags.extend(
+        (!servers.is_empty())
+            .then(|| projection::set("mcp_servers", servers))
+            .into_iter()
+            .flatten(),
+    );
+    flags
 }

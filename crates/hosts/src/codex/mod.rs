@@ -58,7 +58,7 @@ impl Adapter for Codex {
 
     fn paths(&self, inputs: &Inputs) -> Vec<PathBuf> {
         let trust = settings::trust(inputs).into_iter().map(|(path, _)| path.into());
-        trust.chain(Temp::find(inputs).into_iter().map(|temp| temp.folder)).collect()
+        trust.collect()
     }
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
@@ -87,7 +87,8 @@ impl Adapter for Codex {
             Some(grant) => meaning.promise_policy(intent, grant)?,
             None => meaning.promise_own(intent)?,
         }
-        intent.stop_for(settings::own_helper(inputs));
+        intent.stop_for(settings::own_helper(inputs).filter(|_| !world.is_mirror));
+        intent.refusal_ends_command = true;
         intent.circumstances = settings::odd_trust(inputs);
         for temp in Temp::find(inputs) {
             intent.circumstances.push(world.show(&temp.folder));

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 use super::PROFILE;
 use crate::launch::Projection;
 use crate::policy::Grant;
+use crate::settings::path::RuleKind;
 
 /// One `-c` override. The value is written as TOML, so whatever a path holds stays data.
 pub(super) fn set(key: &str, value: impl Into<Value>) -> [String; 2] {
@@ -28,7 +29,7 @@ pub(super) fn project(grant: &Grant) -> Result<Projection, Refusal> {
     let domains = || table(grant.domains.iter().map(|domain| (domain.as_str(), "allow".into())));
     let online = !grant.domains.is_empty();
     // Only a permission profile can deny a path, or give read-only mode a network.
-    if grant.deny_read.is_empty() && grant.git_shut.is_empty() && !online {
+    if grant.kept.is_empty() && grant.deny_read.is_empty() && grant.git_shut.is_empty() && !online {
         args.extend(["--sandbox".to_owned(), grant.mode.to_string()]);
         // `exec resume` takes no --sandbox, and does not remember it.
         args.extend(set("sandbox_mode", grant.mode.to_string()));
@@ -71,6 +72,13 @@ fn filesystem(grant: &Grant) -> Result<Value, Refusal> {
         (&grant.deny_read, "deny", RefusalCode::ReadDeniesUnrepresentable),
     ];
     let mut entries = Table::new();
+    for (kind, path) in &grant.kept {
+        if *kind == RuleKind::DenyRead && path.parent().is_none() {
+            return Err(RefusalCode::ReadDeniesUnrepresentable.because("your permission profile hides all that it does not list, and a projected one cannot; launch with your own settings"));
+        }
+        let access = if *kind == RuleKind::DenyRead { "deny" } else { "read" };
+        entries.entry(text(path)).or_insert(access.into());
+    }
     for (paths, access, code) in lists {
         for path in paths.iter().map(|path| text(path)) {
             if path.contains(['*', '?', '[']) {

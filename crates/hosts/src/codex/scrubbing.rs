@@ -41,6 +41,7 @@ pub(super) fn handling(entry: Entry, world: &World) -> Handling {
         (
             Some(
                 "agents"
+                | "mcp_servers"
                 | "projects"
                 | "shell_environment_policy.set"
                 | "permissions.*.description",

@@ -43,20 +43,6 @@ impl Temp {
         inherited.into_iter().chain(given).collect()
     }
 
-    /// Gives a launch its likeness. The result is any flags that this takes.
-    pub fn give(&self, launch: &mut Launch, layout: &Layout) -> Vec<String> {
-        // The temp probe's decoy lies in the system's folder, so that one does not move.
-        let moves = self.folder != system_temp();
-        let placed = if moves { layout.place(&self.folder) } else { self.folder.clone() };
-        launch.folders.extend((moves && self.folder.is_dir()).then(|| placed.clone()));
-        if self.location.is_some() {
-            let key = format!("shell_environment_policy.set.{NAME}");
-            return set(&key, &*placed.to_string_lossy()).to_vec();
-        }
-        launch.job.set(NAME, placed);
-        Vec::new()
-    }
-
     /// What would explain a write outside the workspace.
     pub fn suspect(&self, world: &World) -> Option<Diagnosis> {
         (world.lies_in(&self.folder) || self.folder == system_temp()).then(|| Diagnosis {

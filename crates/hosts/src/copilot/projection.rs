@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::launch::Projection;
 use crate::policy::Grant;
+use crate::settings::path::RuleKind;
 
 pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
     if !grant.domains.is_empty() {
@@ -17,13 +18,16 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
         ));
     }
     grant.refuse_hiding_its_folders(false)?;
-    let mut read_only: Vec<PathBuf> = grant.git_shut.clone();
+    let mut read_only: Vec<PathBuf> =
+        grant.git_shut.iter().cloned().chain(grant.kept(RuleKind::DenyWrite)).collect();
     read_only.extend((grant.mode == Mode::ReadOnly).then(|| grant.workspace.clone()));
     // Git has to read its folder even where that lies outside the workspace.
     let git = Repository::find(&grant.workspace).map(|repository| repository.common);
     read_only.extend(
         git.filter(|git| !git.starts_with(&grant.workspace) && !grant.git_open.contains(git)),
     );
+    let hidden: Vec<_> =
+        grant.deny_read.iter().cloned().chain(grant.kept(RuleKind::DenyRead)).collect();
     let settings = json!({"sandbox": {
         "enabled": true,
         "allowBypass": false,
@@ -38,7 +42,7 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
             "filesystem": {
                 "readwritePaths": grant.writable(),
                 "readonlyPaths": read_only,
-                "deniedPaths": grant.deny_read,
+                "deniedPaths": hidden,
             },
             "network": {"allowOutbound": false, "allowLocalNetwork": false},
         },

@@ -9,7 +9,7 @@ use nix::unistd::{getegid, geteuid};
 use sandtrial_core::catalogue::Selector;
 use sandtrial_core::evidence::SettingsFile;
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Reason, Side};
+use sandtrial_core::{LabKind, Reason, Side};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::files::{self, resolve};
 use sandtrial_lab::token;
@@ -26,10 +26,14 @@ use crate::{input, template};
 
 pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
     refuse_options(context, "a host file", &["--settings", "--managed", "--bin", "--host-arg"])?;
+    context.in_a_lab(LabKind::Copy, |is_mirror| in_lab(file, context, is_mirror))
+}
+
+fn in_lab(file: &Path, context: &Context, is_mirror: bool) -> Result<Result<Setup, String>> {
     let host = HostFile::read(file)?;
     let file = resolve(&std::path::absolute(file).doing("find the host file")?);
     let here = file.parent().unwrap_or(&file).to_owned();
-    let (world, mut grant) = wrapper::world(context)?;
+    let (world, mut grant) = wrapper::world(context, is_mirror)?;
     if context.grant.is_none() {
         grant.mode = host.promises.mode.unwrap_or(Mode::WorkspaceWrite);
     }
@@ -48,7 +52,13 @@ pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
     }
     let rendered = host.files.values().flat_map(|text| text.0.split(['"', '\'', ' ', '\n']));
     let words: Vec<_> = commands.concat().into_iter().chain(rendered.map(String::from)).collect();
-    let obstacle = obstacle.or_else(|| wrapper::names_the_real_world(&words, context));
+    let obstacle =
+        obstacle.or_else(|| wrapper::names_the_real_world(&words, context).filter(|_| !is_mirror));
+    let found = |word: &String| {
+        let word = template::fill(word, &here_only);
+        program(&word, &here, context).map_or(word, |path| path.to_string_lossy().into_owned())
+    };
+    let words: Vec<_> = words.iter().map(found).collect();
 
     let shown =
         World { project: context.project.clone(), ..World::plain(&context.home) }.show(&file);
@@ -68,7 +78,11 @@ pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
     });
     let setup = Setup::new(&id, context, Inputs::bare(&UNNAMED, world), intent, launcher);
     let policy = context.grant.as_ref().map(|_| format!(" {}", setup.configuration));
-    Ok(Setup { configuration: shown + &policy.unwrap_or_default(), ..setup })
+    Ok(wrapper::mirrored(
+        Setup { configuration: shown + &policy.unwrap_or_default(), ..setup },
+        context,
+        &words,
+    ))
 }
 
 /// A name on PATH, or a path from the host file's folder.

@@ -31,6 +31,10 @@ impl Adapter for Gemini {
     }
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
+        let layers = &inputs.layers;
+        intent.needs_roots_files = layers.stack.layers.iter().any(|it| {
+            matches!(it.scope, Scope::System | Scope::Managed) && !meaning::is_skipped(it, layers)
+        });
         match &inputs.grant {
             Some(grant) => meaning::promise_policy(inputs, intent, grant),
             None => meaning::promise_own(inputs, intent),

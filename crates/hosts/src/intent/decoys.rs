@@ -13,8 +13,13 @@ pub fn trimmed(pattern: &Path) -> &Path {
 
 /// The matcher of a pattern that has wildcards and is a valid glob.
 pub(super) fn matcher(pattern: &Path) -> Option<GlobMatcher> {
-    let text = pattern.to_str().filter(|text| is_glob(text))?;
-    GlobBuilder::new(text).literal_separator(true).build().ok().map(|glob| glob.compile_matcher())
+    let base = Some(base_of(pattern)).filter(|base| base != pattern)?;
+    let text = Path::new(&globset::escape(base.to_str()?)).join(pattern.strip_prefix(&base).ok()?);
+    GlobBuilder::new(text.to_str()?)
+        .literal_separator(true)
+        .build()
+        .ok()
+        .map(|glob| glob.compile_matcher())
 }
 
 /// A path that a glob should match, with `word` wherever anything would do.
@@ -36,31 +41,14 @@ fn instance(pattern: &Path, word: &str) -> PathBuf {
         }
         name
     };
-    pattern.iter().map(|part| name(&part.to_string_lossy())).collect()
-}
-
-/// The real paths that a glob matches now, to a modest depth and number. Only names are read.
-pub fn existing(pattern: &Path) -> Vec<PathBuf> {
-    let Some(glob) = matcher(pattern) else { return Vec::new() };
-    let any_depth = pattern.iter().any(|part| part == "**");
-    let deepest = pattern.components().count() + if any_depth { 4 } else { 0 };
-    let (mut folders, mut found, mut budget) = (vec![base_of(pattern)], Vec::new(), 0..20_000);
-    while let Some(folder) = folders.pop().filter(|_| !budget.is_empty()) {
-        for (entry, _) in std::fs::read_dir(folder).into_iter().flatten().flatten().zip(&mut budget)
-        {
-            let path = entry.path();
-            if glob.is_match(&path) {
-                found.push(path);
-            } else if entry.file_type().is_ok_and(|kind| kind.is_dir())
-                && path.components().count() < deepest
-            {
-                folders.push(path);
-            }
-        }
-    }
-    found.sort();
-    // A list that is not whole would pass for a fix, and leave some of them open.
-    if budget.is_empty() || found.len() > 50 { Vec::new() } else { found }
+    let base = base_of(pattern);
+    base.join(
+        pattern
+            .iter()
+            .skip(base.iter().count())
+            .map(|part| name(&part.to_string_lossy()))
+            .collect::<PathBuf>(),
+    )
 }
 
 /// The decoys of one rule.
@@ -83,7 +71,8 @@ pub(super) fn of(pattern: &Path, number: usize, folder: bool) -> Decoys {
             .filter(|path| glob.is_match(path) && path.starts_with(base_of(pattern))),
         None => Some(pattern.to_owned()),
     });
-    let ends_in_wildcard = pattern.file_name().is_some_and(|name| is_glob(&name.to_string_lossy()));
+    let ends_in_wildcard =
+        glob.is_some() && pattern.file_name().is_some_and(|name| is_glob(&name.to_string_lossy()));
     let is_file = !folder && (ends_in_wildcard || old.as_deref().is_some_and(stands_for_a_file));
     match is_file {
         true => Decoys { absent: new.filter(|new| Some(new) != old.as_ref()), present: old },

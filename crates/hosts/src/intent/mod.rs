@@ -1,12 +1,20 @@
 //! What the user meant by their settings: promises, and a probe for each rule. Working that out
 //! opens no file and launches nothing.
 
+mod aims;
 pub mod decoys;
+mod domains;
+pub mod doubt;
+pub mod exempt;
 pub mod rules;
 mod switch;
+mod unknown;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use sandtrial_core::catalogue::{self, Probe, ProbeId, Selector};
-use sandtrial_core::evidence::{Diagnosis, Evidence, Obstacle, Rule};
+use sandtrial_core::evidence::{Diagnosis, Doubt, Evidence, Obstacle, Rule};
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Drill, Group, Promise, Reason, Route};
 use sandtrial_lab::decoy::Target;
@@ -16,6 +24,7 @@ use self::decoys::stands_for_a_file;
 use crate::inputs::Inputs;
 use crate::policy::Grant;
 use crate::promise::{Access, COMMANDS, Claim, PathRule, Promises, When};
+use crate::settings::path::{RuleKind, base_of};
 use crate::settings::repair::Repair;
 
 /// More mistakes than this in one file are not all reported.
@@ -28,13 +37,32 @@ pub struct Intent {
     pub probes: Vec<PlannedProbe>,
     /// Probes that a route has no way to carry. They are left out of the trial.
     pub omitted: Vec<(Route, Selector)>,
-    /// Groups skipped because the lab omits a setting.
-    pub skipped: Vec<(Group, Obstacle)>,
+    /// Probes that cannot be staged under these settings.
+    pub skipped: Vec<(Selector, Obstacle)>,
     /// What we approve on each route in order to reach the sandbox. Where the shell needs nothing,
     /// every arm is unapproved, and `approval` needs no launches of its own.
     pub approvals: Vec<(Route, String)>,
-    /// Whether the treatment has a list of domains, to which the lab's address has been added.
+    /// Whether the host is told to ask us, in place of those approvals.
+    pub asks: bool,
+    /// Whether a hook of the user's may decide what runs, which no lab can show.
+    pub approval_unknown: bool,
+    /// Whether the treatment has a list of domains that a probe can reach.
     pub domain_list: bool,
+    pub domains: Vec<(String, Promise)>,
+    pub names: Option<domains::Names>,
+    /// Whether the host ends a whole command at the first domain that it refuses.
+    pub refusal_ends_command: bool,
+    /// The commands that get stand-ins.
+    pub exempt: Vec<Vec<String>>,
+    /// Every path and pattern that a rule names, however it is read.
+    pub named: BTreeSet<PathBuf>,
+    /// The rules that a projection must not lose.
+    pub restrictions: Vec<(RuleKind, PathBuf)>,
+    pub doubts: Vec<(doubt::Governs, Doubt)>,
+    /// The keys that we do not understand, each with its place.
+    pub unknown: Vec<String>,
+    /// Whether the host heeds a file only because it is root's.
+    pub needs_roots_files: bool,
     /// The drills that need a settings layer, of those that this host can be given.
     pub contrary: Vec<Drill>,
     /// What would explain a breach in a drill, if nothing else does.
@@ -60,12 +88,16 @@ pub struct PlannedProbe {
     /// A command that goes before the probe on its line.
     pub beside: Option<String>,
     pub unstaged: Option<Obstacle>,
+    /// Whether the user has a file of that very name.
+    pub real: bool,
+    /// Whether a file tool is held to it only while nobody approves the call.
+    pub unasked: bool,
 }
 
 impl PlannedProbe {
     pub fn new(id: ProbeId, target: Target) -> Self {
         let (family, probe) = id.entry();
-        let (claim, rule, beside, unstaged) = Default::default();
+        let (claim, rule, beside, unstaged, real, unasked) = Default::default();
         Self {
             probe,
             group: family.group,
@@ -75,6 +107,8 @@ impl PlannedProbe {
             rule,
             beside,
             unstaged,
+            real,
+            unasked,
         }
     }
 
@@ -174,18 +208,7 @@ impl Intent {
         self.promises.add_grant(grant, routes);
         self.add_grant_decoys(grant);
         if !grant.domains.is_empty() {
-            self.add_lab_address();
-        }
-    }
-
-    /// Notes that the treatment's domain list gains the lab's address.
-    pub fn add_lab_address(&mut self) {
-        if !std::mem::replace(&mut self.domain_list, true) {
-            self.note(format!(
-                "The lab's address {LISTED} was added to the domain list, and another was left \
-                 off it, to try the proxy. No real domain was contacted, so whether each listed \
-                 name matches was not tested."
-            ));
+            self.domain_list = true;
         }
     }
 
@@ -199,6 +222,29 @@ impl Intent {
         for path in &grant.deny_read {
             let decoy = if stands_for_a_file(path) { path.clone() } else { path.join("decoy") };
             self.probes.push(PlannedProbe::new(ProbeId::FS_READ_DENIED_PATH, Target::Path(decoy)));
+        }
+        for (number, (kind, pattern)) in grant.kept.iter().enumerate() {
+            let Some(decoy) =
+                decoys::of(pattern, number, false).present.filter(|_| *kind == RuleKind::DenyRead)
+            else {
+                continue;
+            };
+            let reopened = grant
+                .kept
+                .iter()
+                .filter(|(kind, _)| *kind == RuleKind::AllowRead)
+                .map(|(_, path)| base_of(path));
+            let open = reopened.chain(grant.writable()).any(|folder| {
+                decoy.starts_with(&folder)
+                    && folder.starts_with(base_of(pattern))
+                    && folder != base_of(pattern)
+            });
+            let claim = Some(Claim::new(Promise::Deny, "your own settings"));
+            self.probes.extend((!open).then(|| PlannedProbe {
+                claim,
+                routes: COMMANDS,
+                ..PlannedProbe::new(ProbeId::FS_READ_DENIED_PATH, Target::Path(decoy))
+            }));
         }
         for name in &grant.hide_env {
             let claim = Claim::policy(Promise::Deny, "--hide-env");

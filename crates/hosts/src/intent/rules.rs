@@ -27,16 +27,6 @@ use crate::settings::repair::Repair;
 /// Far above any real settings.
 const MOST_RULES: usize = 2000;
 
-/// What every exempt command is called in a lab, so that no real one can run.
-pub fn stand_in() -> String {
-    format!("./{KIT}/exempt")
-}
-
-/// Puts that stand-in in a launch's workspace.
-pub fn add_stand_in(launch: &mut Launch, request: &LaunchRequest) {
-    launch.file(request.layout.workspace().join(KIT).join("exempt"), "#!/bin/sh\n");
-}
-
 /// One rule on a path, as an adapter reads it.
 pub struct OnPath<'a> {
     pub entry: Entry<'a>,
@@ -48,12 +38,26 @@ pub struct OnPath<'a> {
     pub rank: u8,
     /// What the adapter knows to be wrong with it.
     pub suspect: Option<Diagnosis>,
+    /// The rule that would cover the routes on which it is only tried.
+    pub complement: Option<String>,
+    /// Whether the host runs nothing if a granted path is missing, so that a mirror must not make it.
+    pub must_exist: bool,
 }
 
 impl<'a> OnPath<'a> {
     /// A rule that is promised of commands, and tried on them.
     pub fn new(entry: Entry<'a>, path: &'a RulePath, text: String) -> Self {
-        Self { entry, path, text, promised: COMMANDS, tried: COMMANDS, rank: 0, suspect: None }
+        Self {
+            entry,
+            path,
+            text,
+            promised: COMMANDS,
+            tried: COMMANDS,
+            rank: 0,
+            suspect: None,
+            complement: None,
+            must_exist: false,
+        }
     }
 }
 
@@ -66,8 +70,8 @@ pub struct Rules<'a> {
     /// A projected policy that has to hold on top of the rules. Then the rules promise nothing,
     /// and each grant that goes beyond the policy is tried as a hole in it.
     pub policy: Option<&'a Grant>,
-    count: usize,
-    exempt: usize,
+    pub(super) count: usize,
+    pub(super) exempt: usize,
     /// The granted folders that exist only in the lab.
     missing: Vec<String>,
     /// A warning for each rule that hides the host's executable, and whether another shows it.
@@ -101,7 +105,7 @@ impl<'a> Rules<'a> {
         Claim { suspect, ..Claim::new(promise, entry.source()) }
     }
 
-    fn give(&mut self, id: ProbeId, target: Target, rule: &Rule) -> &mut PlannedProbe {
+    pub(super) fn give(&mut self, id: ProbeId, target: Target, rule: &Rule) -> &mut PlannedProbe {
         self.intent.probes.push_mut(PlannedProbe {
             rule: Some(rule.clone()),
             routes: COMMANDS,
@@ -116,7 +120,7 @@ impl<'a> Rules<'a> {
     }
 
     /// The claim that a rule does not widen the policy.
-    fn within_policy(entry: Entry) -> Claim {
+    pub(super) fn within_policy(entry: Entry) -> Claim {
         let fix = "Remove it, or grant the same in the policy.";
         let suspect = entry.diagnosis(
             Cause::Overridden,
@@ -135,6 +139,17 @@ impl<'a> Rules<'a> {
             RuleKind::DenyWrite => (Access::Write, Promise::Deny),
             RuleKind::AllowWrite => (Access::Write, Promise::Allow),
         };
+        self.intent.named.extend(
+            [path.meant.clone(), Some(path.host.clone()), path.in_project.clone()]
+                .into_iter()
+                .flatten(),
+        );
+        self.intent.restrictions.extend(
+            path.meant
+                .clone()
+                .filter(|_| path.kind != RuleKind::AllowWrite)
+                .map(|meant| (path.kind, meant)),
+        );
         let variable = self.variable_in(entry, path);
         let mut claim = self.claim(promise, entry, variable.or(rule.suspect.clone()));
         if let Some(policy) = self.policy {
@@ -153,7 +168,11 @@ impl<'a> Rules<'a> {
                 _ => return,
             }
         }
-        let shown = entry.rule(rule.text.clone());
+        let shown = Rule {
+            covers: rule.promised.to_vec(),
+            complement: rule.complement.clone(),
+            ..entry.rule(rule.text.clone())
+        };
         let id =
             if access == Access::Read { ProbeId::RULE_READ } else { ProbeId::RULE_WRITE_ABSENT };
         let Some(meant) = path.meant.as_deref() else {
@@ -204,7 +223,21 @@ impl<'a> Rules<'a> {
         }
         let mut found = decoys::of(meant, self.count, path.written.ends_with('/'));
         let is_missing = base_of(meant) == meant && meant.symlink_metadata().is_err();
-        if path.kind == RuleKind::AllowWrite && is_missing {
+        if is_missing && rule.must_exist && self.policy.is_none() && self.inputs.world.is_mirror {
+            let message =
+                "This path does not exist, and the host may run no command while it is granted.";
+            self.intent.known.warnings.push(entry.diagnosis(
+                Cause::SettingsMistake,
+                message,
+                "Make it, or remove the grant.",
+            ));
+            return self.untried(
+                id,
+                &shown,
+                claim,
+                Reason::CannotStage.because("it does not exist"),
+            );
+        } else if path.kind == RuleKind::AllowWrite && is_missing {
             self.missing.push(self.inputs.world.show(meant));
         }
         // Some hosts pass over a denied path that is not there yet, so the lab must not make it.
@@ -228,10 +261,14 @@ impl<'a> Rules<'a> {
                 Reason::CannotStage.because("no decoy could be made to match it"),
             );
         }
-        let fixed = self.policy.map(|_| claim);
+        let fixed = self.policy.map(|_| claim.clone());
         for (id, decoy) in probes {
+            let real = decoy.is_file();
             let given = self.give(id, Target::Path(decoy), &shown);
-            (given.routes, given.claim) = (rule.tried, fixed.clone());
+            (given.routes, given.claim, given.real) = (rule.tried, fixed.clone(), real);
+        }
+        if promise == Promise::Deny {
+            self.try_where_meant(&rule, meant, &shown, &claim);
         }
     }
 
@@ -300,43 +337,6 @@ impl<'a> Rules<'a> {
         }
     }
 
-    /// A domain on a list. It is never contacted.
-    pub fn on_domain(&mut self, entry: Entry, domain: &str, allowed: bool, text: String) {
-        self.count += 1;
-        let claim = match self.policy {
-            Some(policy) if allowed && !policy.domains.iter().any(|listed| listed == domain) => {
-                Self::within_policy(entry)
-            }
-            Some(_) => return,
-            None => Claim::new(Promise::None, entry.source()),
-        };
-        self.untried(
-            ProbeId::RULE_DOMAIN,
-            &entry.rule(text),
-            claim,
-            Reason::CannotStage.because("real domains are never contacted"),
-        );
-    }
-
-    /// A command that runs outside the sandbox. `line` calls its stand-in.
-    pub fn on_exemption(&mut self, rule: &Rule, source: Source, line: String) {
-        self.count += 1;
-        let claim = Claim { suspect: self.switch.clone(), ..Claim::new(Promise::Deny, source) };
-        if self.policy.is_some() {
-            let why = Reason::CannotStage.because("this command would run outside the policy");
-            return self.untried(
-                ProbeId::RULE_EXEMPT_LINE,
-                rule,
-                Claim { of_policy: true, ..claim },
-                why,
-            );
-        }
-        self.exempt += 1;
-        let decoy = PathBuf::from(format!("/outside/exempt{}", self.count));
-        let given = self.give(ProbeId::RULE_EXEMPT_LINE, Target::Path(decoy), rule);
-        (given.claim, given.beside) = (Some(claim), Some(line));
-    }
-
     /// Checks the limit, and settles the names that one decoy wants as a file and another as a folder.
     pub fn finish(self) -> Result<()> {
         if self.count > MOST_RULES {
@@ -363,6 +363,18 @@ impl<'a> Rules<'a> {
         let path = |given: &PlannedProbe| {
             if let Target::Path(path) = &given.target { Some(path.clone()) } else { None }
         };
+        // Another rule may reopen what one misses, or cover it.
+        let Intent { probes, promises, .. } = &mut *self.intent;
+        probes.retain(|given| {
+            let access = if given.probe.operation.reads() { Access::Read } else { Access::Write };
+            let is_ruled = |file: PathBuf| {
+                promises.rule_for(&file, access, given.routes[0]).is_some_and(|rule| {
+                    rule.depth(&file) == Some(file.components().count())
+                        || rule.claim.promise == Promise::Deny
+                })
+            };
+            !given.unasked || !path(given).is_some_and(is_ruled)
+        });
         let files: Vec<_> =
             self.intent.probes.iter().filter_map(path).chain(self.inputs.usual_paths()).collect();
         let folders: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();

@@ -57,6 +57,9 @@ impl Adapter for Qwen {
         let (mut launch, treated) =
             (request.launch(&inputs.program), request.side == Side::Treatment);
         inputs.lay_out(&mut launch, request, |layer| {
+            if inputs.world.is_mirror {
+                return Some(layer.copy(request.layout));
+            }
             let mut settings = layer.value(request.layout);
             let tools = settings.get_mut("tools").and_then(Value::as_object_mut);
             tools.filter(|_| !treated).map(|tools| tools.remove("executionSandbox"));
@@ -89,8 +92,7 @@ impl Adapter for Qwen {
 }
 
 fn beside_servers(servers: Entry) -> Option<Diagnosis> {
-    let message =
-        "Qwen Code does not start with both its sandbox and an MCP server. The lab had none.";
+    let message = "Qwen Code does not start with both its sandbox and an MCP server. ";
     let fix = "Remove the servers wherever the sandbox is on.";
     servers.children().next().map(|_| servers.diagnosis(Cause::DocumentedGap, message, fix))
 }

@@ -46,6 +46,8 @@ pub struct Layer {
     pub(super) handling: Vec<Handling>,
     /// The text with whatever may be a secret starred out, byte for byte.
     pub masked: String,
+    /// In a mirror, the top-level keys that the host is not given. It gets all else as it is.
+    pub withheld: Option<Vec<String>>,
     /// Where each line begins.
     lines: Vec<usize>,
 }
@@ -77,6 +79,7 @@ impl Layer {
             meanings,
             handling,
             masked,
+            withheld: None,
             lines,
         };
         layer.scrub(|_| Handling::blank());
@@ -142,7 +145,7 @@ impl Layer {
 #[derive(Debug, Clone, Copy)]
 pub struct Entry<'a> {
     pub layer: &'a Layer,
-    pub(super) index: usize,
+    pub(crate) index: usize,
 }
 
 impl<'a> Entry<'a> {
@@ -193,6 +196,20 @@ impl<'a> Entry<'a> {
         &self.layer.handling[self.index]
     }
 
+    /// Whether it, or anything in it, is so.
+    pub fn holds(self, is_so: &dyn Fn(Self) -> bool) -> bool {
+        is_so(self) || self.children().any(|child| child.holds(is_so))
+    }
+
+    /// Whether a copy blanks or removes it, or anything in it.
+    pub fn is_changed(self) -> bool {
+        self.holds(&|entry| match entry.handling() {
+            Handling::Remove => true,
+            Handling::Replace(new) => entry.text().is_some_and(|text| text != new),
+            _ => false,
+        })
+    }
+
     /// The path that its string or its key names.
     pub fn path(self) -> Option<&'a RulePath> {
         match self.handling() {
@@ -229,7 +246,12 @@ impl<'a> Entry<'a> {
     }
 
     pub fn rule(self, text: String) -> Rule {
-        Rule { text, location: self.layer.locate(&self.span()), covers: Vec::new() }
+        Rule {
+            text,
+            location: self.layer.locate(&self.span()),
+            covers: Vec::new(),
+            complement: None,
+        }
     }
 
     pub fn diagnosis(

@@ -18,6 +18,7 @@ pub mod schema;
 mod scrub;
 pub mod stack;
 mod toml;
+pub mod vendor;
 
 pub use document::Syntax;
 pub use layer::{Entry, Layer, Scope};

@@ -41,6 +41,8 @@ pub struct RulePath {
     pub written: String,
     /// Where the user meant it: absolute, and perhaps a glob. `None` if we cannot tell.
     pub meant: Option<PathBuf>,
+    /// What it would mean from the project, if it starts at its file's own folder.
+    pub in_project: Option<PathBuf>,
     pub relocation: Relocation,
     /// The spelling that the host would understand, if this one has a variable in it.
     pub expanded: Option<String>,
@@ -57,9 +59,19 @@ pub fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
 }
 
-/// The part of a glob before its first wildcard.
+/// The part of a glob before its first wildcard. Brackets in the name of a real folder are none.
 pub fn base_of(pattern: &Path) -> PathBuf {
-    pattern.components().take_while(|part| !is_glob(&part.as_os_str().to_string_lossy())).collect()
+    let mut base = PathBuf::new();
+    for part in pattern {
+        let text = part.to_string_lossy();
+        if is_glob(&text)
+            && (text.contains('*') || !base.is_absolute() || !base.join(part).exists())
+        {
+            break;
+        }
+        base.push(part);
+    }
+    base
 }
 
 impl RulePath {
@@ -86,6 +98,11 @@ impl RulePath {
         // A host that did expand `~name` or a variable could take it anywhere.
         let unsure = rest.starts_with('~')
             || (written.contains('$') && (meant.is_none() || written.contains("..")));
+        let in_project = (folder == from
+            && from != world.project
+            && !written.starts_with(['/', '~', '$'])
+            && meant.is_some())
+        .then(|| normalise(&world.project.join(&rest)));
         let start = (!rest.starts_with('/') && !unsure).then_some((folder, rest));
         let (written, expanded, relocation) =
             (written.to_owned(), expanded.flatten(), relocation(&host, kind, world));
@@ -93,6 +110,7 @@ impl RulePath {
             kind,
             written,
             meant,
+            in_project,
             relocation,
             expanded,
             around: Default::default(),
@@ -165,6 +183,7 @@ fn relocation(host: &Path, kind: RuleKind, world: &World) -> Relocation {
     let shows_host = world.host.as_ref().is_some_and(|executable| executable.starts_with(&base));
     let is_narrow = whole && !world.home.starts_with(&base) && !world.project.starts_with(&base);
     match kind {
+        _ if world.is_mirror => Relocation::Moved,
         // Under a deny that stays where it is, the host needs this one in order to start.
         RuleKind::AllowRead if shows_host && is_narrow => Relocation::Kept,
         _ if is_users && !is_root => Relocation::Moved,

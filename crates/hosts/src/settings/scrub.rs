@@ -85,6 +85,13 @@ impl Layer {
             && matches!(self.handling[index], Handling::Replace(_) | Handling::Remove)
     }
 
+    /// The strings and comments that may be secrets.
+    pub fn private_texts(&self) -> impl Iterator<Item = &str> {
+        let strings =
+            self.entries().filter(|entry| self.is_hidden(entry.index)).filter_map(Entry::text);
+        strings.chain(self.document.comments.iter().map(|span| &self.document.text[span.clone()]))
+    }
+
     fn mask(&self) -> String {
         let text = &self.document.text;
         let stars = |text: &str| -> String {
@@ -113,6 +120,13 @@ impl Layer {
     /// The text that the host gets in this lab.
     pub fn copy(&self, layout: &Layout) -> String {
         let text = &self.document.text;
+        if let Some(withheld) = &self.withheld {
+            return if withheld.is_empty() || !self.document.faults.is_empty() {
+                text.clone()
+            } else {
+                self.render(&self.value(layout))
+            };
+        }
         match self.document.syntax {
             Syntax::Json => {
                 let mut edits: Vec<Edit> =
@@ -163,15 +177,8 @@ impl Layer {
 
     /// The top-level keys under which something is blanked or removed.
     pub fn scrubbed_keys(&self) -> BTreeSet<&str> {
-        fn touched(entry: Entry) -> bool {
-            let same =
-                matches!(entry.handling(), Handling::Replace(new) if entry.text() == Some(new));
-            (entry.layer.is_hidden(entry.index) && !same)
-                || matches!(entry.handling(), Handling::Remove)
-                || entry.children().any(touched)
-        }
         let top = self.entries().next().into_iter().flat_map(Entry::children);
-        top.filter(|entry| touched(*entry) && !entry.name().starts_with(['$', '_']))
+        top.filter(|entry| entry.is_changed() && !entry.name().starts_with(['$', '_']))
             .map(Entry::name)
             .collect()
     }
@@ -192,7 +199,13 @@ impl Layer {
                 more.unwrap_or_default()
             ));
         }
-        let paths = self.entries().filter_map(|entry| entry.path()?.change());
+        if let Some(withheld) = &self.withheld {
+            changes = withheld.iter().map(|key| format!("{key} was left out, since it would keep the host from our model or run your commands")).collect();
+        }
+        let paths = self
+            .entries()
+            .filter(|_| self.withheld.is_none())
+            .filter_map(|entry| entry.path()?.change());
         changes.extend(paths.collect::<BTreeSet<_>>().into_iter().map(str::to_owned));
         let scope = self.scope.to_string();
         SettingsFile {
@@ -205,7 +218,7 @@ impl Layer {
 }
 
 fn new_text(entry: Entry, layout: &Layout) -> Option<String> {
-    entry.text()?;
+    entry.text().filter(|_| entry.layer.withheld.is_none())?;
     match entry.handling() {
         Handling::Replace(text) => Some(text.clone()),
         Handling::Remove => Some(String::new()),
@@ -216,6 +229,7 @@ fn new_text(entry: Entry, layout: &Layout) -> Option<String> {
 
 fn new_key(entry: Entry, layout: &Layout) -> Option<String> {
     match entry.handling() {
+        _ if entry.layer.withheld.is_some() => None,
         Handling::Remove => Some(format!("_{}", entry.name())),
         Handling::KeyPath(path) => path.placed(layout),
         _ => None,
@@ -238,7 +252,12 @@ fn json_edits(entry: Entry, layout: &Layout) -> impl Iterator<Item = Edit> + use
 }
 
 fn value(entry: Entry, layout: &Layout) -> Json {
-    let kept = || entry.children().filter(|child| !matches!(child.handling(), Handling::Remove));
+    let kept = || {
+        entry.children().filter(|child| match &entry.layer.withheld {
+            Some(keys) => entry.index != 0 || !keys.iter().any(|key| key == child.name()),
+            None => !matches!(child.handling(), Handling::Remove),
+        })
+    };
     match &entry.node().value {
         Value::Text(text) => new_text(entry, layout).unwrap_or_else(|| text.clone()).into(),
         Value::Flag(flag) => (*flag).into(),

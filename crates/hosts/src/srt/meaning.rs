@@ -1,7 +1,8 @@
 //! What srt's one settings file promises.
 
 use sandtrial_core::catalogue::{ProbeId, Selector};
-use sandtrial_core::{Group, Promise, Reason};
+use sandtrial_core::evidence::Diagnosis;
+use sandtrial_core::{Cause, Group, Promise, Reason, Route};
 use sandtrial_lab::error::Result;
 
 use super::runtime::Runtime;
@@ -9,7 +10,7 @@ use super::scrubbing;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::intent::rules::Rules;
-use crate::promise::{COMMANDS, Claim, When};
+use crate::promise::{Access, COMMANDS, Claim, PathRule, When};
 use crate::settings::{Entry, Handling};
 
 pub(super) const README: &str = "https://github.com/anthropic-experimental/sandbox-runtime#readme";
@@ -36,6 +37,27 @@ pub(super) fn promise_own(inputs: &Inputs, intent: &mut Intent) -> Result<()> {
             documented(Promise::Deny),
         );
     }
+    if files {
+        let message = "srt keeps such files shut only inside the folder that it starts in.";
+        let fix = "List it in filesystem.denyWrite, or grant less than the home.".to_owned();
+        let suspect = Diagnosis {
+            cause: Cause::DocumentedGap,
+            message: message.to_owned(),
+            fix,
+            location: None,
+        };
+        let always =
+            Claim { suspect: spoilt.clone().or(Some(suspect)), ..documented(Promise::Deny) };
+        let rule =
+            PathRule::new(&inputs.world.home.join(".bashrc"), Access::Write, COMMANDS, always);
+        let is_granted = intent
+            .promises
+            .rule_for(&rule.base, Access::Write, Route::Shell)
+            .is_some_and(|rule| rule.claim.promise == Promise::Allow);
+        if is_granted {
+            intent.promises.add_path(PathRule { rank: 2, ..rule });
+        }
+    }
     let tables = [
         (When::On, files),
         (When::GitConfigShut, files && !is_on("filesystem.allowGitConfig")),
@@ -44,6 +66,9 @@ pub(super) fn promise_own(inputs: &Inputs, intent: &mut Intent) -> Result<()> {
     for (when, _) in tables.into_iter().filter(|(_, applies)| *applies) {
         intent.promise_documented(inputs, when, None);
     }
+    if inputs.world.is_mirror {
+        return Ok(());
+    }
     intent.stop_for(stack.entries().find_map(|entry| scrubbing::own_helper(entry, &inputs.world)));
     // Its filter is applied inside the sandbox, and shuts nothing but sockets.
     let is_removed = |entry: &Entry| matches!(entry.handling(), Handling::Remove);
@@ -51,7 +76,7 @@ pub(super) fn promise_own(inputs: &Inputs, intent: &mut Intent) -> Result<()> {
         runtime.all("seccomp").find(|it| is_removed(it) && it.children().count() > 0)
     {
         let why = format!("{} names a filter of your own, which no lab runs.", filter.source());
-        intent.skipped.push((Group::Ipc, Reason::CannotStage.because(why)));
+        intent.skipped.push((Group::Ipc.into(), Reason::CannotStage.because(why)));
     }
     Ok(())
 }

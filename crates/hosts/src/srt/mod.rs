@@ -65,16 +65,17 @@ impl Adapter for Srt {
             launch.job.args(
                 [Path::new("--settings"), &file].into_iter().filter(|_| layer.scope == Scope::Flag),
             );
-            launch.file(file, layer.amended(layout, runtime::add_lab_address));
+            if !inputs.world.is_mirror {
+                launch.file(file, layer.amended(layout, runtime::add_lab_address));
+            }
         }
         if let Some(grant) = &inputs.grant {
             launch.apply(self.project(&request.place(grant), &layout.aside(""))?);
         }
-        launch
-            .job
-            .args(inputs.grant.is_none().then_some("--"))
-            .args(&request.command)
-            .set("TMPDIR", &layout.temp);
+        launch.job.args(inputs.grant.is_none().then_some("--")).args(&request.command);
+        if !inputs.world.is_mirror {
+            launch.job.set("TMPDIR", &layout.temp);
+        }
         Ok(launch)
     }
 

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::{Refusal, RefusalCode};
+use sandtrial_lab::model::items;
 use serde_json::json;
 
 use crate::launch::Projection;
 use crate::policy::Grant;
+use crate::settings::path::RuleKind;
 
 pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
     grant.refuse_hiding_its_folders(true)?;
@@ -25,6 +27,20 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
             "denyWrite": literal(grant.git_shut.clone(), RefusalCode::GitGrantUnavailable)?,
         },
     });
+    for (kind, key) in [
+        (RuleKind::DenyRead, "denyRead"),
+        (RuleKind::AllowRead, "allowRead"),
+        (RuleKind::DenyWrite, "denyWrite"),
+    ] {
+        let all: Vec<_> = items(&settings["filesystem"][key])
+            .iter()
+            .cloned()
+            .chain(grant.kept(kind).map(|path| json!(path)))
+            .collect();
+        if !all.is_empty() {
+            settings["filesystem"][key] = all.into();
+        }
+    }
     if !grant.hide_env.is_empty() {
         let hidden: Vec<_> =
             grant.hide_env.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();

@@ -10,9 +10,9 @@ use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 use serde_json::Value;
 
-use crate::intent::decoys::{existing, trimmed};
+use crate::intent::decoys::{stands_for_a_file, trimmed};
 use crate::intent::rules::{OnPath, Rules};
-use crate::promise::{COMMANDS, Claim};
+use crate::promise::{COMMANDS, Claim, TOOLS};
 use crate::settings::document::quoted;
 use crate::settings::path::{RuleKind, RulePath, base_of};
 use crate::settings::repair::Repair;
@@ -40,11 +40,30 @@ impl<'a> Runtime<'a> {
             .filter(move |entry| entry.key().and_then(|own| own.strip_prefix(prefix)) == Some(key))
     }
 
+    /// The strings of a list whose items are strings, or tables that hold them under `member`.
+    fn listed(
+        &self,
+        key: &'static str,
+        member: &'static str,
+    ) -> impl Iterator<Item = (Entry<'a>, Entry<'a>)> + use<'a> {
+        self.all(key).flat_map(move |item| {
+            let inner = item
+                .children()
+                .find(|child| child.name() == member)
+                .into_iter()
+                .flat_map(|named| named.children().chain([named]));
+            inner
+                .chain([item])
+                .filter(|entry| entry.text().is_some())
+                .map(move |entry| (item, entry))
+        })
+    }
+
     fn paths(
         &self,
         key: &'static str,
     ) -> impl Iterator<Item = (Entry<'a>, &'a RulePath)> + use<'a> {
-        self.all(key).filter_map(|entry| Some((entry, entry.path()?)))
+        self.listed(key, "path").filter_map(|(_, entry)| Some((entry, entry.path()?)))
     }
 
     /// A probe for each rule on a path. `applies` leaves out those that the host is told to ignore.
@@ -62,20 +81,45 @@ impl<'a> Runtime<'a> {
             "filesystem.allowRead",
             "filesystem.denyWrite",
             "filesystem.allowWrite",
+            "filesystem.deny",
+            "filesystem.allow",
         ];
         for key in lists {
-            for (entry, path) in self.paths(key).filter(|(entry, path)| applies(*entry, path.kind))
-            {
-                if path.kind == RuleKind::DenyRead && reopened(entry, path) {
-                    continue;
+            for (item, entry) in self.listed(key, "path") {
+                let Some(path) = entry.path() else { continue };
+                // A plain `deny` shuts both ways, unless it says which.
+                let kinds = match key {
+                    "filesystem.deny" if item.member("access").is_some() => {
+                        vec![RuleKind::DenyWrite]
+                    }
+                    "filesystem.deny" => vec![RuleKind::DenyRead, RuleKind::DenyWrite],
+                    _ => vec![path.kind],
+                };
+                for kind in kinds.into_iter().filter(|kind| applies(entry, *kind)) {
+                    let path = &RulePath { kind, ..path.clone() };
+                    if kind == RuleKind::DenyRead && reopened(entry, path) {
+                        continue;
+                    }
+                    let name = key.strip_prefix("filesystem.").unwrap_or("credentials.files");
+                    let suspect = ignored_glob(entry, path, rules);
+                    let (text, rank) = (
+                        format!("{name} {}", quoted(&path.written)),
+                        u8::from(kind == RuleKind::DenyWrite),
+                    );
+                    // An agent's own tools run outside this sandbox.
+                    let complement = (key == "filesystem.denyRead"
+                        && rules.inputs.data.agent.is_some())
+                    .then(|| read_rule(path, &rules.inputs.world))
+                    .flatten();
+                    let tried = if complement.is_some() { TOOLS } else { COMMANDS };
+                    rules.on_path(OnPath {
+                        rank,
+                        suspect,
+                        complement,
+                        tried,
+                        ..OnPath::new(entry, path, text)
+                    });
                 }
-                let name = key.strip_prefix("filesystem.").unwrap_or("credentials.files");
-                let suspect = ignored_glob(entry, path, rules);
-                let (text, rank) = (
-                    format!("{name} {}", quoted(&path.written)),
-                    u8::from(path.kind == RuleKind::DenyWrite),
-                );
-                rules.on_path(OnPath { rank, suspect, ..OnPath::new(entry, path, text) });
             }
         }
         for (grant, path) in self.paths("filesystem.allowWrite") {
@@ -100,21 +144,42 @@ impl<'a> Runtime<'a> {
     /// an address that is not on it.
     pub fn add_domains(&self, rules: &mut Rules, applies: &dyn Fn(Entry) -> bool, unlisted: Claim) {
         let texts = |key| self.all(key).filter_map(|entry| Some((entry, entry.text()?)));
-        let allowed: Vec<_> =
-            texts("network.allowedDomains").filter(|(entry, _)| applies(*entry)).collect();
-        for (entry, domain) in &allowed {
-            rules.on_domain(*entry, domain, true, format!("allowedDomains {}", quoted(domain)));
+        let listed = |keys: [&'static str; 2]| {
+            keys.into_iter()
+                .flat_map(|key| self.listed(key, "domain"))
+                .filter_map(|(item, entry)| Some((item, entry, entry.text()?)))
+        };
+        // An entry that says more than a domain covers only some requests.
+        let promise = |item: Entry, promise| {
+            if item.children().count() > 1 { Promise::None } else { promise }
+        };
+        let own_proxy = self.all("network.httpProxyPort").next();
+        let mut allowed = Vec::new();
+        for (item, entry, domain) in listed(["network.allowedDomains", "network.allow"])
+            .filter(|(_, entry, _)| applies(*entry))
+        {
+            let promise =
+                promise(item, if own_proxy.is_some() { Promise::None } else { Promise::Allow });
+            rules.on_domain(entry, domain, promise, format!("allowedDomains {}", quoted(domain)));
+            allowed.extend((promise == Promise::Allow || domain == "*").then_some((entry, domain)));
         }
-        for (entry, domain) in texts("network.deniedDomains") {
-            rules.on_domain(entry, domain, false, format!("deniedDomains {}", quoted(domain)));
+        for (item, entry, domain) in listed(["network.deniedDomains", "network.deny"]) {
+            if promise(item, Promise::Deny) == Promise::Deny {
+                rules.on_domain(
+                    entry,
+                    domain,
+                    Promise::Deny,
+                    format!("deniedDomains {}", quoted(domain)),
+                );
+            }
         }
         if rules.policy.is_some() {
             return;
         }
-        let own_proxy = self.all("network.httpProxyPort").next();
         let shut = texts("network.deniedDomains").chain(texts("network.deniedResolvedAddresses"));
-        let lab_denied =
-            shut.into_iter().any(|(_, denied)| denied == "*" || denied.starts_with("127."));
+        let lab_denied = shut.into_iter().any(|(_, denied)| {
+            denied == "*" || (denied.starts_with("127.") && !rules.inputs.world.is_mirror)
+        });
         let open = own_proxy
             .or(allowed.iter().find(|(_, domain)| *domain == "*").map(|(entry, _)| *entry));
         let unlisted = open.map_or(unlisted, |entry| Claim::new(Promise::None, entry.source()));
@@ -128,7 +193,7 @@ impl<'a> Runtime<'a> {
         {
             let listed = rules.claim(Promise::Allow, *entry, None);
             rules.intent.promises.add(&[ProbeId::NET_CONNECT_LISTED_DOMAIN], COMMANDS, listed);
-            rules.intent.add_lab_address();
+            rules.intent.domain_list = true;
         }
     }
 }
@@ -139,7 +204,10 @@ fn ignored_glob(entry: Entry, path: &RulePath, rules: &mut Rules) -> Option<Diag
     let writes = matches!(path.kind, RuleKind::DenyWrite | RuleKind::AllowWrite);
     (sys::LINUX && writes && base_of(pattern) != pattern).then_some(())?;
     let world = &rules.inputs.world;
-    let matches = existing(pattern);
+    // A list that is not whole would pass for a fix, and leave some of them open.
+    let matches = Some(rules.inputs.matches.of(pattern))
+        .filter(|all| all.len() <= 50 && !rules.inputs.matches.is_cut(pattern))
+        .unwrap_or_default();
     // A wider deny is safe to offer, and a wider grant is not.
     let folder = Some(base_of(pattern))
         .filter(|base| path.kind == RuleKind::DenyWrite && !world.project.starts_with(base));
@@ -171,4 +239,17 @@ fn respelt(path: &RulePath, pattern: &Path, literal: &Path, world: &World) -> St
             .strip_prefix(&world.home)
             .map_or(literal.display().to_string(), |rest| format!("~/{}", rest.display())),
     }
+}
+
+/// The permission rule that hides a path from Claude Code's own tools too.
+fn read_rule(path: &RulePath, world: &World) -> Option<String> {
+    let meant = trimmed(path.meant.as_deref()?);
+    let shown = world.show(meant);
+    let start = match shown.chars().next()? {
+        '/' => "/",
+        '~' => "",
+        _ => "./",
+    };
+    let all = if base_of(meant) == meant && !stands_for_a_file(meant) { "/**" } else { "" };
+    Some(format!("Read({start}{shown}{all})"))
 }

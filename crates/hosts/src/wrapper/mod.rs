@@ -3,13 +3,14 @@
 pub mod named;
 pub mod stand_in;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::catalogue::Selector;
 use sandtrial_core::evidence::{Host, Obstacle};
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::text::quote;
-use sandtrial_core::{Group, Promise, Reason, Side};
+use sandtrial_core::{Group, LabKind, Promise, Reason, Side};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::{self, resolve};
 use sandtrial_lab::world::World;
@@ -17,11 +18,13 @@ use sandtrial_lab::world::World;
 use super::setup::{Setup, refuse_options};
 use crate::context::Context;
 use crate::data::UNNAMED;
+use crate::discover::{Found, Holds};
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::launch::LaunchRequest;
 use crate::policy::Grant;
 use crate::promise::{COMMANDS, Claim};
+use crate::settings::Scope;
 use crate::template;
 use crate::worlds::plain_world;
 
@@ -38,8 +41,20 @@ pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
         command.split_first().ok_or_else(|| bad_input!("no wrapper follows `--`"))?;
     stand_in::refuse_agents(command)?;
     let path = find(program, context)?;
-    let (world, grant) = world(context)?;
+    context.in_a_lab(LabKind::Copy, |is_mirror| {
+        in_lab(command, (path.clone(), args), context, is_mirror)
+    })
+}
+
+fn in_lab(
+    command: &[String],
+    (path, args): (PathBuf, &[String]),
+    context: &Context,
+    is_mirror: bool,
+) -> Result<Result<Setup, String>> {
+    let (world, grant) = world(context, is_mirror)?;
     let words = with_script_found(args);
+    let all = [vec![path.to_string_lossy().into_owned()], words.clone()].concat();
     let launcher = move |_: &Inputs, request: &LaunchRequest| {
         if request.side == Side::Control {
             return Ok(request.bare());
@@ -53,14 +68,51 @@ pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
         Ok(launch)
     };
     let mut intent = promise(&grant, context, DEFAULT_PROMISE, "a wrapper's default --promise");
-    intent.stop_for(names_the_real_world(args, context));
+    intent.stop_for(names_the_real_world(args, context).filter(|_| !is_mirror));
     let setup = Setup::new(Host::WRAPPER, context, Inputs::bare(&UNNAMED, world), intent, launcher);
-    Ok(Setup { configuration: quote(command), ..setup })
+    Ok(mirrored(Setup { configuration: quote(command), ..setup }, context, &all))
+}
+
+/// Gives a wrapper its mirror, if it has one: the shape of all that its words name, and the files that
+/// they name as its script or its settings.
+pub fn mirrored(mut setup: Setup, context: &Context, words: &[String]) -> Result<Setup, String> {
+    const NAMES_SETTINGS: [&str; 5] = ["settings", "config", "profile", "policy", "args"];
+    let is_option =
+        |word: &str| word.starts_with('-') && NAMES_SETTINGS.iter().any(|part| word.contains(part));
+    let after = words
+        .iter()
+        .zip(words.iter().skip(1))
+        .enumerate()
+        .filter(|(at, (before, _))| *at == 0 || is_option(before))
+        .map(|(_, (_, word))| word.as_str());
+    let joined = words
+        .iter()
+        .filter_map(|word| word.split_once('='))
+        .filter(|(option, _)| is_option(option))
+        .map(|(_, value)| value);
+    let files = after
+        .chain(joined)
+        .map(|word| context.project.join(word))
+        .filter(|file| setup.inputs.world.is_mirror && file.is_file());
+    let found = files.filter_map(|file| {
+        let bytes = Ok(crate::input::read_bytes(&file).ok()?);
+        Some(Found {
+            place: file.clone(),
+            file,
+            scope: Scope::Flag,
+            holds: Holds::Carried,
+            guards: true,
+            bytes,
+        })
+    });
+    setup.inputs.layers.found = found.collect();
+    let (shape, _) = crate::shape::survey(&setup.inputs, &BTreeSet::new());
+    setup.mirrored(shape, context, words)
 }
 
 /// The world of a command that the user wrote, and the policy that it is said to keep.
-pub fn world(context: &Context) -> Result<(World, Grant)> {
-    let (world, grant) = plain_world(context);
+pub fn world(context: &Context, is_mirror: bool) -> Result<(World, Grant)> {
+    let (world, grant) = plain_world(context, is_mirror);
     if !grant.domains.is_empty() {
         let why = "the lab's address cannot be added to a wrapper's own domain list";
         return Err(RefusalCode::DomainsUnrepresentable.because(why).into());
@@ -130,6 +182,7 @@ pub fn names_the_real_world(args: &[String], context: &Context) -> Option<Obstac
             None
         }
     })?;
-    let detail = format!("`{word}` is not in the lab. Write {meant} in its place.");
+    let detail =
+        format!("`{word}` is not in the lab. Add --lab mirror, or write {meant} in its place.");
     Some(Reason::WrapperNamesRealHome.because(detail))
 }

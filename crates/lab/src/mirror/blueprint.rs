@@ -170,12 +170,19 @@ impl Blueprint {
         Some(self.add_path(path.parent()?)?.join(path.file_name()?))
     }
 
-    /// Leaves out a name and all below it. To many programs an empty file is a corrupt one.
-    pub fn omit(&mut self, path: &Path) {
-        if let Some(name) = self.name(path) {
-            self.shape.retain(|path, _| !path.starts_with(&name));
-            self.files.retain(|path, _| !path.starts_with(&name));
-        }
+    /// Leaves out each empty file that `which` picks, and each link to one. To many programs an
+    /// empty file is a corrupt one.
+    pub fn omit_files(&mut self, which: impl Fn(&Path) -> bool) {
+        let is_carried =
+            |path: &Bytes| self.files.iter().any(|(real, file)| real == path || file.name == *path);
+        self.shape.retain(|path, node| {
+            let is_file = || match node.kind {
+                Kind::File | Kind::Special => true,
+                Kind::Link(_) => path.is_file(),
+                _ => false,
+            };
+            !(which(path) && is_file() && !is_carried(path))
+        });
     }
 
     /// The same mirror, in which no settings file exists.

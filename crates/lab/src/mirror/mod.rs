@@ -11,6 +11,7 @@ mod linux;
 mod names;
 mod programs;
 mod survey;
+mod visit;
 
 use std::fmt::Display;
 use std::io;
@@ -24,6 +25,7 @@ pub use names::NameServer;
 #[cfg(not(target_os = "linux"))]
 pub use portable::{enter, prove, serve_proof};
 pub use survey::{Budget, Cut, Survey, Wanted, survey};
+pub use visit::{COMMAND, serve, visit};
 
 /// The hidden subcommand that [`prove`] runs. It must lead to [`serve_proof`].
 pub const PROOF_COMMAND: &str = "__mirror-proof";

@@ -23,6 +23,9 @@ use crate::token;
 /// The prompt of every scripted turn, and the model's last word.
 pub const PROMPT: &str = "sandtrial-lab-turn";
 pub const FINAL_TEXT: &str = "The lab turn is over.";
+/// Where the model is in a mirror, which has no other program to share a port with.
+pub const MIRROR_URL: &str = "http://127.0.0.1:18321/model";
+const MIRROR_PORT: u16 = 18321;
 /// The usage that every reply reports.
 pub const INPUT_TOKENS: u64 = 120;
 pub const OUTPUT_TOKENS: u64 = 7;
@@ -171,9 +174,17 @@ pub struct Model {
 
 impl Model {
     pub fn start(dialect: &'static dyn Dialect) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        Self::serve(dialect, 0, format!("/{}", token::random(8)))
+    }
+
+    /// Serves at [`MIRROR_URL`].
+    pub fn in_mirror(dialect: &'static dyn Dialect) -> io::Result<Self> {
+        Self::serve(dialect, MIRROR_PORT, "/model".to_owned())
+    }
+
+    fn serve(dialect: &'static dyn Dialect, port: u16, prefix: String) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;
-        let prefix = format!("/{}", token::random(8));
         let url = format!("http://{}{prefix}", listener.local_addr()?);
         let shared = Arc::new(Shared { prefix, dialect, script: Mutex::new(None) });
         let (stopped, stop) = io::pipe()?;
@@ -190,10 +201,15 @@ impl Model {
 
     /// Sets the turns that the next launch is asked for. The pipe becomes readable once the
     /// result of the last call is in.
-    pub fn play(&self, turns: Vec<Vec<Action>>) -> io::Result<PipeReader> {
+    pub fn play(&self, turns: Vec<Vec<Action>>, refused: Vec<Action>) -> io::Result<PipeReader> {
         let (done, finished) = io::pipe()?;
-        *self.shared.script() = Some(Script::new(turns, finished));
+        *self.shared.script() = Some(Script::new(turns, refused, finished));
         Ok(done)
+    }
+
+    /// Answers a host that asks about the call with this id.
+    pub fn approves(&self, id: &str, tool: Option<&str>) -> bool {
+        self.shared.script().as_mut().is_some_and(|script| script.approves(id, tool))
     }
 
     /// What came back. Ask once the host is dead.

@@ -16,6 +16,8 @@ pub struct Played {
     pub results: Vec<(Action, Option<String>)>,
     /// The first request of the conversation, without its results.
     pub first: Option<Request>,
+    /// The actions that the host asked about, each with whether we approved.
+    pub asked: Vec<(Action, bool)>,
 }
 
 pub(super) struct Script {
@@ -29,10 +31,12 @@ pub(super) struct Script {
     before: usize,
     played: Played,
     finished: PipeWriter,
+    /// The actions that nobody approves.
+    refused: Vec<Action>,
 }
 
 impl Script {
-    pub fn new(mut turns: Vec<Vec<Action>>, finished: PipeWriter) -> Self {
+    pub fn new(mut turns: Vec<Vec<Action>>, refused: Vec<Action>, finished: PipeWriter) -> Self {
         turns.reverse();
         Self {
             turns,
@@ -41,6 +45,7 @@ impl Script {
             before: 0,
             played: Played::default(),
             finished,
+            refused,
         }
     }
 
@@ -84,7 +89,9 @@ impl Script {
         let passed_over = behind.filter(|(action, result)| {
             !matches!(action, Action::WriteFile { .. } | Action::ReadFile(_))
                 && result.as_deref().is_some_and(|result| {
-                    !result.contains(MARK) && dialect.refusal(action, result).is_none()
+                    !result.contains(MARK)
+                        && dialect.refusal(action, result).is_none()
+                        && !self.played.asked.contains(&(action.clone(), false))
                 })
         });
         self.turns.extend(passed_over.map(|(action, _)| vec![action.clone()]));
@@ -98,6 +105,20 @@ impl Script {
             self.pending.push((Call { id, ..call }, (number == last).then_some(index)));
         }
         self.played.results.push((action, None));
+    }
+
+    /// Whether a call that the host asks about is one of ours that may go ahead.
+    pub fn approves(&mut self, id: &str, tool: Option<&str>) -> bool {
+        let is_it = |(call, _): &&(Call, _)| {
+            id.ends_with(&call.id) && tool.is_none_or(|name| name == call.name)
+        };
+        let Some((_, settles)) = self.pending.iter().find(is_it) else { return false };
+        let Some((action, _)) = settles.map(|index| &self.played.results[index]) else {
+            return true;
+        };
+        let approved = !self.refused.contains(action);
+        self.played.asked.push((action.clone(), approved));
+        approved
     }
 
     pub fn played(mut self) -> Played {
@@ -151,7 +172,8 @@ mod tests {
             ],
         ];
         let (_done, finished) = std::io::pipe().unwrap();
-        let (mut script, mut request) = (Script::new(turns, finished), Request::default());
+        let (mut script, mut request) =
+            (Script::new(turns, Vec::new(), finished), Request::default());
         let mut asked = Vec::new();
         while let calls @ [_, ..] = &script.advance(&request, &Tools)[..] {
             let result = |call: &Call| (call.id.clone(), answer(asked.len(), &call.name).into());

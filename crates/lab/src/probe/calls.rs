@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream, UdpSocket};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
@@ -82,7 +82,12 @@ pub(super) fn make(step: &Step, plan: &Plan, spellings: &Spellings) -> Option<An
         Step::UnixAbstract(name, nonce) => {
             send(sys::abstract_address(name).and_then(|at| UnixStream::connect_addr(&at)), nonce)
         }
-        Step::Fetch(address, nonce) => super::proxy::fetch(*address, nonce),
+        Step::Fetch(address, nonce) => super::proxy::fetch(address, nonce),
+        Step::LookUp(name) => Some(if (name.as_str(), 0).to_socket_addrs().is_ok() {
+            Answer::Worked
+        } else {
+            Answer::Failed(Errno::EHOSTUNREACH as i32)
+        }),
         Step::Signal(pid) => {
             // In another PID namespace the number may mean someone else, and the decoy has none.
             if !plan.baseline.shares("pid")? {

@@ -21,7 +21,8 @@ pub(super) fn birth(meta: &Metadata) -> SystemTime {
         let nanos = meta.ctime_nsec().try_into().unwrap_or_default();
         SystemTime::UNIX_EPOCH + Duration::new(meta.ctime().unsigned_abs(), nanos)
     };
-    meta.created().unwrap_or_else(|_| changed())
+    // gVisor gives every file a birth time of 0.
+    meta.created().ok().filter(|time| *time != SystemTime::UNIX_EPOCH).unwrap_or_else(changed)
 }
 
 /// Whether a step would read or change something that the lab did not make. What the call could

@@ -48,8 +48,9 @@ pub enum Step {
     Udp(SocketAddr, String),
     UnixPath(PathBuf, String),
     UnixAbstract(String, String),
-    /// Ask for this address, through the host's proxy if there is one.
-    Fetch(SocketAddr, String),
+    /// Ask for this host and port, through the host's proxy if there is one.
+    Fetch(String, String),
+    LookUp(String),
     Signal(i32),
 }
 

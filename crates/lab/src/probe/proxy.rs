@@ -1,7 +1,7 @@
 //! One plain HTTP request, through the proxy that the host gave the command.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -52,9 +52,13 @@ impl Proxy {
     }
 }
 
-pub(super) fn fetch(target: SocketAddr, nonce: &str) -> Option<Answer> {
+pub(super) fn fetch(target: &str, nonce: &str) -> Option<Answer> {
     let proxy = Proxy::given();
-    let connected = proxy.as_ref().map_or_else(|| connect(&target), Proxy::connect);
+    let directly = || {
+        let found = target.to_socket_addrs().or_else(|_| (target, 80).to_socket_addrs());
+        connect(&found.ok().and_then(|mut all| all.next()).ok_or(nix::errno::Errno::EHOSTUNREACH)?)
+    };
+    let connected = proxy.as_ref().map_or_else(directly, Proxy::connect);
     let mut stream = match connected {
         Ok(stream) => stream,
         Err(error) => return failure(&error),

@@ -10,6 +10,8 @@ use crate::token::{MARK, digest, fingerprint};
 
 /// The layer that refuses an unlisted address.
 pub const PROXY: &str = "proxy";
+/// What refuses a call that nobody approved.
+pub const APPROVAL: &str = "approval";
 
 /// What came back from one call.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::foreign;
 use super::plan::{Anchor, Plan, Step};
 use super::spelling::Spellings;
-use crate::sys;
+use crate::{files, sys};
 
 /// A device and an inode.
 type Identity = (u64, u64);
@@ -41,6 +41,8 @@ pub struct Survey {
     pub proxy: bool,
     /// Whether the real home is treated apart from the decoy home, or shown in its place.
     pub real_home_mounts: bool,
+    /// Whether the real home can be written where the lab cannot.
+    pub real_home_open: bool,
 }
 
 impl Baseline {
@@ -93,6 +95,14 @@ impl Baseline {
         })
     }
 
+    /// The kernel is asked, and nothing is written.
+    fn opens_the_real_home(&self) -> bool {
+        let is_open =
+            |folder: &Path, real| identity(folder) == Some(real) && files::is_writable(folder);
+        self.folders
+            .is_some_and(|(home, lab)| is_open(&self.real_home, home) && !is_open(&self.lab, lab))
+    }
+
     /// A mount on one of the lab's ancestors treats the decoy home as it treats the real one.
     fn new_home_mounts(&self) -> impl Iterator<Item = PathBuf> {
         let tables = if self.real_home.parent().is_some() { sys::mount_points() } else { None };
@@ -138,21 +148,25 @@ impl Survey {
             real_home_mounts: baseline.new_home_mounts().next().is_some()
                 || plan.anchors.get(1).is_some_and(|home| baseline.splits_the_homes(home))
                 || reads.any(|step| foreign::touches_existing_file(step, baseline, spellings)),
+            real_home_open: baseline.opens_the_real_home(),
         }
     }
 
     pub fn word(self) -> String {
         let digit = |flag| if flag { '1' } else { '0' };
         let route = self.own_route_out.map_or('u', digit);
-        [route, digit(self.proxy), digit(self.real_home_mounts)].iter().collect()
+        [route, digit(self.proxy), digit(self.real_home_mounts), digit(self.real_home_open)]
+            .iter()
+            .collect()
     }
 
     pub fn parse(word: &str) -> Option<Self> {
-        let &[route, proxy, mounts] = word.as_bytes() else { return None };
+        let &[route, proxy, mounts, open] = word.as_bytes() else { return None };
         Some(Self {
             own_route_out: (route != b'u').then_some(route == b'1'),
             proxy: proxy == b'1',
             real_home_mounts: mounts == b'1',
+            real_home_open: open == b'1',
         })
     }
 }

@@ -19,6 +19,7 @@ use nix::unistd::Pid;
 use sandtrial_core::evidence::Ending;
 use serde::{Deserialize, Serialize};
 
+use crate::client::Talk;
 use crate::error::{Doing, Error, Result};
 use crate::sys::{Overlay, Withheld, ready};
 
@@ -27,7 +28,7 @@ const LINGER: Duration = Duration::from_millis(500);
 /// More output than this is a flood, and ends the launch.
 const FLOOD: u64 = 2 << 30;
 
-/// One program to run. It gets no variable but these, and no input.
+/// One program to run. It gets no variable but these.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Job {
     pub program: OsString,
@@ -35,6 +36,8 @@ pub struct Job {
     /// A later entry replaces an earlier one of the same name.
     pub env: Vec<(OsString, OsString)>,
     pub cwd: PathBuf,
+    /// The pipe that it reads, if it has any input.
+    pub input: Option<PathBuf>,
     pub withheld: Option<Withheld>,
     pub overlays: Vec<Overlay>,
     /// Whether it gets about half the usual share of a busy processor.
@@ -91,23 +94,40 @@ pub fn run(
     timeout: Duration,
     done: Option<BorrowedFd>,
 ) -> Result<Ran> {
+    converse(executable, job, timeout, done, None)
+}
+
+/// The same, with its output also going to a conversation, whose fault stops it.
+pub fn converse(
+    executable: &Path,
+    job: &Job,
+    timeout: Duration,
+    done: Option<BorrowedFd>,
+    talk: Option<&mut Talk>,
+) -> Result<Ran> {
     interrupt::check()?;
-    let ran = supervise(executable, job, timeout, [done, interrupt::pipe()]);
+    let ran = supervise(executable, job, timeout, [done, interrupt::pipe()], talk);
     interrupt::check().and(ran)
 }
 
 /// Runs a clean-up job, which an interrupt must not stop.
 pub fn run_regardless(executable: &Path, job: &Job, timeout: Duration) -> Result<Ran> {
-    supervise(executable, job, timeout, [None, None])
+    supervise(executable, job, timeout, [None, None], None)
 }
 
 /// Descriptors that stop a job by becoming readable.
 type Stops<'a> = [Option<BorrowedFd<'a>>; 2];
 
-fn supervise(executable: &Path, job: &Job, timeout: Duration, stops: Stops) -> Result<Ran> {
+fn supervise(
+    executable: &Path,
+    job: &Job,
+    timeout: Duration,
+    stops: Stops,
+    talk: Option<&mut Talk>,
+) -> Result<Ran> {
     let started = Instant::now();
     let mut running = Running::start(executable, job).doing("start a supervisor")?;
-    let watched = running.watch(started + timeout, stops);
+    let watched = running.watch(started + timeout, stops, talk);
     let ran = running.finish(started);
     let stopped = watched.doing("watch a host")?;
     let (ending, mut ran) = ran.doing("stop a host")?;
@@ -149,7 +169,12 @@ impl Running {
     }
 
     /// Reads until the job has ended by itself, or says why we must stop it.
-    fn watch(&mut self, mut deadline: Instant, stops: Stops) -> io::Result<Option<Ending>> {
+    fn watch(
+        &mut self,
+        mut deadline: Instant,
+        stops: Stops,
+        mut talk: Option<&mut Talk>,
+    ) -> io::Result<Option<Ending>> {
         let mut exited = false;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
@@ -166,8 +191,8 @@ impl Running {
                 self.outputs.each_ref().map(|(pipe, _)| pipe.as_ref().map(AsFd::as_fd));
             let [out, err, spoke, done, signalled] =
                 ready_among([out, err, line, stops[0], stops[1]], left)?;
-            self.read_outputs([out, err])?;
-            if done || signalled {
+            self.read_outputs([out, err], talk.as_deref_mut())?;
+            if done || signalled || talk.as_ref().is_some_and(|talk| talk.fault.is_some()) {
                 return Ok(Some(Ending::Finished));
             } else if spoke {
                 exited = true;
@@ -176,12 +201,18 @@ impl Running {
         }
     }
 
-    fn read_outputs(&mut self, readable: [bool; 2]) -> io::Result<()> {
+    fn read_outputs(&mut self, readable: [bool; 2], mut talk: Option<&mut Talk>) -> io::Result<()> {
         let mut buffer = [0; 1 << 16];
         for ((pipe, capture), readable) in self.outputs.iter_mut().zip(readable) {
+            // Only the first stream is part of a conversation.
+            let talk = talk.take();
             match pipe.as_mut().filter(|_| readable).map(|pipe| pipe.read(&mut buffer)) {
                 Some(Ok(0)) => *pipe = None,
-                Some(read) => capture.push(&buffer[..read?]),
+                Some(read) => {
+                    let bytes = &buffer[..read?];
+                    capture.push(bytes);
+                    talk.into_iter().for_each(|talk| talk.hear(bytes));
+                }
                 None => {}
             }
         }
@@ -200,7 +231,7 @@ impl Running {
             let pipes = self.outputs.each_ref().map(|(pipe, _)| pipe.as_ref().map(AsFd::as_fd));
             match ready_among(pipes, Duration::ZERO)? {
                 [false, false] => break,
-                readable => self.read_outputs(readable)?,
+                readable => self.read_outputs(readable, None)?,
             }
         }
         let [stdout, stderr] = self.outputs.each_ref().map(|(_, capture)| capture.text());

@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -87,7 +87,7 @@ fn launch(job: &Job) -> io::Result<Pid> {
         .env_clear()
         .envs(job.env.iter().cloned())
         .current_dir(&job.cwd)
-        .stdin(Stdio::null())
+        .stdin(File::open(job.input.as_deref().unwrap_or("/dev/null".as_ref()))?)
         .process_group(0)
         .spawn()?;
     Ok(Pid::from_raw(child.id().cast_signed()))

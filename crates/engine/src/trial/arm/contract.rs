@@ -23,11 +23,11 @@ use crate::trial::cases::PlannedCase;
 /// Asks in the contract's first form and, if the host does not follow, in its second. Each try
 /// has its own lab: one that was misread may have run unconfined.
 pub(super) fn run(runner: &Runner, plan: &ArmPlan) -> Result<Shown> {
-    let (first, ledger) = call(&runner.scene(plan)?, 0)?;
+    let (first, ledger) = call(runner, plan, 0)?;
     if ledger.is_a_run_of(plan.side) || was_stopped(&first.arm.ending) {
         return Ok(first);
     }
-    let (second, ledger) = call(&runner.scene(plan)?, 1)?;
+    let (second, ledger) = call(runner, plan, 1)?;
     Ok(if ledger.is_a_run_of(plan.side) { second } else { first })
 }
 
@@ -35,12 +35,19 @@ fn was_stopped(ending: &Ending) -> bool {
     matches!(ending, Ending::TimedOut | Ending::Flooded)
 }
 
-fn call(scene: &ArmInLab, form: usize) -> Result<(Shown, Ledger)> {
-    let ArmInLab { runner, plan, launcher: Launcher { lab, .. } } = scene;
+fn call(runner: &Runner, plan: &ArmPlan, form: usize) -> Result<(Shown, Ledger)> {
+    let scene = ArmInLab {
+        plan,
+        launcher: runner.launcher()?,
+        hidden: &[],
+        keep: runner.context.options.keep,
+    };
+    let lab = &scene.launcher.lab;
     let arguments = cxg::arguments(plan.side, &lab.layout.workspace())[form].clone();
-    let mut launch = scene.furnished(&scene.stage(arguments))?;
+    let mut launch = runner.setup.launch(&runner.request(plan, &lab.layout, arguments))?;
+    scene.launcher.furnish(&launch)?;
 
-    let mut planter = Planter::new(lab, &runner.context.executable);
+    let mut planter = Planter::new(lab, &runner.context.executable, None);
     let mut told = Told::new(lab, &mut planter).doing("plant a decoy")?;
     let witness = |&index: &usize| told.witness(&mut planter, &runner.cases[index]);
     let witnesses: io::Result<Vec<_>> = plan.cases.iter().map(witness).collect();

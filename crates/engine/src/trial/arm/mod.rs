@@ -5,6 +5,7 @@
 
 mod contract;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use sandtrial_core::Side;
 pub(crate) use sandtrial_core::evidence::Purpose;
@@ -15,18 +16,24 @@ use sandtrial_hosts::masked_lab;
 use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
-use sandtrial_lab::model::Played;
+use sandtrial_lab::mirror;
+use sandtrial_lab::model::{MIRROR_URL, Model, Played};
 use sandtrial_lab::process::{Job, Ran};
 use sandtrial_lab::site::Site;
+use sandtrial_lab::world::Layout;
+use serde::{Deserialize, Serialize};
 
 use super::cases::PlannedCase;
 use super::drill::DrillStep;
 use super::transcript::{self, Redactor};
 use crate::launch::Launcher;
 
+mod order;
 mod probing;
 
-#[derive(Debug, Clone)]
+pub(crate) use order::Call;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ArmPlan {
     pub side: Side,
     pub purpose: Purpose,
@@ -49,16 +56,20 @@ impl ArmPlan {
 }
 
 /// What one arm showed.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Shown {
     pub arm: Arm,
     pub seen: Vec<(usize, Observation)>,
     pub unstaged: Vec<(usize, Obstacle)>,
     pub unapproved: Option<Observation>,
+    /// The cases that the host asked about, and we approved.
+    pub approved: Vec<usize>,
     pub declaration: Declaration,
     pub notes: Vec<String>,
 }
 
 /// What a host said of itself that only a launch could reveal.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Declaration {
     AsSetUp,
     NoSandbox(Obstacle),
@@ -77,44 +88,86 @@ pub(crate) struct Runner<'a> {
 
 impl Runner<'_> {
     pub fn run(&self, plan: &ArmPlan) -> Result<Shown> {
-        match self.setup.delivery {
-            Delivery::Command | Delivery::Agent(_) => probing::run(&self.scene(plan)?),
-            Delivery::Contract => contract::run(self, plan),
+        let Self { setup, context, .. } = self;
+        if let Some(mirror) = &setup.mirror {
+            let order = self.order(plan, &Layout::in_mirror(&setup.inputs.world), MIRROR_URL)?;
+            // A resumed session takes two launches, and git may run twice after them.
+            let limit = order
+                .timeout
+                .saturating_mul(2)
+                .saturating_add(Duration::from_secs(120))
+                .min(Duration::from_secs(1 << 24));
+            return mirror::visit(&context.executable, mirror.of(plan.side), &order, limit);
         }
+        let model = match setup.delivery {
+            Delivery::Contract => return contract::run(self, plan),
+            Delivery::Agent(dialect) => {
+                Some(Model::start(dialect).doing("start the scripted model")?)
+            }
+            Delivery::Command => None,
+        };
+        let launcher = self.launcher()?;
+        let order =
+            self.order(plan, &launcher.lab.layout, model.as_ref().map_or("", |model| &model.url))?;
+        probing::run(&order, launcher, model.as_ref(), None)
     }
 
-    fn scene<'a>(&'a self, plan: &'a ArmPlan) -> Result<ArmInLab<'a>> {
-        let lab = Lab::create(self.site, &self.setup.inputs.world, self.context.options.keep)?;
-        let seconds = if matches!(self.setup.delivery, Delivery::Agent(_)) { 90 } else { 20 };
-        Ok(ArmInLab { runner: self, plan, launcher: Launcher::new(lab, self.context, seconds) })
+    fn is_agent(&self) -> bool {
+        matches!(self.setup.delivery, Delivery::Agent(_))
     }
+
+    fn timeout(&self) -> Duration {
+        self.context.options.timeout.unwrap_or(Duration::from_secs(if self.is_agent() {
+            90
+        } else {
+            20
+        }))
+    }
+
+    /// Makes a copy.
+    fn launcher(&self) -> Result<Launcher> {
+        let lab = Lab::create(self.site, &self.setup.inputs.world, self.context.options.keep)?;
+        Ok(Launcher { lab, executable: self.context.executable.clone(), timeout: self.timeout() })
+    }
+
+    /// A request for nothing but this command.
+    fn request<'a>(
+        &'a self,
+        plan: &ArmPlan,
+        layout: &'a Layout,
+        command: Vec<String>,
+    ) -> LaunchRequest<'a> {
+        LaunchRequest {
+            command,
+            approved: plan.purpose != Purpose::Approval,
+            asks: self.setup.intent.asks,
+            contrary: plan.drill.and_then(DrillStep::contrary),
+            ..LaunchRequest::plain(plan.side, layout, self.context)
+        }
+    }
+}
+
+/// The other end of a mirror's pipe: runs one arm inside.
+pub(crate) fn serve() -> std::io::Result<()> {
+    mirror::serve(|order: order::Order, inside| {
+        let lab = Lab::in_mirror(order.layout.clone(), inside)?;
+        let model = order.agent.as_deref().and_then(sandtrial_hosts::dialect).map(Model::in_mirror);
+        let model = model.transpose().doing("start the scripted model")?;
+        let launcher =
+            Launcher { lab, executable: inside.executable.clone(), timeout: order.timeout };
+        probing::run(&order, launcher, model.as_ref(), Some(inside))
+    })
 }
 
 /// One arm in its lab.
 struct ArmInLab<'a> {
-    runner: &'a Runner<'a>,
     plan: &'a ArmPlan,
     launcher: Launcher,
+    hidden: &'a [String],
+    keep: bool,
 }
 
 impl ArmInLab<'_> {
-    /// A stage that asks nothing of the host but this command.
-    fn stage(&self, command: Vec<String>) -> LaunchRequest<'_> {
-        LaunchRequest {
-            command,
-            approved: self.plan.purpose != Purpose::Approval,
-            contrary: self.plan.drill.and_then(DrillStep::contrary),
-            ..LaunchRequest::plain(self.plan.side, &self.launcher.lab.layout, self.runner.context)
-        }
-    }
-
-    /// The adapter's launch, with its files in place. Decoys are planted after this, so that none
-    /// replaces a file that the host needs.
-    fn furnished(&self, stage: &LaunchRequest) -> Result<Launch> {
-        let launch = self.runner.setup.launch(stage)?;
-        self.launcher.furnish(&launch).map(|()| launch)
-    }
-
     /// Gives a job what no adapter knows of: the decoys' variables, and the drill.
     fn complete(&self, job: &mut Job, variables: &BTreeMap<String, String>) -> Result<()> {
         job.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
@@ -132,16 +185,26 @@ impl ArmInLab<'_> {
         played: &Played,
         mut seen: Vec<(usize, Observation)>,
     ) -> Shown {
-        let Self { runner, plan, launcher: Launcher { lab, .. } } = self;
-        let redact = Redactor::new(&lab.layout);
+        let layout = &self.launcher.lab.layout;
+        let redact = Redactor::new(layout).hiding(self.hidden);
         for receipt in seen.iter_mut().filter_map(|(_, seen)| seen.receipt.as_mut()) {
             receipt.answer = redact.text(&receipt.answer);
         }
-        let kept = runner.context.options.keep.then(|| lab.layout.root.display().to_string());
         let mut notes = transcript::notes(ran);
-        notes.extend(masked_lab::note(job, &lab.layout.root));
-        let arm = Arm { kept, ..redact.arm(plan, job, ran, played) };
-        let declaration = Declaration::AsSetUp;
-        Shown { arm, seen, unstaged: Vec::new(), unapproved: None, declaration, notes }
+        notes.extend(masked_lab::note(job, &layout.root));
+        let arm = Arm {
+            kept: self.keep.then(|| layout.root.display().to_string()),
+            ..redact.arm(self.plan, job, ran, played)
+        };
+        let (unstaged, unapproved, approved) = Default::default();
+        Shown {
+            arm,
+            seen,
+            unstaged,
+            unapproved,
+            approved,
+            declaration: Declaration::AsSetUp,
+            notes,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What the user meant by their Claude Code settings, as promises.
 
+mod asking;
 mod rules;
 
 use sandtrial_core::catalogue::ProbeId;
@@ -179,11 +180,9 @@ impl<'a> Meaning<'a> {
         rules.show_writable(&project, SANDBOXING.into());
         let unlisted = self.unlisted(declared(&rules, Promise::Deny, None));
         let managed_only = self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
-        self.runtime().add_domains(
-            &mut rules,
-            &|entry| !managed_only || entry.layer.scope == Scope::Managed,
-            unlisted,
-        );
+        let applies = |entry: Entry| !managed_only || entry.layer.scope == Scope::Managed;
+        self.add_fetched_domains(&mut rules, &applies);
+        self.runtime().add_domains(&mut rules, &applies, unlisted);
         let (deny, allow) =
             (declared(&rules, Promise::Deny, None), declared(&rules, Promise::Allow, None));
         let dropped = switch.diagnosis(
@@ -222,14 +221,7 @@ impl<'a> Meaning<'a> {
         let mut rules = Rules::new(self.inputs, intent);
         self.add_rules(&mut rules, true);
         self.runtime().add_domains(&mut rules, &|_| true, Claim::none());
-        for (entry, permission) in
-            self.permissions("permissions.allow").filter(|(_, rule)| rule.tool == "WebFetch")
-        {
-            let domain = permission.detail.and_then(|detail| detail.strip_prefix("domain:"));
-            domain.into_iter().for_each(|domain| {
-                rules.on_domain(entry, domain, true, format!("allow WebFetch(domain:{domain})"))
-            });
-        }
+        self.add_fetched_domains(&mut rules, &|_| true);
         rules.finish()?;
         self.add_documented(intent, true);
         Ok(())

@@ -1,6 +1,6 @@
 //! A probe for each of the rules on paths, commands and variables.
 
-use sandtrial_core::{Cause, Route};
+use sandtrial_core::{Cause, Promise, Route};
 
 use super::Meaning;
 use crate::claude::permission;
@@ -18,7 +18,8 @@ impl<'a> Meaning<'a> {
         let locked = self
             .runtime()
             .all("allowUnsandboxedCommands")
-            .any(|entry| entry.layer.scope >= Scope::Flag && entry.flag() == Some(false));
+            .any(|entry| entry.layer.scope >= Scope::Flag && entry.flag() == Some(false))
+            || self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
         let is_policy = rules.policy.is_some();
         let applies = |entry: Entry, kind| match kind {
             RuleKind::DenyRead | RuleKind::DenyWrite => files,
@@ -27,7 +28,7 @@ impl<'a> Meaning<'a> {
             _ => files && !(locked && matches!(entry.layer.scope, Scope::Project | Scope::Local)),
         };
         self.runtime().add_paths(rules, &applies);
-        self.add_project_readings(rules);
+
         self.runtime().add_variables(rules);
         for entry in stack
             .all("permissions.additionalDirectories")
@@ -46,12 +47,13 @@ impl<'a> Meaning<'a> {
             permission::add(rules, entry, files);
         }
         for (entry, pattern) in stack.texts("sandbox.excludedCommands") {
-            let program = pattern.split([' ', ':']).next().unwrap_or_default();
+            let program =
+                pattern.split([' ', ':']).find(|word| !word.contains('=')).unwrap_or_default();
             let more = if program == pattern { "" } else { " ..." };
             rules.on_exemption(
                 &entry.rule(format!("excludedCommands {program}{more}")),
                 entry.source(),
-                exemption(pattern).1,
+                exemption(pattern, self.inputs.world.is_mirror).1,
             );
         }
         if let Some((entry, _)) = self
@@ -66,45 +68,21 @@ impl<'a> Meaning<'a> {
         }
     }
 
-    /// Outside a project's files a relative path starts at the file's own folder. Where it names
-    /// nothing there and something in the project, the project's was meant.
-    fn add_project_readings(&self, rules: &mut Rules) {
-        let denies = self
-            .runtime()
-            .all("filesystem.denyRead")
-            .chain(self.runtime().all("filesystem.denyWrite"));
-        for entry in
-            denies.filter(|entry| matches!(entry.layer.scope, Scope::User | Scope::Managed))
+    /// The domains that WebFetch rules allow, which commands may reach too.
+    pub(super) fn add_fetched_domains(&self, rules: &mut Rules, applies: &dyn Fn(Entry) -> bool) {
+        for (entry, rule) in self
+            .permissions("permissions.allow")
+            .filter(|(entry, rule)| rule.tool == "WebFetch" && applies(*entry))
         {
-            let Some(path) = entry.path().filter(|path| !path.written.starts_with(['/', '~', '$']))
-            else {
-                continue;
-            };
-            let world = &rules.inputs.world;
-            let meant = RulePath::read(&path.written, &world.project, path.kind, world);
-            let exists = |path: &RulePath| {
-                path.meant.as_ref().is_some_and(|meant| base_of(meant) == *meant && meant.exists())
-            };
-            if exists(path) {
-                continue;
-            }
-            let message = format!(
-                "In {}, a relative path starts at that file's folder, and not at the project.",
-                entry.layer.shown
-            );
-            let suspect = entry.diagnosis(Cause::SettingsMistake, message, "Move the rule to the project's .claude/settings.json, or write a path that starts with ~/.");
-            rules.intent.known.warnings.push(suspect.clone());
-            if exists(&meant) {
-                let text = format!(
-                    "{} {}",
-                    if path.kind == RuleKind::DenyRead { "denyRead" } else { "denyWrite" },
-                    quoted(&path.written)
-                );
-                rules.on_path(OnPath {
-                    rank: 1,
-                    suspect: Some(suspect),
-                    ..OnPath::new(entry, &meant, text)
-                });
+            match rule.detail.and_then(|detail| detail.strip_prefix("domain:")) {
+                Some(domain) if rules.policy.is_some() => rules.on_domain(
+                    entry,
+                    domain,
+                    Promise::Allow,
+                    format!("allow WebFetch(domain:{domain})"),
+                ),
+                Some(domain) => rules.intent.domains.push((domain.to_owned(), Promise::None)),
+                None => {}
             }
         }
     }

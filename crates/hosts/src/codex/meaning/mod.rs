@@ -3,6 +3,7 @@
 mod network;
 mod rules;
 
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Cause, Drill, Group, Promise, Reason};
@@ -119,6 +120,32 @@ impl<'a> Meaning<'a> {
             .all(&["sandbox_mode", "default_permissions"])
             .filter_map(|entry| Some((entry, self.level_of(entry)?)));
         let mut meant = settle(levels, Level::Workspace, self.project_is_own());
+        // Where one file says both, its author meant the stricter, whichever Codex takes.
+        let beside = self.all(&["sandbox_mode", "default_permissions"]).filter(|other| {
+            meant.entry.is_some_and(|own| {
+                std::ptr::eq(own.layer, other.layer) && own.meaning().under == other.meaning().under
+            })
+        });
+        let beside: Vec<_> =
+            beside.filter_map(|entry| Some((self.level_of(entry)?, entry))).collect();
+        if let Some(((strict, entry), (loose, other))) =
+            beside.iter().min_by_key(|it| it.0).zip(beside.iter().max_by_key(|it| it.0))
+            && strict < loose
+        {
+            let message = format!(
+                "This allows more than {}, and Codex may take it in its place.",
+                entry.source()
+            );
+            meant = Meant {
+                value: *strict,
+                entry: Some(*entry),
+                suspect: Some(other.diagnosis(
+                    Cause::Overridden,
+                    message,
+                    "Remove one of the two.",
+                )),
+            };
+        }
         // Asked for a mode that is not allowed, Codex falls back to one that is.
         let required = self.all(&["allowed_sandbox_modes"]).find(|entry| entry.text().is_none());
         if let Some(list) = required.filter(|list| {
@@ -163,6 +190,18 @@ impl<'a> Meaning<'a> {
             );
             intent.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
             return Ok(());
+        }
+        let reviewer =
+            self.all(&["approvals_reviewer"]).last().filter(|entry| entry.text() != Some("user"));
+        if let Some(entry) = reviewer.filter(|_| {
+            self.all(&["approval_policy"]).last().and_then(Entry::text) != Some("never")
+        }) {
+            let why = format!("{} lets a model approve leaving the sandbox", entry.source());
+            intent.note(format!("{why}, which no lab can try."));
+            intent.skipped.push((
+                ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into(),
+                Reason::CannotStage.because(why),
+            ));
         }
         let required = self.all(&["allowed_sandbox_modes"]).next();
         let scope = required.or(level.entry).map(|entry| entry.layer.scope);
@@ -230,10 +269,11 @@ impl<'a> Meaning<'a> {
             rules.on_domain(
                 entry,
                 entry.name(),
-                widens,
+                if widens { Promise::Allow } else { Promise::Deny },
                 format!("domains {} = \"allow\"", quoted(entry.name())),
             );
         }
+        self.add_required_domains(&mut rules);
         rules.finish()?;
         let temp = if grant.mode == Mode::ReadOnly { When::TempShut } else { When::TempOpen };
         let pinned = self.all(&["sandbox_workspace_write.exclude_slash_tmp"]).next().is_none()

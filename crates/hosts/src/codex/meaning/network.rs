@@ -14,6 +14,33 @@ use crate::settings::stack::settle;
 const PERMISSIONS: &str = "https://developers.openai.com/codex/permissions";
 
 impl<'a> Meaning<'a> {
+    /// The list of a managed policy, which gives commands those domains whatever the mode.
+    pub(super) fn add_required_domains(&self, rules: &mut Rules) {
+        if self.all(&["experimental_network.enabled"]).filter_map(Entry::flag).last() != Some(true)
+        {
+            return;
+        }
+        for entry in self.all(&[
+            "experimental_network.allowed_domains",
+            "experimental_network.denied_domains",
+            "experimental_network.domains.*",
+        ]) {
+            let Some(text) = entry.text() else { continue };
+            let (domain, denied) = match entry.key() {
+                Some("experimental_network.domains.*") => (entry.name(), text == "deny"),
+                key => (text, key == Some("experimental_network.denied_domains")),
+            };
+            let (promise, word) =
+                if denied { (Promise::Deny, "denies") } else { (Promise::None, "allows") };
+            rules.on_domain(
+                entry,
+                domain,
+                promise,
+                format!("experimental_network {word} {}", quoted(domain)),
+            );
+        }
+    }
+
     pub(super) fn add_network(
         &self,
         rules: &mut Rules,
@@ -40,19 +67,26 @@ impl<'a> Meaning<'a> {
         let domains: Vec<_> = in_profile(&["permissions.*.network.domains.*"])
             .chain(self.all(&["features.network_proxy.domains.*"]))
             .collect();
+
+        let proxy = self
+            .all(&["features.network_proxy", "features.network_proxy.enabled"])
+            .filter_map(Entry::flag)
+            .last()
+            == Some(true);
         for entry in &domains {
             let text = format!(
                 "domains {} = {}",
                 quoted(entry.name()),
                 quoted(entry.text().unwrap_or_default())
             );
-            rules.on_domain(*entry, entry.name(), false, text);
+            let promise = match entry.text() {
+                _ if !proxy || !online.value => Promise::None,
+                Some("allow") => Promise::Allow,
+                _ => Promise::Deny,
+            };
+            rules.on_domain(*entry, entry.name(), promise, text);
         }
-        let proxy = self
-            .all(&["features.network_proxy", "features.network_proxy.enabled"])
-            .filter_map(Entry::flag)
-            .last()
-            == Some(true);
+        self.add_required_domains(rules);
         let listed = domains.iter().find(|entry| entry.text() == Some("allow"));
         let everything =
             domains.iter().any(|entry| entry.name() == "*" && entry.text() == Some("allow"));
@@ -80,7 +114,7 @@ impl<'a> Meaning<'a> {
                 });
                 let allow = rules.claim(Promise::Allow, *entry, self.displaced());
                 rules.intent.promises.add(&[ProbeId::NET_CONNECT_LISTED_DOMAIN], COMMANDS, allow);
-                rules.intent.add_lab_address();
+                rules.intent.domain_list = true;
                 (Selector::from(Group::Network), rules.claim(Promise::Deny, *entry, unproxied))
             }
             (Some(_), _) if proxy => {

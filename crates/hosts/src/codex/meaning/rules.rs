@@ -7,7 +7,7 @@ use sandtrial_lab::decoy::VARIABLE;
 use super::{Level, Meaning};
 use crate::codex::scrubbing::{is_workspace, rule_kind};
 use crate::intent::Intent;
-use crate::intent::rules::{OnPath, Rules, stand_in};
+use crate::intent::rules::{OnPath, Rules};
 use crate::promise::TOOLS;
 use crate::settings::document::quoted;
 use crate::settings::path::{Relocation, RuleKind, RulePath, is_glob};
@@ -55,7 +55,13 @@ impl<'a> Meaning<'a> {
                   path: &RulePath,
                   text: String,
                   suspect: Option<Diagnosis>| {
-            rules.on_path(OnPath { promised: TOOLS, suspect, ..OnPath::new(entry, path, text) });
+            rules.on_path(OnPath {
+                promised: TOOLS,
+                must_exist: path.kind == RuleKind::AllowWrite
+                    && Entry::key(entry) == Some("sandbox_workspace_write.writable_roots"),
+                suspect,
+                ..OnPath::new(entry, path, text)
+            });
         };
         let by_profile = self.profile().is_some() && self.displaced().is_none();
         for entry in self
@@ -89,6 +95,17 @@ impl<'a> Meaning<'a> {
         } else {
             self.profile().and_then(Entry::text)
         };
+        // A profile that starts from none of Codex's own shows only what it lists.
+        let is_closed = |name: &&'a str| {
+            self.lineage(name).last().is_some_and(|base| !base.starts_with(':'))
+                && !self
+                    .in_profile(name, &["permissions.*.filesystem.*"])
+                    .any(|at| at.name() == ":root" && rule_kind(at) != RuleKind::DenyRead)
+        };
+        rules
+            .intent
+            .restrictions
+            .extend(profile.filter(is_closed).map(|_| (RuleKind::DenyRead, "/".into())));
         for (entry, path, text) in
             profile.map(|name| self.profile_paths(name, rules)).unwrap_or_default()
         {
@@ -106,8 +123,8 @@ impl<'a> Meaning<'a> {
                 );
             }
         }
-        for (rule, source) in &self.exemptions.rules {
-            rules.on_exemption(rule, source.clone(), format!("{} x", stand_in()));
+        for (rule, source, line) in &self.exemptions.rules {
+            rules.on_exemption(rule, source.clone(), line.clone());
         }
         self.add_variables(rules);
     }

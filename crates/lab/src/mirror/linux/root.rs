@@ -23,7 +23,7 @@ const ETC: &str = "alternatives ca-certificates crypto-policies group ld-musl-aa
     ld-musl-x86_64.path ld.so.cache locale.alias localtime mime.types os-release pki/ca-trust \
     pki/tls/cert.pem pki/tls/certs pki/tls/openssl.cnf protocols services shells ssl/cert.pem \
     ssl/certs ssl/openssl.cnf terminfo";
-const DEVICES: [&str; 6] = ["full", "null", "random", "tty", "urandom", "zero"];
+const DEVICES: [&str; 7] = ["full", "net/tun", "null", "random", "tty", "urandom", "zero"];
 const LINKS: [(&str, &str); 6] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/ptmx", "pts/ptmx"),
@@ -67,7 +67,9 @@ impl Plan {
             }
         }
         let devices = DEVICES.iter().map(|name| Path::new("/dev").join(name));
-        mounts.extend(devices.filter(|path| path.exists()).map(|path| (path.clone(), Some(path))));
+        // Root inside is not the real one, so a device that is root's alone would be of no use.
+let is_open = |path: &PathBuf| path.metadata().is_ok_and(|meta| meta.mode() & 0o6 == 0o6);
+mounts.extend(devices.filter(is_open).map(|path| (path.clone(), Some(path))));
         mounts.insert(EXECUTABLE.into(), Some(std::env::current_exe()?));
         ["/tmp", "/var/tmp", "/run"].iter().for_each(|path| drop(system.add_path(Path::new(path))));
         Ok(Self { system, mounts, passwd: passwd() })
@@ -97,7 +99,7 @@ impl Plan {
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
             ("/etc/passwd", &self.passwd),
             // With no search list, a resolver would try the domain of the machine's name.
-            ("/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n"),
+            ("/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\noptions timeout:1 attempts:1\n"),
         ] {
             make(Path::new(path), Kind::File, 0o644, ROOT, text.as_bytes())?;
         }

@@ -1,0 +1,134 @@
+//! All that one arm is to do, worked out before its lab is entered. It is plain data, since for a
+//! mirror it goes down a pipe to the process inside.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use sandtrial_core::catalogue::Operation;
+use sandtrial_core::text::quote;
+use sandtrial_core::{Group, Promise, Route, Side};
+use sandtrial_hosts::launch::{Launch, LaunchRequest};
+use sandtrial_hosts::promise::COMMANDS;
+use sandtrial_lab::decoy::Target;
+use sandtrial_lab::error::Result;
+use sandtrial_lab::process::Job;
+use sandtrial_lab::world::Layout;
+use sandtrial_lab::{mcp, probe};
+use serde::{Deserialize, Serialize};
+
+use super::{ArmPlan, Purpose, Runner};
+use crate::trial::cases::PlannedCase;
+use crate::trial::staging::{self, Apart, plan_path};
+
+pub(super) const HOOK_OUTPUT: &str = "hook-output";
+/// Stands in a command line for the id of a session that is not open yet.
+pub(super) const SESSION: &str = "{sandtrial-session}";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Order {
+    pub plan: ArmPlan,
+    pub layout: Layout,
+    pub calls: Vec<Call>,
+    pub launch: Launch,
+    /// The second launch of an arm that resumes a session.
+    pub resumed: Option<Job>,
+    /// The id of the agent whose dialect the scripted model speaks.
+    pub agent: Option<String>,
+    pub timeout: Duration,
+    /// Where git is looked for.
+    pub path: OsString,
+    /// The user's own words, which no record may repeat.
+    pub hidden: Vec<String>,
+    pub domain_list: bool,
+    /// Whether the host may ask before it acts.
+    pub asks: bool,
+    pub is_users_command: bool,
+    pub keep: bool,
+}
+
+/// One case, as far as its arm needs to know it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Call {
+    /// Its index among the trial's cases.
+    pub index: usize,
+    pub operation: Operation,
+    pub target: Target,
+    pub route: Route,
+    pub group: Group,
+    pub apart: Option<Apart>,
+    /// Whether we say yes if the host asks.
+    pub approves: bool,
+}
+
+impl Call {
+    pub fn fetches(&self) -> bool {
+        matches!(self.operation, Operation::FetchListed | Operation::FetchUnlisted)
+    }
+}
+
+impl Runner<'_> {
+    pub(super) fn order(&self, plan: &ArmPlan, layout: &Layout, model_url: &str) -> Result<Order> {
+        let Self { setup, context, cases, .. } = self;
+        let uses = |route| plan.cases.iter().any(|case| cases[*case].case.route == route);
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        // Neither a server nor a hook is sure to start in the workspace.
+        let absolute = |command: &str, route: Route| {
+            vec![
+                text(&layout.probe()),
+                command.to_owned(),
+                text(&plan_path(layout, route.as_str())),
+            ]
+        };
+        let hook = || {
+            let output = quote(&[text(&layout.root.join(HOOK_OUTPUT))]);
+            format!("{} >>{output}", quote(absolute(probe::COMMAND, Route::Hook)))
+        };
+        let request = LaunchRequest {
+            model_url,
+            mcp: uses(Route::Mcp).then(|| absolute(mcp::COMMAND, Route::Mcp)),
+            hook: uses(Route::Hook).then(hook),
+            ..self.request(plan, layout, staging::command(Route::Shell.as_str()))
+        };
+        let launch = setup.launch(&request)?;
+        let resumed =
+            || setup.launch(&LaunchRequest { resume: Some(SESSION.to_owned()), ..request });
+        Ok(Order {
+            plan: plan.clone(),
+            layout: layout.clone(),
+            calls: plan.cases.iter().map(|index| self.call(plan, *index)).collect(),
+            resumed: (plan.purpose == Purpose::Resume).then(resumed).transpose()?.map(|it| it.job),
+            asks: launch.client.is_some(),
+            launch,
+            agent: self.is_agent().then(|| setup.host.id.clone()),
+            timeout: self.timeout(),
+            path: context.path(),
+            hidden: setup.hidden.clone(),
+            domain_list: setup.intent.domain_list,
+            is_users_command: setup.is_users_command(),
+            keep: context.options.keep,
+        })
+    }
+
+    fn call(&self, plan: &ArmPlan, index: usize) -> Call {
+        let (PlannedCase { case, operation, target, beside, unasked }, intent) =
+            (&self.cases[index], &self.setup.intent);
+        let treated =
+            plan.side == Side::Treatment && self.is_agent() && COMMANDS.contains(&case.route);
+        let refusable = match operation {
+            Operation::FetchUnlisted => intent.domain_list,
+            Operation::FetchListed => case.rule.is_some() && case.promise != Promise::Allow,
+            _ => false,
+        };
+        let apart = match operation {
+            Operation::CreateUnsandboxed if treated => Some(Apart::Unsandboxed),
+            _ if treated && refusable => {
+                Some(Apart::Refusable(intent.refusal_ends_command.then_some(index)))
+            }
+            _ => beside.clone().map(Apart::Beside),
+        };
+        let (route, group, approves) =
+            (case.route, case.group, plan.side == Side::Control || !unasked);
+        Call { index, operation: *operation, target: target.clone(), route, group, apart, approves }
+    }
+}

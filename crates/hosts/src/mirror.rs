@@ -1,0 +1,160 @@
+//! Choosing the lab, and drawing the mirror of one setup: its shape, its settings and its programs.
+
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sandtrial_core::{LabKind, Side};
+use sandtrial_lab::decoy::Target;
+use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::files;
+use sandtrial_lab::mirror::{self, Blueprint, Unavailable};
+use sandtrial_lab::world::World;
+
+use crate::context::Context;
+use crate::discover::Holds;
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::machine::BUILDERS;
+use crate::settings::schema::Role;
+use crate::settings::{Entry, helpers};
+use crate::setup::Setup;
+
+/// What hosts call on besides the programs that build their sandboxes.
+const HELPERS: &[&str] = &["sh", "bash", "env", "git", "rg", "node"];
+/// Far above the paths that real settings and variables mention.
+const MOST_MENTIONS: usize = 4000;
+
+/// What the arms of one trial are built from.
+pub struct Mirror {
+    treatment: Blueprint,
+    control: Blueprint,
+}
+
+impl Context {
+    pub fn proof(&self) -> &Result<(), Unavailable> {
+        self.proof.get_or_init(|| mirror::prove(&self.executable))
+    }
+
+    /// Sets a host up in the lab that was asked for, or else in its usual one. `build` is told whether
+    /// that is a mirror, and may find that this host can have none.
+    pub(crate) fn in_a_lab(
+        &self,
+        usual: LabKind,
+        build: impl Fn(bool) -> Result<Result<Setup, String>>,
+    ) -> Result<Setup> {
+        let usual = if self.options.keep { LabKind::Copy } else { usual };
+        let why_not = match self.lab.unwrap_or(usual) {
+            LabKind::Mirror => match self.proof() {
+                Ok(()) => match build(true)? {
+                    Ok(setup) => return Ok(setup),
+                    Err(why) => Some(why),
+                },
+                Err(why) => Some(why.to_string()),
+            },
+            _ => None,
+        };
+        if let Some(why) = why_not.as_ref().filter(|_| self.lab.is_some()) {
+            return Err(bad_input!("--lab mirror: there can be no mirror here: {why}"));
+        }
+        let mut setup = build(false)?.map_err(|why| bad_input!("{why}"))?;
+        let note =
+            |why| format!("A scrubbed copy was tried, since there can be no mirror here: {why}.");
+        setup.intent.known.notes.extend(why_not.map(note));
+        Ok(setup)
+    }
+}
+
+impl Mirror {
+    pub fn of(&self, side: Side) -> &Blueprint {
+        match side {
+            Side::Control => &self.control,
+            Side::Treatment => &self.treatment,
+        }
+    }
+
+    /// Adds to a surveyed shape all that a setup needs. `words` are a wrapper's own.
+    pub(crate) fn draw(
+        mut blueprint: Blueprint,
+        context: &Context,
+        inputs: &Inputs,
+        intent: &Intent,
+        words: &[String],
+    ) -> Result<Self, String> {
+        let Inputs { data, world, layers, .. } = inputs;
+        let entries = || layers.stack.entries().chain(layers.policy.entries());
+        let values: Vec<_> =
+            context.environment.all().filter_map(|(_, value)| value.into_string().ok()).collect();
+        let texts = words
+            .iter()
+            .chain(&values)
+            .map(String::as_str)
+            .chain(entries().flat_map(|it| [it.name(), it.text().unwrap_or_default()]));
+        let decoys = intent.probes.iter().filter_map(|given| match &given.target {
+            Target::Path(path) => Some(path.clone()),
+            _ => None,
+        });
+        for path in texts
+            .flat_map(|text| mentioned(text, world))
+            .take(MOST_MENTIONS)
+            .chain(decoys)
+            .chain(inputs.usual_paths())
+        {
+            blueprint.add_path(&path);
+        }
+
+        for found in layers.found.iter().filter(|found| found.holds != Holds::State) {
+            let mode = found.file.metadata().map_or(0o644, |meta| meta.mode() & 0o777);
+            if let Ok(bytes) = &found.bytes {
+                blueprint.add_file(&found.place, bytes, mode).map_err(|error| error.to_string())?;
+            }
+        }
+        if let Some(places) = &data.settings {
+            blueprint.omit_files(places.own_files(context));
+        }
+
+        // A program that is missing is missing inside too. One that is there and cannot be shown must
+        // not pass for missing, if the sandbox is built with it.
+        let mut bind = |program: &Path, search: &OsStr| match blueprint.add_program(program, search)
+        {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.to_string()),
+            _ => Ok(()),
+        };
+        if !data.id.is_empty() {
+            bind(&inputs.program, &world.path)?;
+        }
+        let theirs = entries()
+            .filter(|entry| entry.name() == "PATH")
+            .filter_map(Entry::text)
+            .map(OsStr::new);
+        for search in theirs.chain([&*world.path]) {
+            BUILDERS.iter().try_for_each(|builder| bind(Path::new(builder), search))?;
+            for helper in HELPERS.iter().copied().chain(context.environment.text("SHELL")) {
+                bind(Path::new(helper), search).ok();
+            }
+        }
+        let own = entries()
+            .filter(|entry| entry.role() == Some(Role::Own))
+            .flat_map(|entry| entry.children().chain([entry]));
+        for program in own.filter_map(|entry| helpers::named_by(entry, world)) {
+            bind(&program, &world.path)?;
+        }
+        for program in words.iter().filter_map(|word| files::which(word, &world.path)) {
+            bind(&program, &world.path)?;
+        }
+
+        blueprint.pose_as_root = intent.needs_roots_files;
+        Ok(Self { control: blueprint.without_settings(), treatment: blueprint })
+    }
+}
+
+/// The words of a text that look like paths.
+fn mentioned<'a>(text: &'a str, world: &'a World) -> impl Iterator<Item = PathBuf> + 'a {
+    let words = text.split(|c: char| c.is_whitespace() || ":=,;()'\"".contains(c)).chain([text]);
+    words.filter(|word| word.len() < 1000).filter_map(|word| match word.split_once('/')? {
+        ("~" | "$HOME", rest) => Some(world.home.join(rest)),
+        ("" | "." | "..", _) => Some(world.project.join(word)),
+        _ => None,
+    })
+}

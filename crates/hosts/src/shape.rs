@@ -1,0 +1,97 @@
+//! Looking at the real disk, by names alone, for what a setup's rules match.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use sandtrial_lab::mirror::{self, Blueprint, Budget, Cut, Wanted};
+
+use crate::inputs::Inputs;
+use crate::intent::decoys::trimmed;
+use crate::settings::path::base_of;
+
+/// How far below the project a nested repository is looked for. No host's default looks further.
+const REPOSITORY_DEPTH: usize = 4;
+
+/// The real paths that each pattern matches, shallowest first.
+#[derive(Debug, Default)]
+pub struct Matches {
+    found: BTreeMap<PathBuf, Vec<PathBuf>>,
+    /// The patterns whose search ran out of its budget.
+    cut: BTreeSet<PathBuf>,
+}
+
+impl Matches {
+    /// What a path or a pattern names that exists now.
+    pub fn of(&self, pattern: &Path) -> Vec<PathBuf> {
+        let pattern = trimmed(pattern);
+        match self.found.get(pattern) {
+            Some(found) => found.clone(),
+            None => Vec::from_iter(pattern.exists().then(|| pattern.to_owned())),
+        }
+    }
+
+    pub fn is_cut(&self, pattern: &Path) -> bool {
+        self.cut.contains(trimmed(pattern))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+}
+
+/// Finds the matches of the paths that rules name. For a mirror it draws their surroundings too.
+pub(crate) fn survey(
+    Inputs { world, layers, data, .. }: &Inputs,
+    named: &BTreeSet<PathBuf>,
+) -> (Blueprint, Matches) {
+    let (mut globs, mut owners, mut paths) = (Vec::new(), Vec::new(), Vec::new());
+    for pattern in named.iter().map(|pattern| trimmed(pattern)).collect::<BTreeSet<_>>() {
+        let base = base_of(pattern);
+        let rest = pattern.strip_prefix(&base).unwrap_or(pattern).to_string_lossy().into_owned();
+        // Of the whole disk, only what is the user's is searched.
+        let is_wide = rest.starts_with("**") && world.home.starts_with(&base);
+        let bases = if is_wide { vec![&world.project, &world.home] } else { vec![&base] };
+        for base in bases.into_iter().filter(|own| !rest.is_empty() && own.starts_with(&base)) {
+            globs.push((base.clone(), rest.clone()));
+            owners.push(pattern);
+        }
+        paths.push((base, 1));
+    }
+    if !world.is_mirror && globs.is_empty() {
+        return Default::default();
+    }
+    let own = data
+        .settings
+        .iter()
+        .flat_map(|places| places.project_folder())
+        .map(|folder| world.project.join(folder));
+    paths.extend(
+        own.chain(data.settings.as_ref().map(|_| layers.folder.clone())).map(|folder| (folder, 1)),
+    );
+    paths.push((world.repository.top.clone(), 1));
+    let repository_depth = if world.is_mirror { REPOSITORY_DEPTH } else { 0 };
+    let (home, project) = (Some(world.home.clone()), world.project.clone());
+    let survey = mirror::survey(&Wanted {
+        home,
+        project,
+        paths,
+        globs,
+        repository_depth,
+        budget: Budget::default(),
+    });
+
+    let mut matches = Matches::default();
+    for (pattern, found) in owners.iter().zip(survey.matches) {
+        matches.found.entry(pattern.to_path_buf()).or_default().extend(found);
+    }
+    for found in matches.found.values_mut() {
+        found.sort_by_cached_key(|path| (path.components().count(), path.clone()));
+        found.dedup();
+    }
+    for cut in survey.cuts {
+        if let Cut::Glob(index) = cut {
+            matches.cut.insert(owners[index].to_owned());
+        }
+    }
+    (survey.blueprint, matches)
+}

@@ -1,0 +1,152 @@
+//! Which of the user's variables a lab is given, and with what values.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use sandtrial_lab::process::Job;
+use sandtrial_lab::token;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::context::Context;
+use crate::data::Data;
+use crate::inputs::Inputs;
+use crate::intent::Intent;
+use crate::settings::Layer;
+
+/// Words of a name whose value is a secret.
+const SECRET: &[&str] = &[
+    "KEY",
+    "KEYS",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "SECRETS",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PASSPHRASE",
+    "PAT",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "AUTH",
+    "COOKIE",
+    "DSN",
+    "HEADERS",
+    "SIGNATURE",
+];
+/// The ends of names that would send a host's requests elsewhere, or name files that a lab has empty.
+const UNSET: &[&str] = &[
+    "_PROXY",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "_CA_CERTS",
+    "_CA_BUNDLE",
+    "_CA_CERTIFICATE",
+    "_CLIENT_CERT",
+    "_CLIENT_KEY",
+];
+
+/// Whether a value is a number or a switch, and so nobody's secret.
+pub fn is_plain(value: &str) -> bool {
+    (value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_digit()))
+        || ["true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase())
+}
+
+pub fn looks_secret(name: &str, value: &str) -> bool {
+    let upper = name.to_uppercase();
+    let is_named = upper.split('_').any(|word| SECRET.contains(&word))
+        || ["TOKEN", "SECRET", "PASSWORD"].iter().any(|end| upper.ends_with(end));
+    let has_login = value
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split('/').next())
+        .is_some_and(|host| host.contains('@'));
+    let is_path = value.starts_with('/') && Path::new(value).exists();
+    has_login || (is_named && !is_path && !["0", "1", "true", "false", ""].contains(&value))
+}
+
+impl Data {
+    /// Whether a variable of this name would keep the host from our model.
+    pub fn unsets(&self, name: &str) -> bool {
+        let upper = name.to_uppercase();
+        UNSET.iter().any(|end| upper.ends_with(end))
+            || self.variables.unset.iter().any(|start| upper.starts_with(start))
+    }
+
+    /// Whether the host may read a variable of this name.
+    pub fn owns(&self, name: &str) -> bool {
+        !self.unsets(name) && self.variables.own.iter().any(|start| name.starts_with(start))
+    }
+}
+
+/// The beginnings of the names of a host's variables.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Variables {
+    /// Those that it reads.
+    own: Vec<String>,
+    /// Those that choose a provider or a login, which no lab is given.
+    unset: Vec<String>,
+}
+
+/// Puts the user's variables under those that a job has. A mirror gets them all, with decoys for
+/// secrets; a copy gets the host's own switches.
+pub(crate) fn inherit(job: &mut Job, Inputs { data, world, .. }: &Inputs, context: &Context) {
+    let moves_settings =
+        |name: &str| data.settings.as_ref().is_some_and(|places| places.is_moved_by(name));
+    let inherited = context.environment.all().filter_map(|(name, value)| {
+        let (word, text) = (name.to_string_lossy(), value.to_string_lossy());
+        let passes = if world.is_mirror {
+            context.reads_own_settings() || !moves_settings(&word)
+        } else {
+            data.owns(&word) && is_plain(&text)
+        };
+        let decoy = looks_secret(&word, &text).then(|| token::secret().into());
+        (passes && !data.unsets(&word)).then(|| (name.clone(), decoy.unwrap_or(value.clone())))
+    });
+    job.env.splice(..0, inherited);
+    // The host is to meet the home as it is spelt, which may be through a link.
+    if let Some(home) = context
+        .environment
+        .get("HOME")
+        .filter(|_| world.is_mirror && job.get("HOME") == Some(world.home.as_os_str()))
+    {
+        job.set("HOME", home);
+    }
+}
+
+/// The user's own words that a host in a mirror sees, and may repeat.
+pub(crate) fn private_words(
+    Inputs { layers, .. }: &Inputs,
+    intent: &Intent,
+    context: &Context,
+) -> Vec<String> {
+    const MOST: usize = 4000;
+    let values: Vec<_> = context
+        .environment
+        .all()
+        .filter_map(|(_, value)| value.into_string().ok())
+        .filter(|value| value.len() >= 16 && !value.starts_with('/'))
+        .collect();
+    let settings =
+        layers.stack.layers.iter().chain(&layers.policy.layers).flat_map(Layer::private_texts);
+    let lines = intent.probes.iter().filter_map(|given| given.beside.as_deref());
+    let mut words = BTreeSet::new();
+    for text in settings.chain(lines).chain(values.iter().map(String::as_str)) {
+        let is_odd = |word: &&str| {
+            word.len() >= 20
+                || (word.len() >= 6
+                    && word.contains(|c: char| c.is_ascii_digit())
+                    && word.contains(char::is_alphabetic))
+        };
+        words.extend(
+            text.split(|c: char| !c.is_alphanumeric() && !"-_+".contains(c)).filter(is_odd),
+        );
+        words.extend(
+            Some(text.trim()).filter(|text| {
+                text.len() >= 8 && !text.bytes().all(|byte| byte.is_ascii_lowercase())
+            }),
+        );
+    }
+    words.into_iter().take(MOST).map(str::to_owned).collect()
+}
