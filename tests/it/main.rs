@@ -31,6 +31,8 @@ mod host_files;
 mod html;
 mod library;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod mirror;
 mod named_hosts;
 #[cfg(target_os = "linux")]
 mod pinned;
