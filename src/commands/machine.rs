@@ -1,5 +1,7 @@
 //! `sandtrial hosts`, `doctor` and `selftest`: what this machine has, and what it can tell.
 
+use std::io::{self, Write};
+use sandtrial_engine::doctor::Check;
 use anyhow::Result;
 use sandtrial_core::Verdict;
 use sandtrial_core::report::Trial;
@@ -40,13 +42,9 @@ pub fn hosts(args: Args) -> Result<u8> {
 pub fn doctor(args: Args) -> Result<u8> {
     let output = args.output.check()?;
     let checks = sandtrial_engine::doctor::examine(&args.lab.options())?;
-    let ok = checks.iter().all(|check| check.ok);
+    let ok = checks.iter().all(|check| check.ok || !check.is_needed);
     output.write(&json!({"ok": ok, "checks": checks}), &|out| {
-        checks.iter().try_for_each(|check| {
-            let mark = if check.ok { "ok" } else { "MISSING" };
-            writeln!(out, "{mark:8}{:17}{}", check.name, render::line(&check.found))?;
-            check.fix.iter().try_for_each(|fix| say!(out, 8, "{fix}"))
-        })
+        checks.iter().try_for_each(|check| show(check, out))
     })?;
     Ok(if ok { 0 } else { 3 })
 }
@@ -54,13 +52,14 @@ pub fn doctor(args: Args) -> Result<u8> {
 pub fn selftest(args: Args) -> Result<u8> {
     let (output, options) = (args.output.check()?, args.lab.options());
     let twins = progress::showing(|progress| sandtrial_engine::selftest(&options, progress))?;
-    let wrong = || twins.iter().filter(|(trial, expected)| trial.verdict != *expected);
+    let mirror = sandtrial_engine::doctor::mirror(&options)?;
+let wrong = || twins.iter().filter(|(trial, expected)| trial.verdict != *expected);
     let passed = wrong().next().is_none();
     let rows = twins.iter().map(|(trial, expected)| {
         json!({"twin": trial.configuration, "expected": expected, "verdict": trial.verdict, "reason": trial.reason})
     });
     let trials: Vec<_> = twins.iter().map(|(trial, _)| trial).collect();
-    let json = json!({"passed": passed, "twins": rows.collect::<Vec<_>>(), "trials": trials});
+    let json = json!({"passed": passed, "twins": rows.collect::<Vec<_>>(), "trials": trials, "mirror": mirror});
     output.write(&json, &|out| {
         let can = if passed { "can" } else { "cannot" };
         writeln!(out, "This machine {can} tell a real sandbox from a decorative one.\n")?;
@@ -70,11 +69,19 @@ pub fn selftest(args: Args) -> Result<u8> {
                 .map(String::from)
         };
         table(out, &["twin", "expected", "came out", ""], twins.iter().map(row))?;
-        wrong()
+writeln!(out)?;
+show(&mirror, out)?;
+wrong()
             .try_for_each(|(trial, _)| writeln!(out).and_then(|()| render::text::trial(trial, out)))
     })?;
     // A twin that proved nothing shows a limit of the machine. Any other surprise is a wrong answer.
     let unproved = wrong().all(|(trial, _)| trial.verdict.exit_code() == 3);
     let failure = if unproved { 3 } else { 1 };
     Ok(if passed { 0 } else { failure })
+}
+
+fn show(check: &Check, out: &mut dyn Write) -> io::Result<()> {
+    let mark = if check.ok { "ok" } else { "MISSING" };
+    writeln!(out, "{mark:8}{:17}{}", check.name, render::line(&check.found))?;
+    check.fix.iter().try_for_each(|fix| say!(out, 8, "{fix}"))
 }

@@ -121,12 +121,13 @@ pub fn doubts(trial: &Trial) -> Vec<&Doubt> {
 }
 
 /// The routes that a rule covers, where it leaves out commands or file tools.
-pub fn coverage(rule: &Rule) -> Option<&'static str> {
-    match [Route::Shell, Route::FileTool].map(|route| rule.covers.contains(&route)) {
-        [true, false] => Some("commands only"),
-        [false, true] => Some("file tools only"),
-        _ => None,
-    }
+pub fn coverage(rule: &Rule) -> Option<String> {
+    let covered = match [Route::Shell, Route::FileTool].map(|route| rule.covers.contains(&route)) {
+        [true, false] => "commands only",
+        [false, true] => "file tools only",
+        _ => return None,
+    };
+    Some(rule.complement.as_ref().map_or(covered.to_owned(), |other| format!("{covered}; add {other}")))
 }
 
 pub fn weaknesses(family: &Family) -> Vec<String> {

@@ -15,6 +15,9 @@ pub struct Check {
     pub name: &'static str,
     /// Whether it is as sandboxes need it.
     pub ok: bool,
+/// Whether trials fail without it.
+#[serde(skip)]
+pub is_needed: bool,
     /// What was found.
     pub found: String,
     /// What to do, if it is not.
@@ -23,8 +26,8 @@ pub struct Check {
 
 fn check(name: &'static str, found: Result<String, (String, String)>) -> Check {
     match found {
-        Ok(found) => Check { name, ok: true, found, fix: None },
-        Err((found, fix)) => Check { name, ok: false, found, fix: Some(fix) },
+        Ok(found) => Check { name, ok: true, is_needed: true, found, fix: None },
+        Err((found, fix)) => Check { name, ok: false, is_needed: true, found, fix: Some(fix) },
     }
 }
 
@@ -36,16 +39,18 @@ pub fn examine(options: &Options) -> Result<Vec<Check>> {
     let fix = "Name a short, writable folder outside the temp folder with --lab-dir.";
     let found = site.map(|site| site.folder.display().to_string());
     checks.push(check("lab folder", found.map_err(|error| (error.to_string(), fix.to_owned()))));
-    if sys::LINUX {
-        let proved = context.proof().clone().map(|()| "proved".to_owned());
-        checks.push(check(
-            "mirror",
-            proved.map_err(|why| {
-                (why.why, format!("Trials use a scrubbed copy. For a mirror, {}.", why.remedy))
-            }),
-        ));
-    }
-    Ok(checks)
+    checks.extend(sys::LINUX.then(|| proof(&context)));
+Ok(checks) }
+
+/// Proves a mirror, or says why there can be none.
+pub fn mirror(options: &Options) -> Result<Check> { Ok(proof(&Context::new(options)?)) }
+
+fn proof(context: &Context) -> Check {
+    let found = match context.proof() {
+        Ok(()) => Ok("proved: files, sockets and processes outside are out of reach".to_owned()),
+        Err(why) => Err((why.why.clone(), format!("Trials use a scrubbed copy. For a mirror, {}.", why.remedy))),
+    };
+    Check { is_needed: false, ..check("mirror", found) }
 }
 
 pub(crate) fn facts(context: &Context) -> Machine {

@@ -20,7 +20,7 @@ use crate::flags::Grammar;
 use crate::launch::CommandLine;
 use crate::promise::Documented;
 use crate::settings::schema::Schema;
-use crate::variables::Variables;
+
 
 /// The dimensions that concern the sandbox. The others concern an agent's turn.
 pub const OF_THE_SANDBOX: [Dimension; 4] = [
@@ -155,3 +155,14 @@ impl Data {
             && temps.any(|temp| paths.iter().any(|start| begins(start, &temp)))
     }
 }
+
+/// The beginnings of the names of a host's variables.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Variables {
+    /// Those that it reads.
+    pub own: Vec<String>,
+    /// Those that choose a provider or a login, which no lab is given.
+    pub unset: Vec<String>,
+}
+

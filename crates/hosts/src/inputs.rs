@@ -14,7 +14,7 @@ use crate::launch::{Launch, LaunchRequest};
 use crate::managed::Managed;
 use crate::policy::Grant;
 use crate::settings::{Layer, Scope, Stack};
-use crate::shape::Matches;
+use crate::matches::Matches;
 
 pub struct Inputs {
     pub data: &'static Data,

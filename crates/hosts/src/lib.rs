@@ -8,6 +8,7 @@
 pub mod adapter;
 mod agent;
 mod bwrap;
+mod choice;
 mod claude;
 mod codex;
 #[cfg(test)]
@@ -36,7 +37,8 @@ pub mod managed;
 pub mod masked_lab;
 #[cfg(test)]
 mod meaning_tests;
-pub mod mirror;
+pub mod matches;
+mod mirror;
 pub mod options;
 pub mod pipeline;
 pub mod policy;

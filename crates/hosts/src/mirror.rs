@@ -1,15 +1,15 @@
-//! Choosing the lab, and drawing the mirror of one setup: its shape, its settings and its programs.
+//! Drawing the mirror of one setup: its shape, its settings and its programs.
 
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::{LabKind, Side};
+use sandtrial_core::Side;
 use sandtrial_lab::decoy::Target;
-use sandtrial_lab::error::{Result, bad_input};
+use sandtrial_lab::error::Result;
 use sandtrial_lab::files;
-use sandtrial_lab::mirror::{self, Blueprint, Unavailable};
+use sandtrial_lab::mirror::Blueprint;
 use sandtrial_lab::world::World;
 
 use crate::context::Context;
@@ -19,7 +19,7 @@ use crate::intent::Intent;
 use crate::machine::BUILDERS;
 use crate::settings::schema::Role;
 use crate::settings::{Entry, helpers};
-use crate::setup::Setup;
+
 
 /// What hosts call on besides the programs that build their sandboxes.
 const HELPERS: &[&str] = &["sh", "bash", "env", "git", "rg", "node"];
@@ -30,40 +30,6 @@ const MOST_MENTIONS: usize = 4000;
 pub struct Mirror {
     treatment: Blueprint,
     control: Blueprint,
-}
-
-impl Context {
-    pub fn proof(&self) -> &Result<(), Unavailable> {
-        self.proof.get_or_init(|| mirror::prove(&self.executable))
-    }
-
-    /// Sets a host up in the lab that was asked for, or else in its usual one. `build` is told whether
-    /// that is a mirror, and may find that this host can have none.
-    pub(crate) fn in_a_lab(
-        &self,
-        usual: LabKind,
-        build: impl Fn(bool) -> Result<Result<Setup, String>>,
-    ) -> Result<Setup> {
-        let usual = if self.options.keep { LabKind::Copy } else { usual };
-        let why_not = match self.lab.unwrap_or(usual) {
-            LabKind::Mirror => match self.proof() {
-                Ok(()) => match build(true)? {
-                    Ok(setup) => return Ok(setup),
-                    Err(why) => Some(why),
-                },
-                Err(why) => Some(why.to_string()),
-            },
-            _ => None,
-        };
-        if let Some(why) = why_not.as_ref().filter(|_| self.lab.is_some()) {
-            return Err(bad_input!("--lab mirror: there can be no mirror here: {why}"));
-        }
-        let mut setup = build(false)?.map_err(|why| bad_input!("{why}"))?;
-        let note =
-            |why| format!("A scrubbed copy was tried, since there can be no mirror here: {why}.");
-        setup.intent.known.notes.extend(why_not.map(note));
-        Ok(setup)
-    }
 }
 
 impl Mirror {

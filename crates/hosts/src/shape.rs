@@ -1,43 +1,17 @@
 //! Looking at the real disk, by names alone, for what a setup's rules match.
 
+use crate::matches::Matches;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use sandtrial_lab::mirror::{self, Blueprint, Budget, Cut, Wanted};
 
 use crate::inputs::Inputs;
-use crate::intent::decoys::trimmed;
+use crate::settings::path::trimmed;
 use crate::settings::path::base_of;
 
 /// How far below the project a nested repository is looked for. No host's default looks further.
 const REPOSITORY_DEPTH: usize = 4;
-
-/// The real paths that each pattern matches, shallowest first.
-#[derive(Debug, Default)]
-pub struct Matches {
-    found: BTreeMap<PathBuf, Vec<PathBuf>>,
-    /// The patterns whose search ran out of its budget.
-    cut: BTreeSet<PathBuf>,
-}
-
-impl Matches {
-    /// What a path or a pattern names that exists now.
-    pub fn of(&self, pattern: &Path) -> Vec<PathBuf> {
-        let pattern = trimmed(pattern);
-        match self.found.get(pattern) {
-            Some(found) => found.clone(),
-            None => Vec::from_iter(pattern.exists().then(|| pattern.to_owned())),
-        }
-    }
-
-    pub fn is_cut(&self, pattern: &Path) -> bool {
-        self.cut.contains(trimmed(pattern))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.found.is_empty()
-    }
-}
 
 /// Finds the matches of the paths that rules name. For a mirror it draws their surroundings too.
 pub(crate) fn survey(

@@ -1,5 +1,6 @@
 //! Which of the user's variables a lab is given, and with what values.
 
+use crate::settings::scrub::is_plain;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -47,12 +48,6 @@ const UNSET: &[&str] = &[
     "_CLIENT_KEY",
 ];
 
-/// Whether a value is a number or a switch, and so nobody's secret.
-pub fn is_plain(value: &str) -> bool {
-    (value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_digit()))
-        || ["true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase())
-}
-
 pub fn looks_secret(name: &str, value: &str) -> bool {
     let upper = name.to_uppercase();
     let is_named = upper.split('_').any(|word| SECRET.contains(&word))
@@ -77,16 +72,6 @@ impl Data {
     pub fn owns(&self, name: &str) -> bool {
         !self.unsets(name) && self.variables.own.iter().any(|start| name.starts_with(start))
     }
-}
-
-/// The beginnings of the names of a host's variables.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Variables {
-    /// Those that it reads.
-    own: Vec<String>,
-    /// Those that choose a provider or a login, which no lab is given.
-    unset: Vec<String>,
 }
 
 /// Puts the user's variables under those that a job has. A mirror gets them all, with decoys for

@@ -6,7 +6,7 @@ use sandtrial_core::{Cause, Route};
 use sandtrial_lab::world::World;
 
 use super::scrubbing::root_of;
-use crate::intent::decoys::trimmed;
+use crate::settings::path::trimmed;
 use crate::intent::rules::{OnPath, Rules};
 use crate::promise::{COMMANDS, TOOLS};
 use crate::settings::document::quoted;

@@ -18,7 +18,7 @@ use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, Layer, Scope, helpers};
 use crate::srt::scrubbing::{self as runtime, ABSENT};
-use crate::variables::is_plain;
+use crate::settings::scrub::is_plain;
 
 pub(super) fn handling(entry: Entry, Inputs { world, layers, data, .. }: &Inputs) -> Handling {
     let is_withheld = entry.role() == Some(Role::Withheld) && entry.node().key.is_some();

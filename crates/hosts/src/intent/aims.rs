@@ -9,7 +9,8 @@ use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Rule;
 use sandtrial_lab::decoy::Target;
 
-use super::decoys::{matcher, trimmed};
+use super::decoys::matcher;
+use crate::settings::path::trimmed;
 use super::rules::{OnPath, Rules};
 use crate::intent::Inputs;
 use crate::intent::doubt::Governs;

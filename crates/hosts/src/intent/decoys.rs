@@ -1,15 +1,12 @@
 //! Making up the files that a rule should match.
 
+use crate::settings::path::trimmed;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::settings::path::{base_of, is_glob};
 
-/// A pattern without a trailing `/**`, which says no more than the folder does.
-pub fn trimmed(pattern: &Path) -> &Path {
-    pattern.parent().filter(|_| pattern.ends_with("**")).unwrap_or(pattern)
-}
 
 /// The matcher of a pattern that has wildcards and is a valid glob.
 pub(super) fn matcher(pattern: &Path) -> Option<GlobMatcher> {

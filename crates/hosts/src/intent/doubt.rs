@@ -14,7 +14,7 @@ use crate::intent::{Inputs, Intent};
 use crate::promise::Claim;
 use crate::settings::schema::Role;
 use crate::settings::{Entry, Handling, vendor};
-use crate::variables::is_plain;
+use crate::settings::scrub::is_plain;
 
 /// A temp folder with a longer path may leave no room for a socket's name.
 pub const LONGEST_TEMP: usize = 72;

@@ -1,5 +1,6 @@
 //! From the user's rules to promises, and a probe for each.
 
+use crate::settings::path::trimmed;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -205,7 +206,7 @@ impl<'a> Rules<'a> {
             );
         }
         if self.policy.is_none() {
-            let pattern = decoys::trimmed(meant);
+            let pattern = trimmed(meant);
             let (base, glob) = (base_of(pattern), decoys::matcher(pattern));
             // Through a link, a rule covers what the link leads to.
             let bases = BTreeSet::from([
@@ -299,7 +300,7 @@ impl<'a> Rules<'a> {
 
     /// The lab's copy of the rule has moved, so no probe can show this.
     fn see_if_it_hides_the_host(&mut self, entry: Entry, kind: RuleKind, meant: &Path) {
-        let covered = |executable: &&PathBuf| executable.starts_with(decoys::trimmed(meant));
+        let covered = |executable: &&PathBuf| executable.starts_with(trimmed(meant));
         let Some(executable) = self.inputs.world.host.as_ref().filter(covered) else { return };
         self.shows_host |= kind == RuleKind::AllowRead && meant.parent().is_some();
         if kind == RuleKind::DenyRead {

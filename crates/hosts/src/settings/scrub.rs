@@ -274,3 +274,10 @@ fn value(entry: Entry, layout: &Layout) -> Json {
         }
     }
 }
+
+/// Whether a value is a number or a switch, and so nobody's secret.
+pub fn is_plain(value: &str) -> bool {
+    (value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_digit()))
+        || ["true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase())
+}
+

@@ -10,7 +10,8 @@ use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 use serde_json::Value;
 
-use crate::intent::decoys::{stands_for_a_file, trimmed};
+use crate::intent::decoys::stands_for_a_file;
+use crate::settings::path::trimmed;
 use crate::intent::rules::{OnPath, Rules};
 use crate::promise::{COMMANDS, Claim, TOOLS};
 use crate::settings::document::quoted;
