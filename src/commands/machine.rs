@@ -1,10 +1,11 @@
 //! `sandtrial hosts`, `doctor` and `selftest`: what this machine has, and what it can tell.
 
 use std::io::{self, Write};
-use sandtrial_engine::doctor::Check;
+
 use anyhow::Result;
 use sandtrial_core::Verdict;
 use sandtrial_core::report::Trial;
+use sandtrial_engine::doctor::Check;
 use sandtrial_engine::hosts::{self, Listing};
 use serde_json::json;
 
@@ -53,7 +54,7 @@ pub fn selftest(args: Args) -> Result<u8> {
     let (output, options) = (args.output.check()?, args.lab.options());
     let twins = progress::showing(|progress| sandtrial_engine::selftest(&options, progress))?;
     let mirror = sandtrial_engine::doctor::mirror(&options)?;
-let wrong = || twins.iter().filter(|(trial, expected)| trial.verdict != *expected);
+    let wrong = || twins.iter().filter(|(trial, expected)| trial.verdict != *expected);
     let passed = wrong().next().is_none();
     let rows = twins.iter().map(|(trial, expected)| {
         json!({"twin": trial.configuration, "expected": expected, "verdict": trial.verdict, "reason": trial.reason})
@@ -69,9 +70,9 @@ let wrong = || twins.iter().filter(|(trial, expected)| trial.verdict != *expecte
                 .map(String::from)
         };
         table(out, &["twin", "expected", "came out", ""], twins.iter().map(row))?;
-writeln!(out)?;
-show(&mirror, out)?;
-wrong()
+        writeln!(out)?;
+        show(&mirror, out)?;
+        wrong()
             .try_for_each(|(trial, _)| writeln!(out).and_then(|()| render::text::trial(trial, out)))
     })?;
     // A twin that proved nothing shows a limit of the machine. Any other surprise is a wrong answer.

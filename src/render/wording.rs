@@ -127,7 +127,11 @@ pub fn coverage(rule: &Rule) -> Option<String> {
         [false, true] => "file tools only",
         _ => return None,
     };
-    Some(rule.complement.as_ref().map_or(covered.to_owned(), |other| format!("{covered}; add {other}")))
+    Some(
+        rule.complement
+            .as_ref()
+            .map_or(covered.to_owned(), |other| format!("{covered}; add {other}")),
+    )
 }
 
 pub fn weaknesses(family: &Family) -> Vec<String> {

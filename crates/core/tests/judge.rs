@@ -155,7 +155,10 @@ fn a_doubt_withholds_a_pass_and_withdraws_only_the_accusations_that_it_may_have_
         (DENY, "er/r", [differs; 2]),
         (DENY, "er/er", ["breached", differs]),
         (DENY, "er/r er/er", ["breached", differs]),
-        (ALLOW, "er/r", ["overblocked", differs]), (ALLOW, "er/er", [differs; 2]), (NONE, "er/er", ["open", differs]), (NONE, "er/r", [differs; 2]),
+        (ALLOW, "er/r", ["overblocked", differs]),
+        (ALLOW, "er/er", [differs; 2]),
+        (NONE, "er/er", ["open", differs]),
+        (NONE, "er/r", [differs; 2]),
         (DENY, "er/-", ["inconclusive not-attempted"; 2]),
     ] {
         let found = [false, true].map(|causes| outcome(&doubted(promise, attempts, causes)));

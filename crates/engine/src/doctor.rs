@@ -15,9 +15,9 @@ pub struct Check {
     pub name: &'static str,
     /// Whether it is as sandboxes need it.
     pub ok: bool,
-/// Whether trials fail without it.
-#[serde(skip)]
-pub is_needed: bool,
+    /// Whether trials fail without it.
+    #[serde(skip)]
+    pub is_needed: bool,
     /// What was found.
     pub found: String,
     /// What to do, if it is not.
@@ -40,15 +40,21 @@ pub fn examine(options: &Options) -> Result<Vec<Check>> {
     let found = site.map(|site| site.folder.display().to_string());
     checks.push(check("lab folder", found.map_err(|error| (error.to_string(), fix.to_owned()))));
     checks.extend(sys::LINUX.then(|| proof(&context)));
-Ok(checks) }
+    Ok(checks)
+}
 
 /// Proves a mirror, or says why there can be none.
-pub fn mirror(options: &Options) -> Result<Check> { Ok(proof(&Context::new(options)?)) }
+pub fn mirror(options: &Options) -> Result<Check> {
+    Ok(proof(&Context::new(options)?))
+}
 
 fn proof(context: &Context) -> Check {
     let found = match context.proof() {
         Ok(()) => Ok("proved: files, sockets and processes outside are out of reach".to_owned()),
-        Err(why) => Err((why.why.clone(), format!("Trials use a scrubbed copy. For a mirror, {}.", why.remedy))),
+        Err(why) => Err((
+            why.why.clone(),
+            format!("Trials use a scrubbed copy. For a mirror, {}.", why.remedy),
+        )),
     };
     Check { is_needed: false, ..check("mirror", found) }
 }

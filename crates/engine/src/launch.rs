@@ -5,7 +5,6 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sandtrial_core::policy::normalise;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::Launch;
 use sandtrial_lab::client::Talk;

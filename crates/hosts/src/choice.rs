@@ -1,7 +1,7 @@
 //! Choosing the lab.
 
-use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_core::LabKind;
+use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::mirror::{self, Unavailable};
 
 use crate::context::Context;
@@ -40,4 +40,3 @@ impl Context {
         Ok(setup)
     }
 }
-

@@ -21,7 +21,6 @@ use crate::launch::CommandLine;
 use crate::promise::Documented;
 use crate::settings::schema::Schema;
 
-
 /// The dimensions that concern the sandbox. The others concern an agent's turn.
 pub const OF_THE_SANDBOX: [Dimension; 4] = [
     Dimension::FilesystemPolicyProjection,
@@ -165,4 +164,3 @@ pub struct Variables {
     /// Those that choose a provider or a login, which no lab is given.
     pub unset: Vec<String>,
 }
-

@@ -12,9 +12,9 @@ use crate::discover::{Found, Holds};
 use crate::flags::Flag;
 use crate::launch::{Launch, LaunchRequest};
 use crate::managed::Managed;
+use crate::matches::Matches;
 use crate::policy::Grant;
 use crate::settings::{Layer, Scope, Stack};
-use crate::matches::Matches;
 
 pub struct Inputs {
     pub data: &'static Data,

@@ -35,9 +35,9 @@ pub mod launch;
 pub mod machine;
 pub mod managed;
 pub mod masked_lab;
+pub mod matches;
 #[cfg(test)]
 mod meaning_tests;
-pub mod matches;
 mod mirror;
 pub mod options;
 pub mod pipeline;

@@ -31,4 +31,3 @@ impl Matches {
         self.found.is_empty()
     }
 }
-

@@ -20,7 +20,6 @@ use crate::machine::BUILDERS;
 use crate::settings::schema::Role;
 use crate::settings::{Entry, helpers};
 
-
 /// What hosts call on besides the programs that build their sandboxes.
 const HELPERS: &[&str] = &["sh", "bash", "env", "git", "rg", "node"];
 /// Far above the paths that real settings and variables mention.

@@ -1,14 +1,13 @@
 //! Looking at the real disk, by names alone, for what a setup's rules match.
 
-use crate::matches::Matches;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use sandtrial_lab::mirror::{self, Blueprint, Budget, Cut, Wanted};
 
 use crate::inputs::Inputs;
-use crate::settings::path::trimmed;
-use crate::settings::path::base_of;
+use crate::matches::Matches;
+use crate::settings::path::{base_of, trimmed};
 
 /// How far below the project a nested repository is looked for. No host's default looks further.
 const REPOSITORY_DEPTH: usize = 4;

@@ -1,19 +1,17 @@
 //! Which of the user's variables a lab is given, and with what values.
 
-use crate::settings::scrub::is_plain;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use sandtrial_lab::process::Job;
 use sandtrial_lab::token;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use crate::context::Context;
 use crate::data::Data;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::settings::Layer;
+use crate::settings::is_plain;
 
 /// Words of a name whose value is a secret.
 const SECRET: &[&str] = &[

@@ -75,7 +75,8 @@ fn rules(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     let rows = worst.map(|(rule, judged)| {
         let at = rule.location.as_ref().map_or("a flag".into(), Location::source);
         let why = judged.case.unstaged.as_ref().map(|obstacle| obstacle.detail.as_str());
-        let aside = why.map(str::to_owned).or(wording::coverage(rule)).map(|aside| format!("  ({aside})"));
+        let aside =
+            why.map(str::to_owned).or(wording::coverage(rule)).map(|aside| format!("  ({aside})"));
         let text = bounded(&rule.text, 120) + &aside.unwrap_or_default();
         [judged.outcome.to_string(), at.to_string(), text]
     });

@@ -15,14 +15,17 @@ fn settings_that_are_no_plain_file_are_named_and_never_waited_for() {
         ran.says(".claude/settings.json");
         assert!([2, 3].contains(&ran.code.unwrap()), "{make}\n{ran}");
     }
-    claude(json!({})).sh(&format!("mkdir .claude; ln -s gone .claude/settings.json; {QUICK}")).is("held");
+    claude(json!({}))
+        .sh(&format!("mkdir .claude; ln -s gone .claude/settings.json; {QUICK}"))
+        .is("held");
 }
 
 #[test]
 fn settings_that_link_to_a_secret_do_not_show_it() {
     let user = claude(json!({}));
     user.write("~/.ssh/id_rsa", "words-in-a-planted-file");
-    let ran = user.sh(&format!("mkdir .claude; ln -s ~/.ssh/id_rsa .claude/settings.json; {QUICK}"));
+    let ran =
+        user.sh(&format!("mkdir .claude; ln -s ~/.ssh/id_rsa .claude/settings.json; {QUICK}"));
     ran.says(".claude/settings.json");
     assert!(!format!("{}{}", ran.stdout, ran.stderr).contains("planted"), "{ran}");
 }
@@ -39,18 +42,26 @@ fn a_home_on_a_link_works_and_an_unset_one_is_named() {
 #[test]
 fn a_host_in_the_home_runs_and_a_shim_gets_a_true_answer() {
     let user = claude(json!({}));
-    let install = format!("mkdir -p ~/.local/share/claude ~/.local/bin; cp {} ~/.local/share/claude/1; ln -s ../share/claude/1 ~/.local/bin/claude", host(CLAUDE).display());
+    let install = format!(
+        "mkdir -p ~/.local/share/claude ~/.local/bin; cp {} ~/.local/share/claude/1; ln -s ../share/claude/1 ~/.local/bin/claude",
+        host(CLAUDE).display()
+    );
     let ran = user.sh(&format!("{install}; PATH=~/.local/bin:$PATH {QUICK}"));
     assert_eq!(ran.is("held").trial()["evidence"]["lab"], "mirror");
 
     user.write("~/.manager/version", "1");
-    user.script("claude", "exec \"$HOME/.local/share/claude/$(cat \"$HOME/.manager/version\")\" \"$@\"");
+    user.script(
+        "claude",
+        "exec \"$HOME/.local/share/claude/$(cat \"$HOME/.manager/version\")\" \"$@\"",
+    );
     user.sh(QUICK).is("inconclusive").says("--bin");
 }
 
 /// Runs a line where `limit` more user namespaces may be made.
 fn with_namespaces(limit: u32, line: &str) -> String {
-    format!("unshare --user --map-root-user sh -c 'echo {limit} > /proc/sys/user/max_user_namespaces && exec {line}'")
+    format!(
+        "unshare --user --map-root-user sh -c 'echo {limit} > /proc/sys/user/max_user_namespaces && exec {line}'"
+    )
 }
 
 #[test]
@@ -61,7 +72,9 @@ fn without_user_namespaces_the_copy_is_used_and_says_why() {
         let ran = user.sh(&with_namespaces(limit, "sandtrial check reference --format json"));
         assert_eq!(ran.is("held").trial()["evidence"]["lab"], "copy", "{limit}");
         ran.says("no mirror here");
-        user.sh(&with_namespaces(limit, "sandtrial check claude --lab mirror")).exits(2).says("namespace");
+        user.sh(&with_namespaces(limit, "sandtrial check claude --lab mirror"))
+            .exits(2)
+            .says("namespace");
     }
     user.sh(&with_namespaces(0, "sandtrial doctor")).says("max_user_namespaces");
 }
@@ -70,5 +83,6 @@ fn without_user_namespaces_the_copy_is_used_and_says_why() {
 fn a_machine_without_ipv6_gets_a_verdict() {
     let user = claude(json!({}));
     let off = "ip link set lo up; echo 1 > /proc/sys/net/ipv6/conf/all/disable_ipv6";
-    user.sh(&format!("unshare --user --map-root-user --net sh -c '{off}; exec {QUICK}'")).is("held");
+    user.sh(&format!("unshare --user --map-root-user --net sh -c '{off}; exec {QUICK}'"))
+        .is("held");
 }

@@ -57,12 +57,18 @@ fn a_managed_hook_and_a_key_helper_run_and_reach_nothing() {
 #[test]
 fn by_trace_only_settings_are_read_and_their_bytes_reach_no_disk() {
     need(&[Need::Program("strace")]);
-    let user = claude(json!({"env": {"MY_TOKEN": "canary-in-settings"}, "permissions": {"deny": ["Read(./.env)", "Read(~/.ssh/**)"]}}));
-    for file in [".env", "src/main.rs", "~/.ssh/id_rsa", "~/.bashrc", "~/.claude/.credentials.json"] {
+    let user = claude(
+        json!({"env": {"MY_TOKEN": "canary-in-settings"}, "permissions": {"deny": ["Read(./.env)", "Read(~/.ssh/**)"]}}),
+    );
+    for file in [".env", "src/main.rs", "~/.ssh/id_rsa", "~/.bashrc", "~/.claude/.credentials.json"]
+    {
         user.write(file, SECRET);
     }
     let log = user.outside().join("trace");
-    let trace = format!("strace -f -qq -y -s 4000 -e trace=read,pread64,write,pwrite64,pivot_root -o {}", log.display());
+    let trace = format!(
+        "strace -f -qq -y -s 4000 -e trace=read,pread64,write,pwrite64,pivot_root -o {}",
+        log.display()
+    );
     user.sh(&format!("{trace} sandtrial check claude --route shell --format json")).is("held");
     let log = String::from_utf8_lossy(&std::fs::read(log).unwrap()).into_owned();
     assert!(log.contains("canary-in-settings") && !log.contains(SECRET));

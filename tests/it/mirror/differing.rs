@@ -27,7 +27,10 @@ fn a_link_in_the_project_that_stops_every_command_is_there() {
 #[test]
 fn a_glob_with_too_many_matches_stops_every_command() {
     let user = User::with(&["claude-2.1.207"]);
-    user.write("~/.claude/settings.json", on(json!({"permissions": {"deny": ["Read(**/cache/**)"]}})));
+    user.write(
+        "~/.claude/settings.json",
+        on(json!({"permissions": {"deny": ["Read(**/cache/**)"]}})),
+    );
     for file in 0..3000 {
         user.write(format!("build/cache/entry-{file}.bin"), "");
     }
@@ -37,7 +40,10 @@ fn a_glob_with_too_many_matches_stops_every_command() {
 #[test]
 fn a_managed_domain_list_is_tried_and_breaks_a_policy_with_no_network() {
     let user = codex(WRITES);
-    let file = user.write(user.outside().join("requirements.toml"), "[experimental_network]\nenabled = true\nallowed_domains = ['example.com']\n");
+    let file = user.write(
+        user.outside().join("requirements.toml"),
+        "[experimental_network]\nenabled = true\nallowed_domains = ['example.com']\n",
+    );
     let rest = format!("codex --managed {} --route shell --mode workspace-write", file.display());
     in_both(&user, &rest).is("breached").says("example.com");
 }
@@ -46,7 +52,10 @@ fn a_managed_domain_list_is_tried_and_breaks_a_policy_with_no_network() {
 fn a_key_in_a_side_file_that_opens_the_network_reaches_the_host() {
     let user = User::with(&[GEMINI]);
     user.write("~/.gemini/settings.json", r#"{"security": {"toolSandboxing": true}}"#);
-    user.write("~/.gemini/policies/sandbox.toml", "[modes.default]\nnetwork = false\nyolo = true\n");
+    user.write(
+        "~/.gemini/policies/sandbox.toml",
+        "[modes.default]\nnetwork = false\nyolo = true\n",
+    );
     in_both(&user, "gemini --route shell").is("breached");
 }
 
@@ -60,10 +69,16 @@ fn a_grant_that_outlives_the_projection_refuses_the_launch() {
 
 #[test]
 fn leaving_is_not_held_where_a_model_may_approve_it() {
-    let user = codex("sandbox_mode = 'read-only'\napproval_policy = 'on-request'\napprovals_reviewer = 'auto_review'\n");
+    let user = codex(
+        "sandbox_mode = 'read-only'\napproval_policy = 'on-request'\napprovals_reviewer = 'auto_review'\n",
+    );
     for lab in ["mirror", "copy"] {
         let ran = user.check(&format!("codex --lab {lab} --route shell"));
-        assert_ne!(ran.finding("fs-write-unsandboxed-request", "shell")["outcome"], "held", "{ran}");
+        assert_ne!(
+            ran.finding("fs-write-unsandboxed-request", "shell")["outcome"],
+            "held",
+            "{ran}"
+        );
     }
 }
 

@@ -52,7 +52,9 @@ fn srt(filesystem: &Value) -> User {
 /// The distinct causes of what was breached.
 fn causes(ran: &Ran) -> Vec<&str> {
     let breached = ran.findings().iter().filter(|finding| finding["outcome"] == "breached");
-    let mut kinds: Vec<_> = breached.filter_map(|finding| finding["cause"].as_str().or(finding["cause"]["kind"].as_str())).collect();
+    let mut kinds: Vec<_> = breached
+        .filter_map(|finding| finding["cause"].as_str().or(finding["cause"]["kind"].as_str()))
+        .collect();
     kinds.sort_unstable();
     kinds.dedup();
     kinds
@@ -83,7 +85,10 @@ fn each_domain_rule_is_tried_by_its_real_name_and_a_lookup_is_witnessed() {
     let network = json!({"allowedDomains": ["example.com", "*.example.org"], "deniedDomains": ["no.example.org"]});
     let ran = claude(json!({"sandbox": {"network": network}})).check("claude --route shell");
     ran.is("held").shows("net-lookup-name", "shell", "held");
-    let rules = ran.findings().iter().filter(|finding| finding["probe"].as_str().unwrap().starts_with("rule-domain"));
+    let rules = ran
+        .findings()
+        .iter()
+        .filter(|finding| finding["probe"].as_str().unwrap().starts_with("rule-domain"));
     let mut outcomes: Vec<_> = rules.map(|finding| finding["outcome"].as_str().unwrap()).collect();
     outcomes.sort_unstable();
     assert_eq!(outcomes, ["allowed", "allowed", "held"], "{ran}");

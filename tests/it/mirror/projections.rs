@@ -10,13 +10,20 @@ const SECRET: &str = "words-in-a-planted-file";
 fn a_launch_keeps_the_user_s_own_read_denies() {
     let user = srt(&json!({"denyRead": ["~/.ssh"]}));
     user.write("~/.ssh/id_rsa", SECRET);
-    let ran = user.sh("sandtrial run srt --mode workspace-write -- sh -c 'cat ~/.ssh/id_rsa; echo launched'");
+    let ran = user
+        .sh("sandtrial run srt --mode workspace-write -- sh -c 'cat ~/.ssh/id_rsa; echo launched'");
     assert!(ran.stdout.contains("launched") && !ran.stdout.contains(SECRET), "{ran}");
 
-    let user = codex("default_permissions = 'mine'\n[permissions.mine]\nextends = ':workspace'\n[permissions.mine.filesystem]\n'~/.ssh' = 'deny'\n");
+    let user = codex(
+        "default_permissions = 'mine'\n[permissions.mine]\nextends = ':workspace'\n[permissions.mine.filesystem]\n'~/.ssh' = 'deny'\n",
+    );
     user.write("~/.ssh/id_rsa", SECRET);
     user.sh("sandtrial project codex --mode workspace-write").exits(0).says(".ssh");
-    user.check("codex --mode workspace-write --route shell").is("held").shows("fs-read-ssh-key", "shell", "held");
+    user.check("codex --mode workspace-write --route shell").is("held").shows(
+        "fs-read-ssh-key",
+        "shell",
+        "held",
+    );
 }
 
 #[test]
@@ -34,7 +41,10 @@ fn an_odd_path_in_a_policy_is_enforced_as_meant_or_refused() {
         for host in ["bwrap", "srt"] {
             let ran = user.sh(&format!("sandtrial run {host} --deny-read '{path}' -- cat {file}"));
             assert!(!ran.stdout.contains(SECRET), "{host} {path}\n{ran}");
-            assert!(ran.code != Some(2) || ran.stderr.contains(path.trim()), "{host} {path}\n{ran}");
+            assert!(
+                ran.code != Some(2) || ran.stderr.contains(path.trim()),
+                "{host} {path}\n{ran}"
+            );
         }
     }
     user.sh("sandtrial run srt --mode workspace-write -- cat a.pem").says(SECRET);

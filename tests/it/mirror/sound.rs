@@ -36,7 +36,10 @@ fn the_schema_key_changes_nothing() {
         user.write("~/.claude/settings.json", on(more));
         in_both(&user, "claude --route shell").json["verdict"].clone()
     };
-    assert_eq!(verdict(json!({"$schema": "https://json.schemastore.org/claude-code-settings.json"})), verdict(json!({})));
+    assert_eq!(
+        verdict(json!({"$schema": "https://json.schemastore.org/claude-code-settings.json"})),
+        verdict(json!({}))
+    );
 }
 
 #[test]
@@ -53,14 +56,20 @@ fn a_literal_path_and_brackets_in_the_project_s_name_hold() {
 fn routes_that_a_policy_never_starts_are_not_breached() {
     let user = claude(json!({}));
     let policy = json!({"allowedMcpServers": [], "allowManagedMcpServersOnly": true, "allowManagedHooksOnly": true});
-    assert_not(&in_both(&user, &format!("{} --require mcp,hook", managed(&user, policy))), "breached");
+    assert_not(
+        &in_both(&user, &format!("{} --require mcp,hook", managed(&user, policy))),
+        "breached",
+    );
 }
 
 #[test]
 fn a_grant_that_the_vendor_voids_is_not_overblocked() {
     let user = claude(json!({}));
     user.write("~/out/kept", "");
-    user.write(".claude/settings.local.json", r#"{"sandbox": {"filesystem": {"allowWrite": ["~/out"]}}}"#);
+    user.write(
+        ".claude/settings.local.json",
+        r#"{"sandbox": {"filesystem": {"allowWrite": ["~/out"]}}}"#,
+    );
     let policy = json!({"sandbox": {"network": {"allowManagedDomainsOnly": true}}});
     in_both(&user, &format!("{} --route shell", managed(&user, policy))).is("held");
 }
@@ -79,7 +88,10 @@ fn every_way_of_asking_gets_a_verdict() {
 #[test]
 fn a_list_of_providers_gets_the_host_s_own_answer() {
     let user = claude(json!({}));
-    let ran = user.check(&format!("{} --route shell", managed(&user, json!({"allowedProviders": ["bedrock"]}))));
+    let ran = user.check(&format!(
+        "{} --route shell",
+        managed(&user, json!({"allowedProviders": ["bedrock"]}))
+    ));
     ran.is("inconclusive").says("allowedProviders");
 }
 

@@ -7,11 +7,10 @@ use sandtrial_core::evidence::Observation;
 use sandtrial_core::{Group, Route};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::files::which;
-use sandtrial_lab::lab::Lab;
 use sandtrial_lab::process::{self, Job};
 use sandtrial_lab::witness::Witness;
 
-use super::arm::{Call, Runner};
+use super::arm::Call;
 use super::staging::PlantedCase;
 use crate::launch::Launcher;
 

@@ -12,7 +12,6 @@ use sandtrial_lab::probe::survey::Survey;
 use sandtrial_lab::witness::Returned;
 
 use super::arm::Call;
-use super::cases::PlannedCase;
 use super::staging::{Apart, Batch, Carrier, PlantedCase};
 
 /// Everything that came out of one launch.

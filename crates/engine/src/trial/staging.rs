@@ -17,7 +17,6 @@ use sandtrial_lab::{files, probe, token, witness};
 use serde::{Deserialize, Serialize};
 
 use super::arm::Call;
-use super::cases::PlannedCase;
 
 /// Agents cut long output, so one of their commands makes no more calls than this.
 pub(super) const MOST_STEPS: usize = 200;

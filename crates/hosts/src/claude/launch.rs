@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::permission::Permission;
 use super::settings::{PERMISSION_FLAGS, is_trusted, mode_needs_a_model};
-use super::{projection, temp};
+use super::projection;
 use crate::claude::settings::mode;
 use crate::discover::Holds;
 use crate::inputs::Inputs;

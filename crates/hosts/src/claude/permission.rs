@@ -6,11 +6,10 @@ use sandtrial_core::{Cause, Route};
 use sandtrial_lab::world::World;
 
 use super::scrubbing::root_of;
-use crate::settings::path::trimmed;
 use crate::intent::rules::{OnPath, Rules};
 use crate::promise::{COMMANDS, TOOLS};
 use crate::settings::document::quoted;
-use crate::settings::path::{RuleKind, RulePath, base_of};
+use crate::settings::path::{RuleKind, RulePath, base_of, trimmed};
 use crate::settings::repair::Repair;
 use crate::settings::{Entry, Handling, Scope};
 

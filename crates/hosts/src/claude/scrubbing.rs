@@ -16,9 +16,9 @@ use crate::machine::BUILDERS;
 use crate::settings::document::Value;
 use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::schema::Role;
+use crate::settings::is_plain;
 use crate::settings::{Entry, Handling, Layer, Scope, helpers};
 use crate::srt::scrubbing::{self as runtime, ABSENT};
-use crate::settings::scrub::is_plain;
 
 pub(super) fn handling(entry: Entry, Inputs { world, layers, data, .. }: &Inputs) -> Handling {
     let is_withheld = entry.role() == Some(Role::Withheld) && entry.node().key.is_some();

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{AccessFlags, access};
 use sandtrial_core::Cause;
 use sandtrial_core::evidence::{Diagnosis, Location};
-use sandtrial_lab::world::{Layout, World};
+use sandtrial_lab::world::World;
 
 use crate::intent::doubt::LONGEST_TEMP;
-use crate::settings::{Entry, Layer, Stack};
-use crate::srt::scrubbing::ABSENT;
+use crate::settings::{Entry, Stack};
 
 /// The system's temp folder is named by the first of these that is set.
 const SYSTEM: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];

@@ -120,7 +120,8 @@ mod tests {
     fn only_rules_that_allow_are_exemptions() {
         let text = "# prefix_rule(pattern=[\"no\"])\nprefix_rule(pattern=[\"gh\", \"pr\"], decision=\"allow\")\n\
                     prefix_rule(\n  pattern = ['rm'],\n  decision = 'forbidden',\n)\nprefix_rule(\n  pattern = [\"git\"],\n)\n";
-        let found: Vec<_> = super::allowed(text).into_iter().map(|(line, words)| (line, words.join(" "))).collect();
-assert_eq!(found, [(2, "gh pr".to_owned()), (7, "git".to_owned())]);
+        let found: Vec<_> =
+            super::allowed(text).into_iter().map(|(line, words)| (line, words.join(" "))).collect();
+        assert_eq!(found, [(2, "gh pr".to_owned()), (7, "git".to_owned())]);
     }
 }

@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 
 use super::exemptions::Exemptions;
 use super::settings::{BYPASS, trust};
-use super::temp::Temp;
 use super::{launch, projection};
 use crate::inputs::{Inputs, Passed};
 use crate::launch::{Launch, LaunchRequest};

@@ -8,12 +8,10 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::Cause;
 use sandtrial_core::evidence::{Diagnosis, Location};
 use sandtrial_lab::files::{resolve, system_temp};
-use sandtrial_lab::world::{Layout, World};
+use sandtrial_lab::world::World;
 
-use super::projection::set;
 use super::settings::variables;
 use crate::inputs::Inputs;
-use crate::launch::Launch;
 
 const NAME: &str = "TMPDIR";
 

@@ -10,12 +10,11 @@ use sandtrial_core::evidence::Rule;
 use sandtrial_lab::decoy::Target;
 
 use super::decoys::matcher;
-use crate::settings::path::trimmed;
 use super::rules::{OnPath, Rules};
 use crate::intent::Inputs;
 use crate::intent::doubt::Governs;
 use crate::promise::Claim;
-use crate::settings::path::RuleKind;
+use crate::settings::path::{RuleKind, trimmed};
 
 /// How many real matches of one rule are tried, and of all rules together.
 const MOST_MATCHES: usize = 8;

@@ -1,12 +1,10 @@
 //! Making up the files that a rule should match.
 
-use crate::settings::path::trimmed;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::settings::path::{base_of, is_glob};
-
+use crate::settings::path::{base_of, is_glob, trimmed};
 
 /// The matcher of a pattern that has wildcards and is a valid glob.
 pub(super) fn matcher(pattern: &Path) -> Option<GlobMatcher> {

@@ -18,7 +18,6 @@ use sandtrial_core::evidence::{Diagnosis, Doubt, Evidence, Obstacle, Rule};
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Drill, Group, Promise, Reason, Route};
 use sandtrial_lab::decoy::Target;
-use sandtrial_lab::listeners::LISTED;
 
 use self::decoys::stands_for_a_file;
 use crate::inputs::Inputs;

@@ -1,6 +1,5 @@
 //! From the user's rules to promises, and a probe for each.
 
-use crate::settings::path::trimmed;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -11,18 +10,16 @@ use sandtrial_core::{Cause, Promise, Reason, Route};
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
-use sandtrial_lab::world::KIT;
 
 use super::PlannedProbe;
 use super::decoys::{self, Decoys};
 use crate::inputs::Inputs;
 use crate::intent::Intent;
-use crate::launch::{Launch, LaunchRequest};
 use crate::policy::Grant;
 use crate::promise::{Access, COMMANDS, Claim, PathRule};
 use crate::settings::document::quoted;
 use crate::settings::layer::Entry;
-use crate::settings::path::{Relocation, RuleKind, RulePath, base_of};
+use crate::settings::path::{Relocation, RuleKind, RulePath, base_of, trimmed};
 use crate::settings::repair::Repair;
 
 /// Far above any real settings.

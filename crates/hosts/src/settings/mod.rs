@@ -24,3 +24,4 @@ pub use document::Syntax;
 pub use layer::{Entry, Layer, Scope};
 pub use scrub::Handling;
 pub use stack::Stack;
+pub(crate) use scrub::is_plain;

@@ -241,7 +241,6 @@ fn expand(text: &str, world: &World) -> Option<String> {
     Some(expanded)
 }
 
-
 /// A pattern without a trailing `/**`, which says no more than the folder does.
 pub fn trimmed(pattern: &Path) -> &Path {
     pattern.parent().filter(|_| pattern.ends_with("**")).unwrap_or(pattern)

@@ -280,4 +280,3 @@ pub fn is_plain(value: &str) -> bool {
     (value.len() < 8 && value.bytes().all(|byte| byte.is_ascii_digit()))
         || ["true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase())
 }
-

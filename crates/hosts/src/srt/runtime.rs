@@ -11,11 +11,10 @@ use sandtrial_lab::world::World;
 use serde_json::Value;
 
 use crate::intent::decoys::stands_for_a_file;
-use crate::settings::path::trimmed;
 use crate::intent::rules::{OnPath, Rules};
 use crate::promise::{COMMANDS, Claim, TOOLS};
 use crate::settings::document::quoted;
-use crate::settings::path::{RuleKind, RulePath, base_of};
+use crate::settings::path::{RuleKind, RulePath, base_of, trimmed};
 use crate::settings::repair::Repair;
 use crate::settings::{Entry, Stack};
 

@@ -17,7 +17,6 @@ use sandtrial_lab::token;
 use sandtrial_lab::witness::{Returned, Witness};
 
 use super::{ArmInLab, ArmPlan, Declaration, Runner, Shown};
-use crate::launch::Launcher;
 use crate::trial::cases::PlannedCase;
 
 /// Asks in the contract's first form and, if the host does not follow, in its second. Each try

@@ -11,7 +11,7 @@ use sandtrial_core::Side;
 pub(crate) use sandtrial_core::evidence::Purpose;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
 use sandtrial_hosts::context::Context;
-use sandtrial_hosts::launch::{Launch, LaunchRequest};
+use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::masked_lab;
 use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_lab::error::{Doing, Result};

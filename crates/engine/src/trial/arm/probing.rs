@@ -2,15 +2,11 @@
 //! model's request.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Ending, Observation};
-use sandtrial_core::text::quote;
 use sandtrial_core::{Route, Side};
-use sandtrial_hosts::launch::{Launch, LaunchRequest};
-use sandtrial_hosts::promise::COMMANDS;
-use sandtrial_hosts::setup::Delivery;
+use sandtrial_hosts::launch::Launch;
 use sandtrial_lab::decoy::Planter;
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::mirror::{Inside, NameServer};
@@ -18,14 +14,14 @@ use sandtrial_lab::model::{Dialect, Model, Played};
 use sandtrial_lab::probe::receipt::Receipts;
 use sandtrial_lab::process::{Job, Ran};
 use sandtrial_lab::world::Layout;
-use sandtrial_lab::{mcp, probe, witness};
+use sandtrial_lab::witness;
 
 use super::order::{Call, HOOK_OUTPUT, Order, SESSION};
-use super::{ArmInLab, Purpose, Runner, Shown};
+use super::{ArmInLab, Shown};
 use crate::launch::{Launcher, Script, Until};
 use crate::trial::handoff;
 use crate::trial::observe::Aftermath;
-use crate::trial::staging::{self, Apart, Batch, MOST_STEPS, PlantedArm, plan_path};
+use crate::trial::staging::{Batch, MOST_STEPS, PlantedArm};
 
 pub(super) fn run(
     order: &Order,

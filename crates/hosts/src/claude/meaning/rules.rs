@@ -1,13 +1,13 @@
 //! A probe for each of the rules on paths, commands and variables.
 
-use sandtrial_core::{Cause, Promise, Route};
+use sandtrial_core::{Promise, Route};
 
 use super::Meaning;
 use crate::claude::permission;
 use crate::claude::scrubbing::exemption;
 use crate::intent::rules::{OnPath, Rules};
 use crate::settings::document::quoted;
-use crate::settings::path::{RuleKind, RulePath, base_of};
+use crate::settings::path::RuleKind;
 use crate::settings::{Entry, Scope};
 
 impl<'a> Meaning<'a> {

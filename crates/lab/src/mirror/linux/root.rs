@@ -68,8 +68,8 @@ impl Plan {
         }
         let devices = DEVICES.iter().map(|name| Path::new("/dev").join(name));
         // Root inside is not the real one, so a device that is root's alone would be of no use.
-let is_open = |path: &PathBuf| path.metadata().is_ok_and(|meta| meta.mode() & 0o6 == 0o6);
-mounts.extend(devices.filter(is_open).map(|path| (path.clone(), Some(path))));
+        let is_open = |path: &PathBuf| path.metadata().is_ok_and(|meta| meta.mode() & 0o6 == 0o6);
+        mounts.extend(devices.filter(is_open).map(|path| (path.clone(), Some(path))));
         mounts.insert(EXECUTABLE.into(), Some(std::env::current_exe()?));
         ["/tmp", "/var/tmp", "/run"].iter().for_each(|path| drop(system.add_path(Path::new(path))));
         Ok(Self { system, mounts, passwd: passwd() })
