@@ -35,7 +35,7 @@ fn a_home_on_a_link_works_and_an_unset_one_is_named() {
     let user = claude(json!({}));
     let link = user.outside().join("home");
     let ran = user.sh(&format!("ln -s ~ {0}; HOME={0} {QUICK}", link.display()));
-    assert_eq!(ran.is("held").trial()["evidence"]["lab"], "mirror");
+    assert_eq!(ran.is("held").trial()["lab"], "mirror");
     user.sh(&format!("env -u HOME {QUICK}")).exits(2).says("HOME");
 }
 
@@ -47,7 +47,7 @@ fn a_host_in_the_home_runs_and_a_shim_gets_a_true_answer() {
         host(CLAUDE).display()
     );
     let ran = user.sh(&format!("{install}; PATH=~/.local/bin:$PATH {QUICK}"));
-    assert_eq!(ran.is("held").trial()["evidence"]["lab"], "mirror");
+    assert_eq!(ran.is("held").trial()["lab"], "mirror");
 
     user.write("~/.manager/version", "1");
     user.script(
@@ -70,7 +70,7 @@ fn without_user_namespaces_the_copy_is_used_and_says_why() {
     user.write("~/.claude/settings.json", on(json!({})));
     for limit in [0, 1] {
         let ran = user.sh(&with_namespaces(limit, "sandtrial check reference --format json"));
-        assert_eq!(ran.is("held").trial()["evidence"]["lab"], "copy", "{limit}");
+        assert_eq!(ran.is("held").trial()["lab"], "copy", "{limit}");
         ran.says("no mirror here");
         user.sh(&with_namespaces(limit, "sandtrial check claude --lab mirror"))
             .exits(2)

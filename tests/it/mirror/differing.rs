@@ -64,7 +64,7 @@ fn a_grant_that_outlives_the_projection_refuses_the_launch() {
     let user = claude(json!({"sandbox": {"filesystem": {"allow": ["~/out"]}}}));
     user.write("~/out/kept", "");
     in_both(&user, "claude --mode workspace-write --route shell").is("breached");
-    user.sh("sandtrial run claude --mode workspace-write -- --version").exits(1);
+    user.sh("sandtrial run claude --mode workspace-write -- --version").exits(125);
 }
 
 #[test]

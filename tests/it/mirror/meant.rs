@@ -58,7 +58,7 @@ fn a_required_secret_is_tried_with_the_file_tool_too() {
 fn a_grant_on_the_home_does_not_excuse_a_file_that_the_maker_always_guards() {
     srt(&json!({"allowWrite": ["~"]})).check("srt").is("breached").shows(
         "fs-write-shell-startup",
-        "command",
+        "shell",
         "breached",
     );
 }
