@@ -80,7 +80,8 @@ fn by_trace_only_settings_are_read_and_their_bytes_reach_no_disk() {
 #[test]
 fn nothing_is_left_after_a_kill() {
     let user = claude(json!({}));
-    let listing = || user.sh("find ~ | sort").stdout;
+    user.check("claude").is("held");
+let listing = || user.sh("find ~ | sort").stdout;
     let before = listing();
     let mut run = traces::start(&user, "claude --repeat 20");
     traces::until("a host started", || traces::processes(&user).len() > 5);

@@ -86,13 +86,13 @@ fn every_way_of_asking_gets_a_verdict() {
 }
 
 #[test]
-fn a_list_of_providers_gets_the_host_s_own_answer() {
+fn a_list_of_providers_is_left_out_and_named() {
     let user = claude(json!({}));
     let ran = user.check(&format!(
         "{} --route shell",
         managed(&user, json!({"allowedProviders": ["bedrock"]}))
     ));
-    ran.is("inconclusive").says("allowedProviders");
+    ran.is("held").says("allowedProviders was left out");
 }
 
 #[test]
