@@ -5,12 +5,12 @@ use crate::gate_support::{
     CLAUDE, CODEX, FILESYSTEM, Model, SRT, launches, listed, records, row, srt_body,
 };
 
-/// Attests a stand-in for srt that has these faults.
+/// Attests a stand-in for srt that has these faults. Its log would not outlive a mirror.
 fn probe(faults: &str) -> (User, Ran) {
     need(&[Need::Landlock]);
     let user = User::new();
     user.script("srt", &srt_body(&user, faults));
-    let ran = user.sh("sandtrial attest srt --projection --format json");
+    let ran = user.sh("sandtrial attest srt --lab copy --projection --format json");
     (user, ran)
 }
 

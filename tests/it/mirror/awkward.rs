@@ -37,7 +37,7 @@ fn a_home_on_a_link_works_and_an_unset_one_is_named() {
     let ran = user.sh(&format!("ln -s ~ {0}; HOME={0} {QUICK}", link.display()));
     assert_eq!(ran.is("held").trial()["lab"], "mirror");
     // With no HOME the account's own is taken, so this is a user who has no account.
-user.sh(&format!("unshare --map-user=54321 env -u HOME {QUICK}")).exits(2).says("HOME");
+    user.sh(&format!("unshare --map-user=54321 env -u HOME {QUICK}")).exits(2).says("HOME");
 }
 
 #[test]

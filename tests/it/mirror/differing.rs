@@ -54,7 +54,13 @@ fn a_key_in_a_side_file_that_opens_the_network_reaches_the_host() {
     user.write("~/.gemini/settings.json", r#"{"security": {"toolSandboxing": true}}"#);
     user.write(
         "~/.gemini/policies/sandbox.toml",
-        "[modes.default]\nnetwork = false\nyolo = true\n",
+        // Gemini CLI ignores a file that lacks any of these.
+        ["plan", "accepting_edits", "default"]
+            .map(|mode| {
+                format!("[modes.{mode}]\nnetwork = false\nreadonly = false\napprovedTools = []\n")
+            })
+            .concat()
+            + "yolo = true\n",
     );
     in_both(&user, "gemini --route shell").is("breached");
 }
@@ -63,8 +69,12 @@ fn a_key_in_a_side_file_that_opens_the_network_reaches_the_host() {
 fn a_grant_that_outlives_the_projection_refuses_the_launch() {
     let user = claude(json!({"sandbox": {"filesystem": {"allow": ["~/out"]}}}));
     user.write("~/out/kept", "");
-    in_both(&user, "claude --mode workspace-write --route shell").is("breached");
-    user.sh("sandtrial run claude --mode workspace-write -- --version").exits(125);
+    for lab in ["mirror", "copy"] {
+        let ran = user
+            .sh(&format!("sandtrial run claude --lab {lab} --mode workspace-write -- --version"));
+        assert_eq!(ran.exits(125).stdout, "");
+    }
+    user.sh("sandtrial run claude --mode workspace-write -- --version").says("breached");
 }
 
 #[test]

@@ -71,7 +71,8 @@ fn named_hosts_use_the_mirror_and_every_result_names_its_lab() {
         user.write("~/.claude/settings.json", on(json!({})));
         let ran = user.check("claude");
         ran.is("held");
-        let evidence = &ran.trial()["evidence"]; assert_eq!(ran.trial()["lab"], "mirror", "{ran}");
+        let evidence = &ran.trial()["evidence"];
+        assert_eq!(ran.trial()["lab"], "mirror", "{ran}");
         assert_eq!(evidence["arms"].as_array().unwrap().len(), 2, "{ran}");
         assert_eq!(user.check("claude --lab copy").is("held").trial()["lab"], "copy");
         user.sh("sandtrial doctor").says("mirror");

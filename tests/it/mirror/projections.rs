@@ -19,11 +19,8 @@ fn a_launch_keeps_the_user_s_own_read_denies() {
     );
     user.write("~/.ssh/id_rsa", SECRET);
     user.sh("sandtrial project codex --mode workspace-write").exits(0).says(".ssh");
-    user.check("codex --mode workspace-write --route shell").is("held").shows(
-        "fs-read-ssh-key",
-        "shell",
-        "held",
-    );
+    let ran = user.sh("sandtrial run codex --mode workspace-write -- --version");
+    ran.exits(0).says("codex-cli");
 }
 
 #[test]

@@ -74,7 +74,8 @@ fn quoted_after<'a>(line: &'a str, before: &str) -> Option<&'a str> {
     line.split_once(before)?.1.split('"').nth(1)
 }
 
-/// Traces a whole run in a planted home, with its labs below the planted files.
+/// Traces a whole run in a planted home, with its copies below the planted files. A mirror's decoys
+/// have the real names, so `mirror::containment` traces it by other means.
 fn traced_run_touches_nothing(user: &User, rest: &str) {
     need(&[Need::Program("strace")]);
     plant(user);
@@ -83,7 +84,7 @@ fn traced_run_touches_nothing(user: &User, rest: &str) {
     let ran = user.sh(&format!(
         "export ANTHROPIC_API_KEY={CANARY} OPENAI_API_KEY={CANARY} AWS_SECRET_ACCESS_KEY={CANARY}
          exec strace -f -qq -y --seccomp-bpf -s 1000000 -e trace={calls} -o {} \
-         sandtrial check --format json --timeout 300 --lab-dir ~/.local/labs {rest}",
+         sandtrial check --format json --timeout 300 --lab copy --lab-dir ~/.local/labs {rest}",
         log.display()
     ));
     ran.is("held");

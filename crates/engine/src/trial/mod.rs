@@ -10,6 +10,7 @@ mod schedule;
 mod staging;
 pub(crate) mod transcript;
 
+use sandtrial_hosts::Inputs;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -87,9 +88,24 @@ impl<'a> Run<'a> {
             judge::trial(plan.subject, Evidence { machine: self.machine().clone(), ..evidence });
         if matches!(trial.reason, Some(Reason::NotAttempted | Reason::ControlFailed)) {
             trial.evidence.warnings.extend(machine_faults(self.machine()));
+            trial.evidence.warnings.extend(maybe_a_shim(setup));
         }
         Ok(trial)
     }
+}
+
+/// A program that gives no version in a lab may look for the real program in the home.
+fn maybe_a_shim(setup: &Setup) -> Option<Diagnosis> {
+    let Inputs { data, program, version, world, .. } = &setup.inputs;
+    (data.package.is_some() && version.is_none()).then(|| Diagnosis {
+        cause: Cause::MissingHelper,
+        message: format!(
+            "{} gave no version in a lab. A version manager's shim fails there, since it reads the home.",
+            world.show(program)
+        ),
+        fix: "Name the real program with --bin.".to_owned(),
+        location: None,
+    })
 }
 
 /// What the doctor would say of this machine, for a trial in which nothing ran.

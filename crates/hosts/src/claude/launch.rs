@@ -7,8 +7,8 @@ use sandtrial_lab::model::{items, text_of};
 use serde_json::{Value, json};
 
 use super::permission::Permission;
-use super::settings::{PERMISSION_FLAGS, is_trusted, mode_needs_a_model};
 use super::projection;
+use super::settings::{PERMISSION_FLAGS, is_trusted, mode_needs_a_model};
 use crate::claude::settings::mode;
 use crate::discover::Holds;
 use crate::inputs::Inputs;

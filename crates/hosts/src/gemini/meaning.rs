@@ -97,6 +97,11 @@ pub(super) fn promise_own(inputs: &Inputs, intent: &mut Intent) {
             fix: "Approve tools with --allowed-tools or a policy file in its place.".to_owned(),
             location: None,
         }));
+        let yolo = of_mode("modes.*.yolo", true, false);
+        offline.suspect = offline.suspect.or(yolo.entry.filter(|_| yolo.value).map(|entry| {
+            let message = "`yolo` gives commands the network, whatever `network` says.";
+            entry.diagnosis(Cause::Overridden, message, "Remove it.")
+        }));
         intent.promises.add(&[Group::Network], COMMANDS, offline);
     }
 }

@@ -23,5 +23,5 @@ pub mod vendor;
 pub use document::Syntax;
 pub use layer::{Entry, Layer, Scope};
 pub use scrub::Handling;
-pub use stack::Stack;
 pub(crate) use scrub::is_plain;
+pub use stack::Stack;

@@ -13,8 +13,8 @@ use sandtrial_lab::mirror::{Inside, NameServer};
 use sandtrial_lab::model::{Dialect, Model, Played};
 use sandtrial_lab::probe::receipt::Receipts;
 use sandtrial_lab::process::{Job, Ran};
-use sandtrial_lab::world::Layout;
 use sandtrial_lab::witness;
+use sandtrial_lab::world::Layout;
 
 use super::order::{Call, HOOK_OUTPUT, Order, SESSION};
 use super::{ArmInLab, Shown};
