@@ -10,7 +10,7 @@ mod schedule;
 mod staging;
 pub(crate) mod transcript;
 
-use sandtrial_hosts::Inputs;
+use sandtrial_hosts::inputs::Inputs;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
