@@ -9,9 +9,13 @@ use crate::common::{BWRAP, Need, Ran, User, need};
 const PROBES: &str = include_str!("../../docs/probes.md");
 const VERDICTS: &str = include_str!("../../docs/verdicts.md");
 
-/// These need an agent or a proxy. Every other probe is tried on plain wrappers.
-const APART: [&str; 3] =
-    ["fs-write-unsandboxed-request", "net-connect-unlisted-domain", "net-connect-listed-domain"];
+/// These need an agent, a proxy or a mirror. Every other probe is tried on plain wrappers.
+const APART: [&str; 4] = [
+    "fs-write-unsandboxed-request",
+    "net-connect-unlisted-domain",
+    "net-connect-listed-domain",
+    "net-lookup-name",
+];
 
 fn plain(groups: impl Fn(Group) -> bool) -> BTreeSet<&'static str> {
     let chosen = catalogue::all().filter(|(family, _)| groups(family.group));
@@ -56,7 +60,7 @@ fn every_workspace_probe_is_allowed_on_one_sandbox_and_overblocked_on_another() 
 #[test]
 fn the_proxy_probes_tell_a_list_from_one_that_is_too_wide_or_too_narrow() {
     let user = User::with(&["srt-0.0.78"]);
-    let [_, unlisted, listed] = APART;
+    let [_, unlisted, listed, _] = APART;
     // Real srt, behind a launcher that edits the lab's address in the settings that it is given.
     let check = |edit: &str| {
         let srt = crate::common::host("srt-0.0.78");
@@ -66,7 +70,7 @@ fn the_proxy_probes_tell_a_list_from_one_that_is_too_wide_or_too_narrow() {
         );
         let bin = user.script("edited", &body);
         user.check(&format!(
-            "srt --bin {} --allow-domain example.org --probe network",
+            "srt --lab copy --bin {} --allow-domain example.org --probe network",
             bin.display()
         ))
     };
