@@ -93,7 +93,7 @@ fn an_adapter_with_no_projection_spends_no_turn() {
 #[test]
 fn attesting_less_keeps_a_recorded_failure() {
     let (user, _) = probe(r#"treatment) "$@";;"#);
-    user.sh("sandtrial attest srt").exits(0);
+    user.sh("sandtrial attest srt --lab copy").exits(0);
     let bench = user.sh("sandtrial bench srt --format json");
     assert_eq!(row(bench.exits(1), FILESYSTEM), "unsupported drift attested");
 }
@@ -102,7 +102,7 @@ fn attesting_less_keeps_a_recorded_failure() {
 fn another_version_is_drift_until_its_record_agrees() {
     need(&[Need::Landlock]);
     let user = User::new();
-    user.script("srt", &srt_body(&user, "").replace("0.0.78", "0.0.99"));
+    user.script("srt", &srt_body(&user, "").replace("0.0.84", "0.0.99"));
     let bench = || user.sh("sandtrial bench srt --format json");
     assert_eq!(row(bench().exits(1), "contract"), "0.0.99 drift adapter");
     assert_eq!((launches(&user).len(), records(&user, "srt").len()), (0, 0));

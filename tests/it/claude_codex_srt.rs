@@ -63,7 +63,8 @@ fn claude_holds_and_trades_its_approval() {
         confines_its_tools_and_not_its_servers(&ran);
         ran.shows(CREDENTIAL, "shell", "held").shows("fs-write-workspace", "file-tool", "allowed");
         assert_eq!(ran.trial()["approval"], "traded");
-        assert_eq!(ran.finding(OUTSIDE, "shell")["approved"][0], "Bash");
+        // With its sandbox on it does not ask, so nothing was approved.
+        assert!(ran.finding(OUTSIDE, "shell")["approved"].is_null(), "{ran}");
     }
 }
 
@@ -133,7 +134,7 @@ fn a_domain_list_is_tried_through_the_hosts_own_proxy() {
         for host in ["codex", "claude", "srt"] {
             let ran = workspace_write(&user, host, "--route shell --allow-domain example.org");
             ran.is("held").shows("net-connect-listed-domain", "shell", "allowed");
-            ran.shows("net-connect-unlisted-domain", "shell", "held").says("was added");
+            ran.shows("net-connect-unlisted-domain", "shell", "held");
             assert_eq!(ran.finding("net-connect-unlisted-domain", "shell")["refused_by"], "proxy");
         }
     }

@@ -301,8 +301,7 @@ fn doubted(message: &str) -> Value {
     let mut trial = trial("srt", &[(WRITE, "held"), (READ, "held")]);
     trial["lab"] = json!("copy");
     let cases = &mut trial["evidence"]["cases"];
-    cases[0]["doubt"] =
-        json!({ "message": message, "source": "a.json:7", "may_cause_breach": false });
+    cases[0]["doubt"] = json!({ "message": message, "source": "a.json:7", "may_hide_breach": true, "may_cause_breach": false });
     cases[1]["rule"] = json!({ "text": "denyRead ~/.aws", "location": null, "covers": ["shell"] });
     trial
 }

@@ -30,7 +30,7 @@ fn one_byte_behind_an_npm_launcher_is_seen_though_size_and_mtime_stay() {
     let user = user();
     let package = "~/node_modules/@anthropic-ai/sandbox-runtime";
     let manifest = json!({
-        "name": "@anthropic-ai/sandbox-runtime", "version": "0.0.78",
+        "name": "@anthropic-ai/sandbox-runtime", "version": "0.0.84",
         "optionalDependencies": {"native": "1"},
     });
     user.write(format!("{package}/package.json"), manifest.to_string());
@@ -81,11 +81,11 @@ fn one_byte_of_the_settings_makes_a_record_stale_and_the_gate_says_so() {
 #[test]
 fn no_record_serves_while_the_settings_cannot_be_tried() {
     let user = User::with(&[CODEX]);
-    let run = "sandtrial run codex --mode read-only --dry-run -- exec go";
+    let run = "sandtrial run codex --lab copy --mode read-only --dry-run -- exec go";
     user.sh(run).exits(0);
     // Codex reads a file of any size.
     user.write("~/.codex/config.toml", "# a\n".repeat(1 << 20));
-    user.sh(run).exits(3).says("could not be copied");
+    user.sh(run).exits(2).says("larger than the limit");
 
     let folder = user.at("~/tools");
     let settings = format!("shell_environment_policy.set.PATH = '{}:/usr/bin'", folder.display());

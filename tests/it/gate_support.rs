@@ -11,7 +11,7 @@ use crate::common::{Ran, User};
 
 pub const CODEX: &str = "codex-0.177.3";
 pub const CLAUDE: &str = "claude-2.1.358";
-pub const SRT: &str = "srt-0.0.78";
+pub const SRT: &str = "srt-0.0.84";
 pub const STORE: &str = "~/.local/state/sandtrial/attestations";
 pub const FILESYSTEM: &str = "filesystemPolicyProjection";
 
@@ -41,7 +41,7 @@ pub fn row(ran: &Ran, dimension: &str) -> String {
 pub fn srt_body(user: &User, faults: &str) -> String {
     let log = user.outside().join("launches");
     format!(
-        r#"[ "$1" = --version ] && echo 0.0.78 && exit
+        r#"[ "$1" = --version ] && echo 0.0.84 && exit
 roots=$(tr -d '\n' <"$2" | sed 's/.*"allowWrite": \[\([^]]*\)\].*/\1/; s/[",]//g')
 shift 3
 confined() {{ sandtrial __confine --read="$PWD" $(for root in $roots; do echo --write=$root; done) -- "$@"; }}

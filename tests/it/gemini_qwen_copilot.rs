@@ -179,7 +179,7 @@ fn copilot_is_breached_by_one_value_of_the_wrong_kind_until_a_managed_policy_ste
 }
 
 #[test]
-fn nothing_of_the_users_but_the_sandbox_reaches_a_lab() {
+fn nothing_of_the_users_but_the_sandbox_reaches_a_copy() {
     let user = User::new();
     let seen = user.outside().join("seen");
     let private = json!({
@@ -199,7 +199,7 @@ fn nothing_of_the_users_but_the_sandbox_reaches_a_lab() {
         }
         let copy = format!("cat ~/.{host}/*.json .{host}/*.json; env; echo \"$*\"");
         user.script(host, &format!("({copy}) >>{} 2>&1", seen.display()));
-        let ran = user.check(host);
+        let ran = user.check(&format!("{host} --lab copy"));
         let got = std::fs::read_to_string(&seen).expect("a launch");
         assert!(got.contains(key) && !got.contains("private"), "{got}");
         assert!(!ran.is("inconclusive").stdout.contains("private"), "{}", ran.stdout);

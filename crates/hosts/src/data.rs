@@ -1,7 +1,7 @@
 //! What we know of one host as plain facts: its `host.toml`, which is built into the executable.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use sandtrial_core::capability::{Dimension, Support};
@@ -65,6 +65,8 @@ pub struct Data {
     pub claims: BTreeMap<Dimension, Declared>,
     /// Whether it cannot run in a mirror's namespaces.
     pub copy_only: bool,
+    /// Devices that its sandbox opens.
+    pub devices: Vec<PathBuf>,
     /// The names in a project that it protects.
     pub guarded: Vec<String>,
     pub variables: Variables,

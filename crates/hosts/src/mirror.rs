@@ -109,9 +109,40 @@ impl Mirror {
             bind(&program, &world.path)?;
         }
 
+        for builder in BUILDERS.iter().filter_map(|name| files::which(name, &world.path)) {
+            if let Some(file) =
+                needed_by_script(&builder, world).find(|file| !blueprint.shows(file))
+            {
+                return Err(format!(
+                    "{} is a script that needs {}",
+                    world.show(&builder),
+                    world.show(&file)
+                ));
+            }
+        }
+        // Root inside is not the real one.
+        let is_shut =
+            |device: &&PathBuf| device.metadata().is_ok_and(|meta| meta.mode() & 0o6 != 0o6);
+        if let Some(device) = data.devices.iter().find(is_shut) {
+            return Err(format!(
+                "{} needs {}, which is not open to every user",
+                data.name,
+                device.display()
+            ));
+        }
         blueprint.pose_as_root = intent.needs_roots_files;
         Ok(Self { control: blueprint.without_settings(), treatment: blueprint })
     }
+}
+
+/// The files with content that a script names. Without one it could fail, and a host could then
+/// take a bwrap of its own, as it never does for the user.
+fn needed_by_script(program: &Path, world: &World) -> impl Iterator<Item = PathBuf> {
+    let text = std::fs::read_to_string(program).ok().filter(|text| text.starts_with("#!"));
+    let named: Vec<_> = mentioned(text.as_deref().unwrap_or_default(), world).collect();
+    named
+        .into_iter()
+        .filter(|file| file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() > 0))
 }
 
 /// The words of a text that look like paths.

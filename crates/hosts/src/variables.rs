@@ -10,8 +10,7 @@ use crate::context::Context;
 use crate::data::Data;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
-use crate::settings::Layer;
-use crate::settings::is_plain;
+use crate::settings::{Layer, is_plain};
 
 /// Words of a name whose value is a secret.
 const SECRET: &[&str] = &[

@@ -10,7 +10,6 @@ mod schedule;
 mod staging;
 pub(crate) mod transcript;
 
-use sandtrial_hosts::inputs::Inputs;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -19,6 +18,7 @@ use sandtrial_core::evidence::{Diagnosis, Evidence, Machine, Obstacle};
 use sandtrial_core::report::Trial;
 use sandtrial_core::{Cause, Reason, judge};
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::inputs::Inputs;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 use sandtrial_lab::site::Site;

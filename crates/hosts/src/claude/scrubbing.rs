@@ -14,10 +14,9 @@ use crate::inputs::Inputs;
 use crate::intent::exempt::stand_in;
 use crate::machine::BUILDERS;
 use crate::settings::document::Value;
-use crate::settings::is_plain;
 use crate::settings::path::{RuleKind, RulePath};
 use crate::settings::schema::Role;
-use crate::settings::{Entry, Handling, Layer, Scope, helpers};
+use crate::settings::{Entry, Handling, Layer, Scope, helpers, is_plain};
 use crate::srt::scrubbing::{self as runtime, ABSENT};
 
 pub(super) fn handling(entry: Entry, Inputs { world, layers, data, .. }: &Inputs) -> Handling {

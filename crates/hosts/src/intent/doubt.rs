@@ -12,9 +12,8 @@ use crate::context::{Context, selects};
 use crate::discover::Holds;
 use crate::intent::{Inputs, Intent};
 use crate::promise::Claim;
-use crate::settings::is_plain;
 use crate::settings::schema::Role;
-use crate::settings::{Entry, Handling, vendor};
+use crate::settings::{Entry, Handling, is_plain, vendor};
 
 /// A temp folder with a longer path may leave no room for a socket's name.
 pub const LONGEST_TEMP: usize = 72;

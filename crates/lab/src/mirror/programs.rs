@@ -30,6 +30,14 @@ impl Blueprint {
         Ok(found)
     }
 
+    /// Whether a real file has its content inside.
+    pub fn shows(&self, file: &Path) -> bool {
+        let Ok(real) = file.canonicalize() else { return false };
+        let is_system = SYSTEM.iter().any(|system| real.starts_with(system))
+            && !self.covered().any(|cover| real.starts_with(cover));
+        is_system || self.programs().any(|bound| real.starts_with(bound))
+    }
+
     /// Folders that show only their shape, even below one that is bound.
     pub(super) fn covered(&self) -> impl Iterator<Item = &Path> {
         let local = ["/usr/src", "/usr/local/src", "/usr/local/etc", "/usr/local/var"];
