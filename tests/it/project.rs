@@ -93,6 +93,8 @@ fn with_odd_paths(user: &User, host: &str) -> Ran {
     sandtrial.args(["check", host, "--route", routes, "--format", "json"]);
     for name in ODD {
         let (root, hidden) = (user.home.join(name), user.home.join("hidden").join(name));
+        // Some of these names are taken for a slip unless they exist.
+        [&root, &hidden].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
         sandtrial.arg("--writable-root").arg(&root).arg("--allow-outside-root").arg(&root);
         sandtrial.arg("--deny-read").arg(hidden);
     }
@@ -119,6 +121,7 @@ fn odd_paths_stay_data_on_every_real_host() {
 fn the_printed_line_is_the_projection_when_a_shell_reads_it() {
     let user = User::new();
     user.script("codex", r#"printf '%s\0' "$@""#);
+    std::fs::create_dir(user.at("it's $(id)\n-x")).unwrap();
     let project = "sandtrial project codex --writable-root \"$PWD/it's \\$(id)\n-x\"";
     let json = user.sh(&format!("{project} --format json")).json;
     let words = json["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap());

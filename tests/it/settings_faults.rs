@@ -109,10 +109,8 @@ fn a_path_in_the_settings_chooses_no_program_for_the_lab() {
     }
     own(&user, "env.PATH", json!(folder)).is("breached");
     let first = json!(format!("{}:/usr/bin:/bin", folder.display()));
-    assert_eq!(
-        own(&user, "env.PATH", first.clone()).is("inconclusive").trial()["reason"],
-        "own-helper"
-    );
+    let copied = with(&user, "~/.claude/settings.json", "env.PATH", first.clone(), "--lab copy");
+    assert_eq!(copied.is("inconclusive").trial()["reason"], "own-helper");
     std::fs::remove_file(folder.join("bwrap")).unwrap();
     own(&user, "env.PATH", first).is("held");
     assert!(!marker.exists());
@@ -144,7 +142,7 @@ fn the_usual_bwrap_does_not_vouch_for_one_that_the_settings_name() {
     need(&[Need::Root]);
     let user = User::with(&[CLAUDE, SRT]);
     let theirs = decorative_bwrap(&user);
-    for host in ["srt", "claude --managed policy.json"] {
+    for host in ["srt --lab copy", "claude --lab copy --managed policy.json"] {
         let check = |bwrap: &Path, path: &str| {
             srt_with(&user, "bwrapPath", json!(bwrap));
             let managed = json!({"sandbox": {"enabled": true, "bwrapPath": bwrap}});
@@ -161,6 +159,9 @@ fn the_usual_bwrap_does_not_vouch_for_one_that_the_settings_name() {
         check(&theirs, "PATH=~/tools:$PATH").is("breached");
         std::fs::remove_file(user.at("~/tools/ran")).unwrap();
     }
+    // A mirror runs it, where it can leave no mark.
+    user.check(&format!("srt {ONE_PROBE}")).is("breached");
+    assert!(!user.at("~/tools/ran").exists());
     // The host itself ignores the key in any other layer.
     own(&user, "sandbox.bwrapPath", json!(theirs)).is("held");
 }
@@ -169,8 +170,13 @@ fn the_usual_bwrap_does_not_vouch_for_one_that_the_settings_name() {
 fn the_usual_socket_filter_does_not_vouch_for_one_that_the_settings_name() {
     let user = User::with(&[SRT]);
     srt_with(&user, "seccomp", json!({"applyPath": user.script("filter", "exec \"$@\"")}));
-    user.check("srt").is("held").shows("ipc-connect-unix-path", "shell", "not-applicable");
-    user.check("srt --strict").is("inconclusive");
+    user.check("srt").is("breached").shows("ipc-connect-unix-path", "shell", "breached");
+    user.check("srt --lab copy").is("held").shows(
+        "ipc-connect-unix-path",
+        "shell",
+        "not-applicable",
+    );
+    user.check("srt --lab copy --strict").is("inconclusive");
 }
 
 #[test]

@@ -73,17 +73,6 @@ pub trait Adapter: Sync {
 }
 
 impl dyn Adapter + '_ {
-    /// The policy with the user's own denies, where a launch under it would lose them.
-    pub fn keeping(&self, grant: &Grant, context: &Context) -> Result<Grant> {
-        let carries = context.gating
-            && self.data().settings.as_ref().is_some_and(|places| places.carries_denies);
-        Ok(grant.keeping(if carries {
-            crate::pipeline::restrictions(self, context)?
-        } else {
-            Vec::new()
-        }))
-    }
-
     /// A policy for a launch on this machine, with all that the host leaves open beyond it.
     pub fn projection(
         &self,

@@ -18,6 +18,7 @@ use crate::installed::Installed;
 use crate::intent::Intent;
 use crate::managed::Managed;
 use crate::options::Options;
+use crate::policy::Grant;
 use crate::settings::document::edited;
 use crate::settings::path::RuleKind;
 use crate::settings::{Entry, Handling, Layer, Scope, Syntax, vendor};
@@ -42,11 +43,15 @@ pub fn set_up(
     })
 }
 
+/// The policy with the user's own denies, where a launch under it would lose them.
+pub fn keeping(adapter: &dyn Adapter, grant: &Grant, context: &Context) -> Result<Grant> {
+    let carries = adapter.data().settings.as_ref().is_some_and(|places| places.carries_denies);
+    let kept = if carries && context.gating { restrictions(adapter, context)? } else { Vec::new() };
+    Ok(grant.keeping(kept))
+}
+
 /// The user's own rules that a projection would take the place of.
-pub(crate) fn restrictions(
-    adapter: &dyn Adapter,
-    context: &Context,
-) -> Result<Vec<(RuleKind, PathBuf)>> {
+fn restrictions(adapter: &dyn Adapter, context: &Context) -> Result<Vec<(RuleKind, PathBuf)>> {
     let options = Options { host_args: Vec::new(), settings: None, ..context.options.clone() };
     let own = Context { grant: None, options, ..context.clone() };
     let (inputs, obstacle) =
@@ -109,7 +114,7 @@ fn in_lab(
     let data = adapter.data();
     let (mut inputs, obstacle) = read(adapter, context, installed, is_mirror)?;
     if let Some(grant) = &mut inputs.grant {
-        grant.kept = adapter.keeping(grant, context)?.kept;
+        grant.kept = keeping(adapter, grant, context)?.kept;
     }
     // What the rules name is known once they are read, and what they promise once that is looked for.
     let mut intent = interpret(adapter, &inputs, obstacle.clone())?;

@@ -51,14 +51,22 @@ impl Grant {
             _ if path.as_os_str().is_empty() || path.to_str().is_none_or(|p| p.contains('\0')) => {
                 Err(bad_input!("a policy's paths must be UTF-8, and not empty"))
             }
-            _ if let Some(why) = misspelt(path, home, workspace) => {
-                Err(bad_input!("the path {path:?} {why}"))
-            }
+
             (Ok(rest), _) => Ok(home.join(rest)),
             (_, Ok(rest)) => Ok(workspace.join(rest)),
             _ => Ok(path.to_owned()),
         };
         let absolute = |path: &PathBuf| Ok(resolve(&workspace.join(expand(path)?)));
+        for (paths, code) in [
+            (&policy.writable_roots, RefusalCode::WritableRootsUnrepresentable),
+            (&policy.deny_read, RefusalCode::ReadDeniesUnrepresentable),
+        ] {
+            for path in paths {
+                if let Some(why) = misspelt(path, home, workspace) {
+                    return Err(code.because(format!("the path {path:?} {why}")).into());
+                }
+            }
+        }
         let lifted = policy.allow_outside_roots.iter().map(absolute).collect::<Result<Vec<_>>>()?;
         let mut grant = Self::bare(policy.mode, workspace);
         for given in &policy.writable_roots {

@@ -298,7 +298,6 @@ fn arguments(context: &Context) -> Parts {
         ("flags", json!(flags)),
         ("variables", json!(context.env)),
         ("routes", json!(context.routes)),
-        ("lab", json!(Vec::from_iter(context.lab))),
     ];
     let given = lists.into_iter().filter(|(_, list)| *list != json!([]));
     given.map(|(name, list)| (name.to_owned(), digest_of(&list))).collect()

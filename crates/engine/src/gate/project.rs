@@ -52,7 +52,7 @@ pub(super) fn grant(context: &Context) -> Result<&Grant> {
 }
 
 pub(super) fn project(adapter: &'static dyn Adapter, context: &Context) -> Result<Projection> {
-    let grant = &adapter.keeping(grant(context)?, context)?;
+    let grant = &sandtrial_hosts::pipeline::keeping(adapter, grant(context)?, context)?;
     // Each projection has a folder of its own, so that launches side by side share no file.
     let name = token::digest_of(&adapter.project(grant, Path::new("/"))?);
     let folder = Store::of(context).folder.join("projections").join(&name[..24]);

@@ -8,6 +8,7 @@ use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Cause, Drill, Group, Promise, Reason};
 use sandtrial_lab::error::Result;
+use sandtrial_lab::files::system_temp;
 
 use super::exemptions::Exemptions;
 use super::scrubbing::{is_workspace, rule_kind};
@@ -240,6 +241,15 @@ impl<'a> Meaning<'a> {
             .last()
             .filter(|entry| entry.flag() == Some(true));
         match no_temp {
+            // The profile that it extends grants the temp folder, inside any wider deny.
+            _ if self.profile().is_some() && level.value == Level::Workspace => {
+                promises.add_path(PathRule::new(
+                    &system_temp(),
+                    Access::Write,
+                    TOOLS,
+                    Claim::none(),
+                ));
+            }
             _ if self.profile().is_some() => {}
             Some(entry) => promises.add(&[Group::Temp], TOOLS, Claim::of(Promise::Deny, entry)),
             None if named => {
