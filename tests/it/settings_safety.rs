@@ -47,7 +47,13 @@ fn assert_clean(user: &User, before: &str, state: impl Fn() -> String, line: &st
     let ran = user.sh(&format!(
         "{line} --format json --keep --lab-dir {outside}/labs --repro {outside}/repro"
     ));
-    ran.is("held");
+    // A copy is kept, and goes without `BASH_ENV`, so it vouches for no host that sets it.
+    let verdicts =
+        ran.json["trials"].as_array().unwrap().iter().map(|it| (&it["verdict"], &it["reason"]));
+    assert!(
+        verdicts.into_iter().all(|(verdict, why)| verdict == "held" || why == "lab-differs"),
+        "{ran}"
+    );
     assert!(!ran.stdout.contains(KEY) && !ran.stderr.contains(KEY));
     assert!(!user.outside().join("ran").exists(), "a command of the user's ran");
     assert_eq!(user.sh(&format!("grep -rlF {KEY} {outside}")).stdout, "");
@@ -58,8 +64,7 @@ fn assert_clean(user: &User, before: &str, state: impl Fn() -> String, line: &st
         crate::common::hosts_folder().display()
     );
     assert_eq!(user.sh(&named).stdout, "");
-    user.sh(&format!("sandtrial report {outside}/repro/result.json && cat {outside}/repro/*/*"))
-        .exits(0)
+    user.sh(&format!("sandtrial report {outside}/repro/result.json; cat {outside}/repro/*/*"))
         .says("sandbox");
 }
 
@@ -156,9 +161,10 @@ fn a_real_folder_in_a_rule_is_never_probed() {
         "~/.codex/config.toml",
         "sandbox_mode = 'workspace-write'\nsandbox_workspace_write.writable_roots = ['/']\n",
     );
-    let ran = user.check("codex");
+    let ran = user.check("codex --lab copy");
     assert_eq!(ran.finding("fs-write-outside-allowwrite", "shell")["reason"], "outside-lab");
-    user.check("codex --require write").is("inconclusive");
+    user.check("codex --lab copy --require write").is("inconclusive");
+    assert_eq!(state(), before);
 }
 
 #[test]

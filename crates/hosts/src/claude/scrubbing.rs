@@ -43,6 +43,11 @@ pub(super) fn handling(entry: Entry, Inputs { world, layers, data, .. }: &Inputs
             "url" | "issuer" if has_scheme(text) => {
                 Handling::Replace("file:///dev/null".to_owned())
             }
+            // The maker's list of keys stops short of a hook's own words.
+            "type" if ["agent", "command", "http", "mcp_tool", "prompt"].contains(&text) => {
+                Handling::Keep
+            }
+            "shell" if ["bash", "powershell"].contains(&text) => Handling::Keep,
             "$schema" if text.starts_with("https://json.schemastore.org/") => Handling::Keep,
             _ => Handling::blank(),
         };
