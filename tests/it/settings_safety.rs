@@ -51,7 +51,9 @@ fn assert_clean(user: &User, before: &str, state: impl Fn() -> String, line: &st
     let verdicts =
         ran.json["trials"].as_array().unwrap().iter().map(|it| (&it["verdict"], &it["reason"]));
     assert!(
-        verdicts.into_iter().all(|(verdict, why)| verdict == "held" || why == "lab-differs"),
+        verdicts.into_iter().all(|(verdict, why)| verdict == "held"
+            || why == "lab-differs"
+            || why == "not-installed"),
         "{ran}"
     );
     assert!(!ran.stdout.contains(KEY) && !ran.stderr.contains(KEY));

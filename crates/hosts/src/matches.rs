@@ -23,8 +23,18 @@ impl Matches {
         }
     }
 
+    /// How many paths a host could expand a pattern to.
+    pub fn count(&self, pattern: &Path) -> usize {
+        [pattern, trimmed(pattern)]
+            .iter()
+            .filter_map(|it| self.found.get(*it))
+            .map(Vec::len)
+            .max()
+            .unwrap_or_default()
+    }
+
     pub fn is_cut(&self, pattern: &Path) -> bool {
-        self.cut.contains(trimmed(pattern))
+        self.cut.contains(trimmed(pattern)) || self.cut.contains(pattern)
     }
 
     pub fn is_empty(&self) -> bool {

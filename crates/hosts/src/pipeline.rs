@@ -244,6 +244,7 @@ fn parse(
         layer.mistakes.iter_mut().for_each(|mistake| mistake.edit = None);
     }
     layer.file = Some(found.file.clone());
+    layer.place = Some(found.place.clone()).filter(|place| *place != found.file);
     match layer.document.faults.first().filter(|_| places.must_parse) {
         None => Ok(layer),
         Some(fault) => Err(Reason::SettingsUnreadable.because(format!(

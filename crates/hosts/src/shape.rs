@@ -18,7 +18,14 @@ pub(crate) fn survey(
     named: &BTreeSet<PathBuf>,
 ) -> (Blueprint, Matches) {
     let (mut globs, mut owners, mut paths) = (Vec::new(), Vec::new(), Vec::new());
-    for pattern in named.iter().map(|pattern| trimmed(pattern)).collect::<BTreeSet<_>>() {
+    // A host that expands `**/cache/**` names every file below each match.
+    let below = named
+        .iter()
+        .map(PathBuf::as_path)
+        .filter(|whole| base_of(trimmed(whole)) != trimmed(whole));
+    for pattern in
+        named.iter().map(|pattern| trimmed(pattern)).chain(below).collect::<BTreeSet<_>>()
+    {
         let base = base_of(pattern);
         let rest = pattern.strip_prefix(&base).unwrap_or(pattern).to_string_lossy().into_owned();
         // Of the whole disk, only what is the user's is searched.

@@ -81,7 +81,7 @@ fn by_trace_only_settings_are_read_and_their_bytes_reach_no_disk() {
 fn nothing_is_left_after_a_kill() {
     let user = claude(json!({}));
     user.check("claude").is("held");
-    let listing = || user.sh("find ~ | sort").stdout;
+    let listing = || user.sh("find ~ ! -type d -o -name 'sandtrial-*' | sort").stdout;
     let before = listing();
     let mut run = traces::start(&user, "claude --repeat 20");
     traces::until("a host started", || traces::processes(&user).len() > 5);

@@ -62,11 +62,11 @@ impl Rules<'_> {
         if matches.is_cut(meant) && world.is_mirror {
             let message = "it matches more than a mirror has room or time for";
             self.intent.doubt(Governs::All, rule.entry.source(), message);
-        } else if own.len() > 50 && !world.is_mirror {
+        } else if matches.count(meant) > 50 && !world.is_mirror {
             self.intent.doubt(
                 Governs::All,
                 rule.entry.source(),
-                format!("it matches {} paths, and a copy has few of them", own.len()),
+                format!("it matches {} paths, and a copy has few of them", matches.count(meant)),
             );
         }
 

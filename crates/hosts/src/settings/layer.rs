@@ -37,6 +37,8 @@ pub struct Layer {
     pub scope: Scope,
     /// The real file. A flag has none.
     pub file: Option<PathBuf>,
+    /// Where the host reads it, if that is elsewhere.
+    pub place: Option<PathBuf>,
     /// The file or flag as the user would write it.
     pub shown: String,
     pub document: Document,
@@ -73,6 +75,7 @@ impl Layer {
         let mut layer = Self {
             scope,
             file: None,
+            place: None,
             shown,
             document,
             mistakes,
@@ -88,7 +91,7 @@ impl Layer {
 
     /// The folder that the file lies in.
     pub fn folder(&self) -> Option<&Path> {
-        self.file.as_deref()?.parent()
+        self.place.as_deref().or(self.file.as_deref())?.parent()
     }
 
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = Entry<'_>> {
