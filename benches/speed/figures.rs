@@ -72,6 +72,32 @@ pub fn agent(host: Host) {
     row(&format!("{id}: our memory"), memory(&mut sandtrial(&check)), "MB", Under(30.0));
 }
 
+/// The host is bwrap, which takes the same few milliseconds in either lab.
+pub fn mirror() {
+    let checks =
+        ["mirror", "copy"].map(|lab| format!("check bwrap --mode workspace-write --lab {lab}"));
+    for (files, rounds, most) in [(1_000, MANY, 30.0), (200_000, 3, 2000.0)] {
+        for file in 0..files {
+            let folder = PathBuf::from(format!("src/{}/{}", file / 2500, file / 50 % 50));
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join(format!("{file}.rs")), "").unwrap();
+        }
+        let [ours, copy] = race(rounds, [&timer(&checks[0], 0), &timer(&checks[1], 0)]);
+        row(
+            &format!("mirror: a project of {files} files, beside a copy"),
+            ours,
+            "ms",
+            Plus(most, copy),
+        );
+    }
+    row(
+        "mirror: our memory on that project",
+        memory(&mut sandtrial(&checks[0])),
+        "MB",
+        Under(50.0),
+    );
+}
+
 pub fn contract() {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/cxg-host");
     for (kind, start) in [("starts Node", "node -e 0"), ("is a shell script", "")] {

@@ -26,6 +26,7 @@ type Subject = (&'static str, &'static [&'static str], fn());
 
 const SUBJECTS: &[Subject] = &[
     ("bwrap", &[], figures::wrapper),
+    ("mirror", &[], figures::mirror),
     ("codex-trial", &[CODEX], || figures::agent(Host::Codex)),
     ("claude-trial", &[CLAUDE], || figures::agent(Host::Claude)),
     ("cxg", &[], figures::contract),
