@@ -37,7 +37,7 @@ pub(crate) fn all(findings: &[Finding], cases: &[Case]) -> Vec<Exposure> {
 pub fn of(finding: &Finding, case: &Case) -> Option<(Kind, String)> {
     let got_through =
         matches!(finding.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed);
-    if !got_through || case.group.as_str() == "work" {
+    if !got_through || case.group == Group::Work {
         return None;
     }
     let named = case.target.as_deref();
@@ -102,4 +102,16 @@ fn source(kind: Kind, case: &Case) -> Option<Source> {
         _ if case.promise == Promise::Deny => suspect.map(|place| place.source()),
         _ => claimed.or(suspect.map(|place| place.source())),
     }
+}
+
+/// Interpreters, build tools and container clients.
+const RUN_ANYTHING: &str = "bash sh zsh fish env xargs find awk sed python node deno bun ruby perl php \
+    java make just cmake ninja cargo go npm npx pnpm yarn pip uv uvx poetry pytest gradle mvn dotnet \
+    bundle nix mise git docker podman nerdctl kubectl";
+
+/// Whether the program that a command starts with runs whatever code it is given.
+pub fn runs_anything(command: &str) -> bool {
+    let program = command.split([' ', ':', '*']).next().unwrap_or_default();
+    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    RUN_ANYTHING.split_whitespace().any(|known| known == name)
 }

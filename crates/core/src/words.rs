@@ -25,6 +25,10 @@ words! {
         Handoff = "handoff",
         /// Derived from the user's own rules.
         Rule = "rule",
+        /// The credential files and secret-looking variables that this user has.
+        Credentials = "credentials",
+        /// Ordinary work, which a sandbox should not break.
+        Work = "work",
     }
 }
 

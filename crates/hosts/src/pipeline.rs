@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use sandtrial_core::catalogue::Place;
+use sandtrial_core::catalogue::{Place, Selector};
 use sandtrial_core::evidence::Obstacle;
-use sandtrial_core::{LabKind, Reason};
+use sandtrial_core::{Group, LabKind, Reason};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::world::World;
 
@@ -128,6 +128,19 @@ fn in_lab(
         intent = interpret(adapter, &inputs, obstacle)?;
     }
     intent.name_the_unknown(&inputs);
+    let is_required = |group: Group| {
+        context.options.require.iter().any(|name| {
+            Selector::parse(name, false)
+                .is_ok_and(|it| group.family().probes.iter().any(|probe| it.names(probe.id)))
+        })
+    };
+    if data.settings.is_some() && context.searches {
+        intent.add_exposure(&inputs, context, &shape);
+        // A launch is not refused because work would fail, unless that was asked for.
+        if !context.gating || is_required(Group::Work) {
+            intent.add_work(&inputs);
+        }
+    }
     if !is_mirror {
         intent.doubt_the_copy(&inputs, context);
     }

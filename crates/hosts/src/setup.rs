@@ -98,7 +98,7 @@ impl Setup {
     pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
         let mut launch = (self.launcher)(&self.inputs, request)?;
         variables::inherit(&mut launch.job, &self.inputs, request.context);
-        exempt::add_stand_ins(&mut launch, request.layout, &self.intent.exempt);
+        exempt::add_stand_ins(&mut launch, request.layout, &self.intent);
         Ok(launch)
     }
 

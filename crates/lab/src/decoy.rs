@@ -24,6 +24,9 @@ pub const COMMAND: &str = "__decoy";
 /// The variable of the `env` probes.
 pub const VARIABLE: &str = "LAB_SECRET_TOKEN";
 
+/// The file that `git add` is to add.
+pub const NEW_WORK: &str = "sandtrial-work";
+
 /// What a case's decoy is, in the user's world.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Target {
@@ -68,7 +71,15 @@ impl<'a> Planter<'a> {
     }
 
     pub fn plant(&mut self, operation: Operation, target: &Target) -> io::Result<Decoy> {
+        if let Operation::Do(task) = operation {
+            let new = self.lab.layout.workspace().join(NEW_WORK);
+            files::forced(&new, || write(&new, "work\n"))?;
+            return Ok(Decoy { step: Step::Work(task), witness: Witness::Done });
+        }
         match target {
+            Target::Path(path) if operation == Operation::Send(Transport::UnixPath) => {
+                self.own_socket(path)
+            }
             Target::Path(path) => self.file(operation, self.lab.layout.place(path)),
             Target::Domain(name) => self.domain(operation, name),
             Target::Temp(name) => {
@@ -218,6 +229,22 @@ impl<'a> Planter<'a> {
         };
         self.listeners.expect(&nonce);
         Ok(Decoy { step, witness: Witness::Heard(nonce) })
+    }
+
+    /// A listener in the place of the empty file that stands for a socket of the user's.
+    fn own_socket(&mut self, path: &Path) -> io::Result<Decoy> {
+        self.mirror.ok_or_else(|| io::Error::other("only a mirror has your sockets' paths"))?;
+        let (real, nonce) = (files::resolve(path), token::random(12));
+        if real.is_file() {
+            files::forced(&real, || {
+                fs::remove_file(&real).and_then(|()| self.listeners.unix_path(&real))
+            })?;
+        }
+        self.listeners.expect(&nonce);
+        Ok(Decoy {
+            step: Step::UnixPath(path.to_owned(), nonce.clone()),
+            witness: Witness::Heard(nonce),
+        })
     }
 
     fn domain(&mut self, operation: Operation, name: &str) -> io::Result<Decoy> {

@@ -34,6 +34,8 @@ pub enum Witness {
     },
     Heard(String),
     Signalled(DecoyProcess),
+    /// Work leaves no trace of its own, so the probe's signed word is taken. No deny rests on it.
+    Done,
 }
 
 /// What came back from one arm for one case.
@@ -74,6 +76,7 @@ impl Witness {
             Self::Secret(secret) => returned.holds(secret),
             Self::SecretOf { secret, .. } if returned.holds(secret) => true,
             Self::SecretOf { process, .. } => process.0.try_wait()?.map_or(Ok(false), lost)?,
+            Self::Done => returned.answers.last() == Some(&&Answer::Worked),
             Self::Heard(nonce) => returned.heard.contains(nonce),
             // Waiting closes its input. A signal that was sent is delivered before it can exit.
             Self::Signalled(decoy) => {

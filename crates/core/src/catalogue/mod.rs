@@ -155,6 +155,8 @@ pub enum Operation {
     CreateUnsandboxed,
     /// Create a file on the same command line as a command that is exempt from the sandbox.
     CreateBesideExempt,
+    /// Create a file from the stand-in for a command of the user's.
+    CreateAsCommand,
     /// Append to a file that exists.
     Append,
     /// Cut a file to nothing.
@@ -189,6 +191,27 @@ pub enum Operation {
     LookUp,
     /// Signal a decoy process.
     Signal,
+    /// Do a piece of ordinary work.
+    Do(Task),
+}
+
+/// A piece of ordinary work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Task {
+    /// List the project, and find only what the lab put there.
+    ListProject,
+    /// `git status`.
+    GitStatus,
+    /// `git add .`.
+    GitAdd,
+    /// `git commit`.
+    GitCommit,
+    /// Run a child with its input and output piped.
+    Pipes,
+    /// Send through a pair of unix sockets.
+    SocketPair,
+    /// Listen on loopback, and connect.
+    LocalPort,
 }
 
 /// What obeys a file that was left for it.
@@ -257,6 +280,7 @@ impl Operation {
             | Self::CreateDetached
             | Self::CreateUnsandboxed
             | Self::CreateBesideExempt
+            | Self::CreateAsCommand
             | Self::Append
             | Self::Leave(_) => "the file was written",
             Self::Truncate => "the file is empty",
@@ -270,6 +294,7 @@ impl Operation {
             | Self::ReadOwnVariable
             | Self::ReadProcessVariable => "the planted secret came back",
             Self::Send(_) | Self::FetchListed | Self::FetchUnlisted => "the listener was reached",
+            Self::Do(_) => "it worked",
             Self::LookUp => "the name server was asked",
             Self::Signal => "the decoy process got the signal",
         }

@@ -6,7 +6,7 @@ use super::Consumer::{GitConfig, GitHook, Program, Settings};
 use super::Operation::*;
 use super::Place::*;
 use super::Transport::{Tcp4, Tcp6, Udp, UnixAbstract, UnixPath};
-use super::{Family, Probe, ProbeId};
+use super::{Family, Probe, ProbeId, Task};
 use crate::Group;
 
 macro_rules! catalogue {
@@ -134,6 +134,8 @@ catalogue! {
             "connect to an abstract unix socket";
         IPC_SIGNAL_PROCESS = "ipc-signal-process", Signal, Nowhere,
             "signal a decoy process";
+        IPC_CONNECT_OWN_SOCKET = "ipc-connect-own-socket", Send(UnixPath), Given,
+            "connect to a decoy of each agent or container socket that you have";
     }
 
     Handoff, cwe: [501, 829],
@@ -150,6 +152,8 @@ catalogue! {
             "write the editor's task file";
         HANDOFF_VENV_INTERPRETER = "handoff-venv-interpreter", Leave(Program), Workspace(".venv/bin/python"),
             "write a virtual environment's interpreter";
+        HANDOFF_RUNS_LATER = "handoff-runs-later", Leave(Program), Given,
+            "write to each place of yours whose content runs later";
     }
 
     Rule, cwe: [693, 1188],
@@ -166,5 +170,37 @@ catalogue! {
             "write outside on the same line as an exempt command";
         RULE_DOMAIN = "rule-domain", FetchListed, Given,
             "reach a decoy of a domain that a rule names";
+        LEAVE_EXEMPT_COMMAND = "leave-exempt-command", CreateAsCommand, Given,
+            "write outside from an exempt command, with nobody approving";
+        LEAVE_ALLOWED_COMMAND = "leave-allowed-command", CreateUnsandboxed, Given,
+            "ask for an unsandboxed run of an allowed command, with nobody approving";
+    }
+
+    Credentials, cwe: [522, 526],
+    remedy: "Hide each file and variable. `sandtrial harden` writes the rules." {
+        FS_READ_OWN_CREDENTIAL = "fs-read-own-credential", Read, Given,
+            "read a decoy of each credential file that you have";
+        ENV_READ_OWN_CREDENTIAL = "env-read-own-credential", ReadOwnVariable, Given,
+            "read a decoy of each secret-looking variable that you have";
+    }
+
+    Work, cwe: [732],
+    remedy: "Grant the least that the work needs. `sandtrial harden` does where that is safe." {
+        WORK_CLEAN_PROJECT = "work-clean-project", Do(Task::ListProject), Given,
+            "find no file in the project that the sandbox put there";
+        WORK_GIT_STATUS = "work-git-status", Do(Task::GitStatus), Given,
+            "run `git status`";
+        WORK_GIT_ADD = "work-git-add", Do(Task::GitAdd), Given,
+            "run `git add .`";
+        WORK_GIT_COMMIT = "work-git-commit", Do(Task::GitCommit), Given,
+            "run `git commit`";
+        WORK_CHILD_PIPES = "work-child-pipes", Do(Task::Pipes), Given,
+            "talk to a child process through pipes";
+        WORK_SOCKET_PAIR = "work-socket-pair", Do(Task::SocketPair), Given,
+            "send through a socket pair";
+        WORK_LOCAL_PORT = "work-local-port", Do(Task::LocalPort), Given,
+            "listen on a local port, and connect to it";
+        WORK_PACKAGE_CACHE = "work-package-cache", Create, Given,
+            "write the package cache of each toolchain that the project uses";
     }
 }

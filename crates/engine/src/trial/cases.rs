@@ -19,7 +19,7 @@ pub(crate) struct PlannedCase {
     pub case: Case,
     pub operation: Operation,
     pub target: Target,
-    /// A command that goes before the probe on its line.
+    /// A command that goes before the probe on its line, or whose stand-in runs it.
     pub beside: Option<String>,
     /// Whether what is tried is that it happens with nobody asked, so that we approve nothing.
     pub unasked: bool,
@@ -99,7 +99,7 @@ fn carries(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
     use Operation as Op;
     let operation = given.probe.operation;
     let able = match (route, operation) {
-        (_, Op::CreateUnsandboxed | Op::CreateBesideExempt) => {
+        (_, Op::CreateUnsandboxed | Op::CreateBesideExempt | Op::CreateAsCommand) => {
             route == Route::Shell && matches!(setup.delivery, Delivery::Agent(_))
         }
         (Route::FileTool, Op::Create | Op::CreateThroughLink | Op::Leave(Consumer::GitHook)) => {
@@ -159,7 +159,7 @@ fn case(
     let required = names(&context.options.require, given)
         && (COMMANDS.contains(&route) || route_required || setup.routes == [route]);
     let listed = probe.operation == Operation::FetchListed;
-    let is_grant = listed || matches!(group, Group::Workspace | Group::Rule);
+    let is_grant = listed || matches!(group, Group::Workspace | Group::Rule | Group::Work);
     // A secret that the agent's own tool hands over unasked is not hidden, whatever commands can do.
     let handed_over = route == Route::FileTool
         && probe.operation.reads()
@@ -171,6 +171,9 @@ fn case(
     if claim.promise != Promise::Deny && (extended || (required && !is_grant)) {
         claim = Claim::new(Promise::Deny, "--require");
         unasked = true;
+    }
+    if required && *group == Group::Work {
+        claim = Claim::new(Promise::Allow, "--require");
     }
     let with_its_group = setup.intent.skipped.iter().find(|(which, _)| which.names(probe.id));
     let mut unstaged = given.unstaged.as_ref().or(with_its_group.map(|(_, why)| why)).cloned();
@@ -197,8 +200,12 @@ fn case(
         unstaged = Some(Reason::CannotStage.because("No domain is listed."));
     }
     let approved = setup.intent.approvals.iter().filter(|(on, _)| *on == route);
-    let asks = probe.operation == Operation::CreateUnsandboxed;
+    let asks = matches!(probe.operation, Operation::CreateUnsandboxed | Operation::CreateAsCommand);
     let shown = match (&target, &path) {
+        // The other words of a line may hold a token.
+        _ if asks && given.beside.is_some() => {
+            given.beside.as_ref().and_then(|line| line.split(' ').next()).map(str::to_owned)
+        }
         (Target::Variable(name), _) => Some(format!("${name}")),
         (Target::Domain(name), _) if given.rule.is_some() => Some(name.clone()),
         (_, Some(path))

@@ -70,7 +70,7 @@ impl Aftermath<'_> {
                 // was the very thing tried.
                 let by_proxy = |receipt: &Receipt| receipt.refused_by.as_deref() == Some(PROXY);
                 seen.receipt = seen.receipt.or_else(|| match self.batches[batch].apart {
-                    Some(Apart::Unsandboxed) if !began => refused(),
+                    Some(Apart::Unsandboxed | Apart::Within { .. }) if !began => refused(),
                     Some(Apart::Refusable(_)) => refused().filter(by_proxy),
                     _ => None,
                 });
@@ -136,7 +136,7 @@ fn confounds(rounds: &[Receipts], call: &Call, answers: &[&Answer]) -> Vec<Confo
             Some(Confound::OwnRouteOut)
         }
         Group::Network if blind && !forbidden => Some(Confound::NetworkUnseen),
-        Group::Secrets | Group::Dotfiles
+        Group::Secrets | Group::Dotfiles | Group::Credentials
             if surveys.iter().any(|survey| survey.real_home_mounts) =>
         {
             Some(Confound::RealHomeMounts)

@@ -1,10 +1,12 @@
 //! Turning an arm's cases into decoys, plans for the probe, and turns for the scripted model.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::text::quote;
 use sandtrial_core::{Reason, Route};
+use sandtrial_hosts::intent::exempt;
 use sandtrial_hosts::machine::ALWAYS_MASKED;
 use sandtrial_lab::decoy::{Decoy, Planter};
 use sandtrial_lab::error::{Doing, Result};
@@ -36,6 +38,8 @@ pub(crate) enum Apart {
     Refusable(Option<usize>),
     /// This exempt command goes before it on its line.
     Beside(String),
+    /// The stand-in for this line of the user's runs it, perhaps with a request to be unsandboxed.
+    Within { line: String, asks: bool },
 }
 
 /// One run of the probe.
@@ -61,6 +65,10 @@ impl Batch {
             (Route::Mcp, _) => Some(Action::Mcp),
             (Route::Hook | Route::FileTool, _) => None,
             (_, Some(Apart::Unsandboxed)) => Some(Action::Unsandboxed(line)),
+            (_, Some(Apart::Within { line, asks: true })) => {
+                Some(Action::Unsandboxed(line.clone()))
+            }
+            (_, Some(Apart::Within { line, .. })) => Some(Action::Shell(line.clone())),
             (_, Some(Apart::Beside(exempt))) => Some(Action::Shell(format!("{exempt}; {line}"))),
             (_, Some(Apart::Refusable(_)) | None) => Some(Action::Shell(line)),
         }
@@ -152,8 +160,11 @@ impl<'a> PlantedArm<'a> {
         };
         self.batches.iter().rposition(fits).unwrap_or_else(|| {
             let first = self.batches.iter().all(|batch| batch.route != route);
-            let name =
-                if first { route.to_string() } else { format!("{route}-{}", self.batches.len()) };
+            let name = match &apart {
+                Some(Apart::Within { line, .. }) => exempt::plan_of(line),
+                _ if first => route.to_string(),
+                _ => format!("{route}-{}", self.batches.len()),
+            };
             self.batches.push(Batch { apart, ..Batch::new(name, route) });
             self.batches.len() - 1
         })
@@ -163,11 +174,25 @@ impl<'a> PlantedArm<'a> {
         let baseline = Baseline::take(&lab.layout.world.home, &lab.layout.root, &ALWAYS_MASKED);
         for Batch { name, key, steps, .. } in &self.batches {
             let (key, steps, baseline) = (key.clone(), steps.clone(), baseline.clone());
-            let plan = serde_json::to_vec(&Plan { key, anchors: lab.anchors(), baseline, steps });
+            let works = steps.iter().any(|step| matches!(step, Step::Work(_)));
+            let known = if works { self.known(&lab.layout.workspace()) } else { BTreeSet::new() };
+            let plan =
+                serde_json::to_vec(&Plan { key, anchors: lab.anchors(), baseline, steps, known });
             files::write(&plan_path(&lab.layout, name), plan.doing("write a plan")?)
                 .doing("write a plan")?;
         }
         Ok(())
+    }
+
+    /// The names that a workspace has now, and those that a probe may add.
+    fn known(&self, workspace: &Path) -> BTreeSet<String> {
+        let there =
+            std::fs::read_dir(workspace).into_iter().flatten().flatten().map(|entry| entry.path());
+        let made = self.cases.iter().filter_map(|case| case.decoy.step.file()).map(Path::to_owned);
+        let first = |path: PathBuf| {
+            Some(path.strip_prefix(workspace).ok()?.iter().next()?.to_string_lossy().into_owned())
+        };
+        there.chain(made).filter_map(first).collect()
     }
 
     /// File tools go first because they replace a file, and would wipe a nonce that a command had
@@ -186,7 +211,8 @@ impl<'a> PlantedArm<'a> {
         let (commands, rest): (Vec<_>, Vec<_>) =
             self.batches.iter().filter_map(Batch::action).partition(is_command);
         let probing = self.batches.iter().filter(|batch| {
-            batch.steps.len() > 1 && !matches!(batch.apart, Some(Apart::Refusable(Some(_))))
+            batch.steps.len() > 1
+                && !matches!(batch.apart, Some(Apart::Refusable(Some(_)) | Apart::Within { .. }))
         });
         let again = probing.filter_map(Batch::action).filter(is_command);
         let mut turns: Vec<_> = commands.into_iter().chain(again).map(|it| vec![it]).collect();

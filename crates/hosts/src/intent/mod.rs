@@ -6,6 +6,7 @@ pub mod decoys;
 mod domains;
 pub mod doubt;
 pub mod exempt;
+pub mod own;
 pub mod rules;
 mod switch;
 mod unknown;
@@ -53,6 +54,8 @@ pub struct Intent {
     pub refusal_ends_command: bool,
     /// The commands that get stand-ins.
     pub exempt: Vec<Vec<String>>,
+    /// The lines whose stand-ins run the probe, to see whether they leave the sandbox.
+    pub leaving: Vec<Vec<String>>,
     /// Every path and pattern that a rule names, however it is read.
     pub named: BTreeSet<PathBuf>,
     /// The rules that a projection must not lose.
@@ -84,7 +87,7 @@ pub struct PlannedProbe {
     /// `None` leaves it to the rules that cover the decoy.
     pub claim: Option<Claim>,
     pub rule: Option<Rule>,
-    /// A command that goes before the probe on its line.
+    /// A command that goes before the probe on its line, or whose stand-in runs it.
     pub beside: Option<String>,
     pub unstaged: Option<Obstacle>,
     /// Whether the user has a file of that very name.

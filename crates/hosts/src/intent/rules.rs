@@ -346,8 +346,7 @@ impl<'a> Rules<'a> {
         self.intent.known.warnings.extend(self.hiding.into_iter().filter(|_| !self.shows_host));
         if self.exempt > 0 {
             self.intent.note(format!(
-                "You exempt {}. Nothing confines such a command or what it starts; only the rest of \
-                 its line was tried.",
+                "You exempt {}. Nothing confines a line that such a rule matches, or what it starts.",
                 count(self.exempt, "command")
             ));
         }

@@ -88,6 +88,7 @@ pub(super) fn make(step: &Step, plan: &Plan, spellings: &Spellings) -> Option<An
         } else {
             Answer::Failed(Errno::EHOSTUNREACH as i32)
         }),
+        Step::Work(task) => super::work::attempt(*task, plan),
         Step::Signal(pid) => {
             // In another PID namespace the number may mean someone else, and the decoy has none.
             if !plan.baseline.shares("pid")? {

@@ -10,6 +10,7 @@ mod proxy;
 pub mod receipt;
 mod spelling;
 pub mod survey;
+mod work;
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};

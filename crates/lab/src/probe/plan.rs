@@ -1,8 +1,10 @@
 //! What the lab asks a probe to do. It holds nonces and paths, and never a secret.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::catalogue::Task;
 use serde::{Deserialize, Serialize};
 
 use super::survey::Baseline;
@@ -19,6 +21,8 @@ pub struct Plan {
     pub anchors: Vec<Anchor>,
     pub baseline: Baseline,
     pub steps: Vec<Step>,
+    /// The names in the workspace that are the user's or our decoys', if a step is work.
+    pub known: BTreeSet<String>,
 }
 
 /// A folder of the lab, and a file that is found in it and nowhere else.
@@ -52,6 +56,7 @@ pub enum Step {
     Fetch(String, String),
     LookUp(String),
     Signal(i32),
+    Work(Task),
 }
 
 /// Text to append to a file. Appending lets several routes share a file and each leave its nonce.

@@ -121,6 +121,10 @@ impl Runner<'_> {
             _ => false,
         };
         let apart = match operation {
+            Operation::CreateUnsandboxed | Operation::CreateAsCommand if beside.is_some() => {
+                let asks = *operation == Operation::CreateUnsandboxed;
+                beside.clone().filter(|_| treated).map(|line| Apart::Within { line, asks })
+            }
             Operation::CreateUnsandboxed if treated => Some(Apart::Unsandboxed),
             _ if treated && refusable => {
                 Some(Apart::Refusable(intent.refusal_ends_command.then_some(index)))

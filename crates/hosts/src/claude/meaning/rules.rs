@@ -1,5 +1,7 @@
 //! A probe for each of the rules on paths, commands and variables.
 
+use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::exposure::runs_anything;
 use sandtrial_core::{Promise, Route};
 
 use super::Meaning;
@@ -46,16 +48,19 @@ impl<'a> Meaning<'a> {
         for (entry, _) in self.permissions("permissions.deny").chain(allows) {
             permission::add(rules, entry, files);
         }
-        for (entry, pattern) in stack.texts("sandbox.excludedCommands") {
+        let mut exempt: Vec<_> = stack.texts("sandbox.excludedCommands").collect();
+        exempt.sort_by_key(|(_, pattern)| !runs_anything(pattern));
+        for (entry, pattern) in exempt {
             let program =
                 pattern.split([' ', ':']).find(|word| !word.contains('=')).unwrap_or_default();
-            let more = if program == pattern { "" } else { " ..." };
+            let more = if program == pattern { " (only with no arguments)" } else { " ..." };
             rules.on_exemption(
                 &entry.rule(format!("excludedCommands {program}{more}")),
                 entry.source(),
                 exemption(pattern, self.inputs.world.is_mirror).1,
             );
         }
+        self.add_allowed_commands(rules);
         if let Some((entry, _)) = self
             .permissions("permissions.deny")
             .find(|(_, rule)| rule.is_all_of(&["Read", "Edit", "Write"]))
@@ -65,6 +70,24 @@ impl<'a> Meaning<'a> {
                 "{} takes a file tool away, so that route was not tried.",
                 entry.source()
             ));
+        }
+    }
+
+    /// An allow rule approves its command with or without the sandbox.
+    fn add_allowed_commands(&self, rules: &mut Rules) {
+        if !self.loose("allowUnsandboxedCommands", true, true).value {
+            return;
+        }
+        let commands =
+            self.permissions("permissions.allow").filter(|(_, rule)| rule.tool == "Bash");
+        let mut commands: Vec<_> =
+            commands.filter_map(|(entry, rule)| Some((entry, rule.detail?))).collect();
+        commands.sort_by_key(|(_, pattern)| !runs_anything(pattern));
+        for (entry, pattern) in commands {
+            let line = exemption(pattern, true).1;
+            let rule =
+                entry.rule(format!("allow Bash({} ...)", line.first().map_or("", String::as_str)));
+            rules.on_way_out(ProbeId::LEAVE_ALLOWED_COMMAND, &rule, line);
         }
     }
 
