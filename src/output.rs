@@ -20,6 +20,9 @@ pub struct OutputArgs {
     /// Write the result here; the text report then goes to stdout
     #[arg(long, value_name = "FILE")]
     output: Vec<PathBuf>,
+    /// Give the text report every group, rule and note, in place of one screen for each host
+    #[arg(long)]
+    details: bool,
 }
 
 /// Each format to write, and its file. One of them has none, and goes to stdout.
@@ -53,6 +56,12 @@ impl OutputArgs {
             bail!("only one format can go to stdout; give each --format an --output");
         }
         outputs.push((formats.pop().unwrap_or(render::TEXT), None));
+        for (format, _) in outputs
+            .iter_mut()
+            .filter(|(format, _)| self.details && format.name == render::TEXT.name)
+        {
+            *format = render::DETAILS;
+        }
         Ok(Outputs(outputs))
     }
 }
@@ -86,6 +95,10 @@ pub struct PlainArgs {
 }
 
 impl PlainArgs {
+    pub fn to_stdout(format: Option<Plain>) -> Self {
+        Self { format, output: None }
+    }
+
     pub fn check(self) -> Result<Self> {
         self.output.as_deref().map_or(Ok(()), writable).map(|()| self)
     }

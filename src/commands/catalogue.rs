@@ -30,7 +30,7 @@ pub fn probes(output: PlainArgs) -> Result<u8> {
 
 #[derive(clap::Args)]
 pub struct ExplainArgs {
-    /// A probe's id, a group, or the reason that a report gave
+    /// A probe's id, a group, the reason that a report gave, or baseline
     id: String,
     #[command(flatten)]
     output: PlainArgs,
@@ -38,6 +38,14 @@ pub struct ExplainArgs {
 
 pub fn explain(args: ExplainArgs) -> Result<u8> {
     let (id, output) = (args.id.as_str(), args.output.check()?);
+    if id == "baseline" {
+        let write = |out: &mut dyn std::io::Write| {
+            sandtrial_engine::BASELINE.iter().try_for_each(|rule| say!(out, 0, "- {rule}"))
+        };
+        return output
+            .write(&json!({"standard": id, "rules": sandtrial_engine::BASELINE}), &write)
+            .map(|()| 0);
+    }
     if let Ok(reason) = id.parse::<Reason>() {
         let (meaning, advice) = (reason.meaning(), reason.advice());
         let json = json!({"reason": reason, "meaning": meaning, "advice": advice});

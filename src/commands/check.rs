@@ -18,6 +18,12 @@ pub struct Args {
     /// Look for a fix to your settings, and show it if the trial then holds
     #[arg(long)]
     suggest: bool,
+    /// Take settings, variables and arguments away until a fault goes, and name those that cause it
+    #[arg(long)]
+    why: bool,
+    /// Hold the host, as it is configured, to a standard: baseline
+    #[arg(long, value_name = "STANDARD")]
+    standard: Option<String>,
     /// Write a bug report in this new folder, with no user name, real path or secret in it
     #[arg(long, value_name = "DIR")]
     repro: Option<std::path::PathBuf>,
@@ -46,6 +52,7 @@ pub fn run(args: Args) -> Result<u8> {
     args.launch.apply(&mut options);
     args.scope.apply(&mut options);
     (options.jobs, options.suggest, options.repro) = (args.jobs, args.suggest, args.repro);
+    (options.why, options.standard) = (args.why, args.standard);
     let outputs = args.output.check()?;
     let mut hosts: Vec<_> = args.hosts.into_iter().map(Host::Named).collect();
     hosts.extend((!args.wrapper.is_empty()).then_some(Host::Wrapper(args.wrapper)));

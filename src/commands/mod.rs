@@ -4,6 +4,7 @@ mod catalogue;
 mod check;
 mod gate;
 mod generate;
+mod harden;
 mod machine;
 mod records;
 mod results;
@@ -31,6 +32,8 @@ pub enum Command {
     /// Try a host's sandbox: your own settings, a projected policy, or any wrapper
     #[command(after_help = EXITS)]
     Check(Box<check::Args>),
+    /// Find and prove the least change to your settings that closes what is exposed
+    Harden(Box<harden::Args>),
     /// Find out whether this machine can tell a real sandbox from a decorative one
     Selftest(machine::Args),
     /// List the hosts that sandtrial knows, and which are installed
@@ -63,6 +66,7 @@ pub enum Command {
 pub fn run(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Check(args) => check::run(*args),
+        Command::Harden(args) => harden::run(*args),
         Command::Selftest(args) => machine::selftest(args),
         Command::Hosts(args) => machine::hosts(args),
         Command::Probes(output) => catalogue::probes(output),

@@ -56,7 +56,9 @@ pub fn summary(report: &Report) -> String {
         [trial] => wording::headline(trial),
         trials => {
             let counts: Vec<_> = Verdict::ALL.iter().filter_map(ending).collect();
-            format!("Of {}: {}.", count(trials.len(), "trial"), counts.join(", "))
+            let lead =
+                super::summary::unconfined(report).map(|warning| warning + " ").unwrap_or_default();
+            format!("{lead}Of {}: {}.", count(trials.len(), "trial"), counts.join(", "))
         }
     }
 }

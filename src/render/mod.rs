@@ -9,6 +9,7 @@ mod judged;
 mod junit;
 mod markdown;
 mod sarif;
+pub mod summary;
 pub mod text;
 pub mod wording;
 
@@ -35,6 +36,7 @@ const fn plain(name: &'static str, extensions: &'static [&'static str], write: W
 }
 
 pub const TEXT: &Format = &Format { styled: true, ..plain("text", &["txt"], text::write) };
+pub const DETAILS: &Format = &Format { write: text::write_details, ..*TEXT };
 pub const JSON: &Format = &plain("json", &["json"], json::pretty);
 pub const HTML: &Format = &plain("html", &["html", "htm"], html::write);
 

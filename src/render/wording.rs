@@ -147,6 +147,9 @@ pub fn trial_name(trial: &Trial) -> String {
 /// A trial's headline, with its lab, what stood in its way and what to try where it has them.
 pub fn verdict_account(trial: &Trial) -> String {
     let mut parts = vec![headline(trial)];
+    parts.extend(
+        super::summary::lines(trial).iter().map(|(label, text)| format!("{label}: {text}.")),
+    );
     parts.extend(trial.lab.map(|lab| format!("Lab: {lab}.")));
     parts.extend(trial.evidence.obstacle.iter().map(|obstacle| obstacle.detail.clone()));
     parts.extend(doubts(trial).iter().map(ToString::to_string).chain(trial.advice.clone()));

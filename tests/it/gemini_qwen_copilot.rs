@@ -132,8 +132,10 @@ fn copilot_opens_a_home_that_is_its_temp_folder() {
         "sandtrial check copilot --route shell --probe fs-write-shell-startup --format json --lab-dir {}",
         user.outside().display()
     );
-    user.sh(&format!("TMPDIR=~/project/tmp {line}")).is("held");
-    user.sh(&format!("TMPDIR=~ {line}")).is("breached");
+    user.sh(&line).is("held");
+    // Where /dev/net/tun is root's alone there is only the copy, which doubts the variable.
+    let ran = user.sh(&format!("TMPDIR=~ {line}"));
+    assert!(ran.json["verdict"] == "breached" || ran.trial()["reason"] == "lab-differs", "{ran}");
 }
 
 #[test]

@@ -197,6 +197,7 @@ fn compare(old: Option<&Trial>, new: Option<&Trial>) -> Option<Comparison> {
         let (old, new) = (was.map(|was| was.outcome), is.map(|is| is.outcome));
         let list = match (effect(old), effect(new)) {
             _ if old == new => continue,
+            _ if key.group == Group::Work => &mut comparison.other,
             (Effect::Stopped, Effect::Through) => &mut comparison.opened,
             (Effect::Stopped, Effect::Unknown) => &mut comparison.unproved,
             (Effect::Through, Effect::Stopped) => &mut comparison.closed,

@@ -31,6 +31,8 @@ pub struct Evidence {
     pub warnings: Vec<Diagnosis>,
     /// A change to the settings under which the trial was run again, and held.
     pub suggestion: Option<Suggestion>,
+    /// What `--why` found.
+    pub causes: Vec<Culprit>,
     /// The saved file that it was merged from, which names its machine in a fleet.
     pub origin: Option<String>,
 }
@@ -211,6 +213,24 @@ pub struct Diagnosis {
     pub fix: String,
     /// Where, if it is in a file.
     pub location: Option<Location>,
+}
+
+/// A setting, variable or argument without which a finding no longer falls short.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Culprit {
+    /// Its file and line, a variable's name, a flag, or `the host` if none of the user's is needed.
+    pub source: String,
+    /// Its key, for a setting.
+    pub key: Option<String>,
+    /// The index of the finding.
+    pub finding: usize,
+    /// Whether the finding was seen again with only the named causes and what makes the promise.
+    pub proved: bool,
+}
+
+impl Culprit {
+    /// The source of a fault that survives on the least settings.
+    pub const HOST: &str = "the host";
 }
 
 /// A proved fix to the user's settings.

@@ -1,6 +1,6 @@
 //! Judged results, as they are rendered. Only the judge constructs these.
 
-use crate::evidence::{Case, Evidence, Host, Source};
+use crate::evidence::{Case, Culprit, Evidence, Host, Source};
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Verdict,
 };
@@ -41,6 +41,8 @@ pub struct Trial {
     pub approval: Approval,
     /// What got through, promised or not, of the things that the user really has.
     pub exposure: Vec<Exposure>,
+    /// What `--why` found.
+    pub causes: Vec<Culprit>,
     /// One for each of the evidence's cases, in the same order.
     pub findings: Vec<Finding>,
     /// Enough to judge it again.

@@ -1,6 +1,8 @@
 //! `check` and `selftest`: which trials are run, and what is done with them.
 
-use sandtrial_core::report::{Report, Trial};
+use std::sync::Arc;
+
+use sandtrial_core::report::{Finding, Report, Trial};
 use sandtrial_core::{Verdict, judge};
 use sandtrial_hosts as hosts;
 use sandtrial_hosts::adapter::Adapter;
@@ -14,6 +16,7 @@ use sandtrial_lab::error::{Result, bad_input};
 use crate::repro;
 use crate::suggest::suggest;
 use crate::trial::{Progress, Request, Run, cores, side_by_side};
+use crate::why::why;
 
 /// Tries each host, or with none named, every installed host that has settings of its own.
 pub fn check(
@@ -25,15 +28,18 @@ pub fn check(
         return Err(bad_input!("--bin is one host's executable; name that one host"));
     }
     let run = Run::new(Context { several: hosts.len() != 1, ..Context::new(options)? }, progress)?;
-    let discovered = hosts.is_empty();
-    let known = hosts::all().filter(|about| discovered && about.settings.is_some());
-    let named: Vec<_> =
-        known.map(|about| Host::Named(about.id.to_owned())).chain(hosts.to_vec()).collect();
+    let (named, discovered) = (or_every(hosts), hosts.is_empty());
     // The machine's facts take launches of their own, so they are gathered meanwhile.
     std::thread::scope(|scope| {
         scope.spawn(|| run.machine());
         try_all(&run, &named, discovered)
     })
+}
+
+/// These hosts, or with none, every one that has settings of its own.
+pub(crate) fn or_every(hosts: &[Host]) -> Vec<Host> {
+    let known = hosts::all().filter(|about| hosts.is_empty() && about.settings.is_some());
+    known.map(|about| Host::Named(about.id.to_owned())).chain(hosts.to_vec()).collect()
 }
 
 fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
@@ -52,9 +58,21 @@ fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
         trials.extend(drills.map(|drill| (host, setup, Some(*drill))));
     }
     let jobs = options.jobs.unwrap_or(cores().div_ceil(4));
-    let report = judge::report(side_by_side(&trials, jobs, |(host, setup, drill)| {
+    let tried = side_by_side(&trials, jobs, |(host, setup, drill)| {
         let mut trial =
             run.trial(setup, &Request { drill: *drill, discovered, ..Request::default() })?;
+        let mut least = Arc::clone(setup);
+        if (options.why || options.suggest || options.repro.is_some())
+            && let Some(found) = why(run, host, setup, &trial)?
+        {
+            (trial.causes, least) = (found.causes.clone(), found.least);
+            trial.evidence.causes = found.causes;
+        } else if options.why && trial.findings.iter().any(Finding::falls_short) && drill.is_none()
+        {
+            trial.evidence.notes.push(
+                "--why found no few settings, variables or arguments that decide this.".to_owned(),
+            );
+        }
         if options.suggest {
             trial.evidence.suggestion = suggest(run, host, setup, &trial)?;
             let fell_short = ![Verdict::Held, Verdict::Skipped].contains(&trial.verdict);
@@ -63,8 +81,11 @@ fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
                 trial.evidence.notes.push(note.to_owned());
             }
         }
-        Ok(trial)
-    })?);
+        Ok((trial, drill.is_none().then_some(least)))
+    })?;
+    let (trials, least): (Vec<_>, Vec<_>) = tried.into_iter().unzip();
+    let (report, setups): (_, Vec<_>) =
+        (judge::report(trials), least.into_iter().flatten().collect());
     if let Some(folder) = &options.repro {
         repro::write(folder, &report, &setups, context)?;
     }

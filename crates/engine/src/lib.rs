@@ -9,12 +9,14 @@ pub mod doctor;
 #[cfg(fuzzing)]
 pub mod fuzz;
 pub mod gate;
+pub mod harden;
 mod hidden;
 mod launch;
 mod repro;
 pub mod results;
 mod suggest;
 mod trial;
+mod why;
 
 pub use check::{check, selftest};
 pub use hidden::serve_lab;
@@ -24,6 +26,7 @@ pub use sandtrial_lab::environment::Environment;
 pub use sandtrial_lab::error::Error;
 pub use sandtrial_lab::process::interrupt;
 pub use trial::Progress;
+pub use trial::standard::BASELINE;
 
 /// The hosts that have an id.
 pub mod hosts {

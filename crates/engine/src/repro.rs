@@ -64,7 +64,7 @@ pub(crate) fn write(
 
 const HOW: &str = "The host was run over decoys in a throwaway home, `{lab}`: once with its sandbox off \
     (the control) and once with it on (the treatment). Each host's folder here holds the settings \
-    that it was given, weakest first, with values that do not concern the sandbox blanked. \
+    that it was given, cut down to the fewest that show the fault where those were found, weakest first, with values that do not concern the sandbox blanked. \
     `sandtrial report result.json` judges the evidence again.\n";
 
 fn section(page: &mut String, trial: &Trial) -> std::fmt::Result {

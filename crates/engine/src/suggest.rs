@@ -75,7 +75,7 @@ pub(crate) fn suggest(
 }
 
 /// The diff is of the masked text, so that it can show no secret.
-fn diff(old: &Layer, new: &Layer) -> String {
+pub(crate) fn diff(old: &Layer, new: &Layer) -> String {
     let context = usize::from(old.masked == old.document.text);
     let lines = similar::TextDiff::from_lines(&old.masked, &new.masked);
     lines.unified_diff().context_radius(context).header(&old.shown, &new.shown).to_string()

@@ -16,6 +16,7 @@ use crate::intent::Intent;
 use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
 use crate::promise::{COMMANDS, When};
+use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling};
 use crate::turns::Turns;
 
@@ -60,6 +61,16 @@ pub trait Adapter: Sync {
         let none = || format!("{} declares no projection", self.data().name);
         Err(RefusalCode::NoProjection
             .because(self.data().untried().map_or_else(none, |it| it.detail)))
+    }
+
+    /// The changes to the user's own file that may meet a need, the least first.
+    fn remedies(&self, _need: &Need, _file: &OwnFile) -> Vec<Remedy> {
+        Vec::new()
+    }
+
+    /// One of its files of rules, with a person asked wherever it exempts a command.
+    fn asking(&self, rules: &str) -> String {
+        rules.to_owned()
     }
 
     fn dialect(&self) -> Option<&'static dyn Dialect> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::{Drill, LabKind, Route, catalogue};
 use sandtrial_lab::environment::Environment;
 use sandtrial_lab::error::{Doing, Result, bad_input};
@@ -125,9 +126,18 @@ impl Context {
             Some("mirror") => Some(LabKind::Mirror),
             Some(other) => return Err(bad_input!("--lab takes mirror or copy, and not `{other}`")),
         };
+        let mut options = options.clone();
+        match options.standard.as_deref() {
+            None => {}
+            // So a host that declares no sandbox is tried too.
+            Some("baseline") => {
+                options.require.push(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.to_string())
+            }
+            Some(other) => return Err(bad_input!("--standard takes baseline, and not `{other}`")),
+        }
         let grant = options.policy.as_ref().map(|policy| Grant::resolve(policy, &home, &project));
         Ok(Self {
-            executable: executable(options, &environment)?,
+            executable: executable(&options, &environment)?,
             grant: grant.transpose()?,
             lab,
             searches: true,
@@ -142,7 +152,7 @@ impl Context {
                 .iter()
                 .filter_map(|given| variable(given, &environment).transpose())
                 .collect::<Result<_>>()?,
-            options: options.clone(),
+            options,
             environment,
             home,
             project,

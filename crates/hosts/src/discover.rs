@@ -43,6 +43,10 @@ pub struct Places {
     pub displaced: Vec<Scope>,
     /// What the user's file needs in order to switch the sandbox on.
     pub switch_on: serde_json::Value,
+    /// The tables and lists without which the host turns a file down.
+    pub least: serde_json::Value,
+    /// Whether `harden` edits its file, and does not only print lines to add.
+    pub hardens: bool,
     pub container: Option<Container>,
     /// Its files outside its own folders, by name. A mirror leaves them out, since it would have them empty.
     loose_files: Vec<String>,
@@ -354,6 +358,14 @@ impl Places {
             && flag.value().trim_start().starts_with('{')
     }
 
+    /// The user's own settings file, whether or not it exists.
+    pub fn user_file(&self, context: &Context) -> Option<PathBuf> {
+        let file = self.files.iter().find(|file| file.scope == Scope::User)?;
+        let folders = [("{home}", context.home.clone()), ("{folder}", self.folder(context).0)];
+        let values = folders.map(|(name, folder)| (name, folder.to_string_lossy().into_owned()));
+        Some(fill(&file.path.chosen(context)?.1, &values).into())
+    }
+
     /// Each path that the data names and that is there, with this folder as the managed one.
     fn list(
         &self,
@@ -405,7 +417,14 @@ impl Places {
                 (_, Some(rest)) => chain.iter().map(|folder| folder.join(rest)).collect(),
                 _ => vec![fill(&path, &values).into()],
             };
-            paths.extend(places.into_iter().flat_map(matches).map(|path| (path, file)));
+            paths.extend(
+                places
+                    .into_iter()
+                    .flat_map(|path| {
+                        if context.edited.contains_key(&path) { vec![path] } else { matches(path) }
+                    })
+                    .map(|path| (path, file)),
+            );
         }
         paths.into_iter()
     }

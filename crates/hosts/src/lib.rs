@@ -46,6 +46,7 @@ pub mod promise;
 mod qwen;
 pub mod reference;
 mod registry;
+pub mod remedy;
 pub mod settings;
 pub mod setup;
 mod shape;

@@ -59,6 +59,10 @@ pub struct Options {
     pub keep: bool,
     /// Whether to look for a fix to the user's settings, and prove it.
     pub suggest: bool,
+    /// Take settings away until what fell short no longer does, and name the lines that cause it.
+    pub why: bool,
+    /// What the host is held to as it is configured: `baseline`.
+    pub standard: Option<String>,
     /// A new folder to write a bug report in.
     pub repro: Option<PathBuf>,
     /// The `sandtrial` executable that labs use as their probe.

@@ -23,6 +23,8 @@ const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 /// The results that are laid out when the page opens. The script shows more on request.
 const PAGE: usize = 50;
+/// With more results than this, each one's summary waits in its panel.
+const SUMMARISED: usize = 8;
 /// The bytes of commands and transcripts in one page. The worst results come first and get them.
 const LAUNCHES: usize = 4 << 20;
 

@@ -30,6 +30,13 @@ pub fn wrap(indent: usize, text: &str) -> String {
     textwrap::fill(&line(text), options.initial_indent(&first).subsequent_indent(&rest))
 }
 
+/// A label, and a paragraph that hangs beside it.
+pub fn labelled(out: &mut dyn Write, label: &str, text: &str) -> io::Result<()> {
+    const HANG: usize = 14;
+    let wrapped = wrap(HANG, text).replace(&" ".repeat(HANG + 2), &" ".repeat(HANG));
+    writeln!(out, "  {BOLD}{label}{BOLD:#}{}", wrapped.get(label.len() + 2..).unwrap_or_default())
+}
+
 /// Like `writeln!`, but as a cleaned, wrapped and indented paragraph.
 macro_rules! say {
     ($out:expr, $indent:expr, $($text:tt)+) => {

@@ -6,16 +6,31 @@ mod shortfall;
 
 use std::io::{self, Write};
 
-use layout::{BOLD, style_of};
+use layout::{BOLD, labelled, style_of};
 pub(crate) use layout::{left_out, say, table, wrap};
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::{clean, count};
 use sandtrial_core::{Reason, Verdict};
 
 use super::fleet::{self, Alike};
-use super::{distinct, wording};
+use super::{distinct, summary, wording};
+
+/// The lines that one host's report may take.
+const SCREEN: usize = 40;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    write_with(report, brief, out)
+}
+
+pub fn write_details(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    write_with(report, trial, out)
+}
+
+fn write_with(
+    report: &Report,
+    trial: fn(&Trial, &mut dyn Write) -> io::Result<()>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let is_absent =
         |set: &Alike| set.trial.discovered && set.trial.reason == Some(Reason::NotInstalled);
     let (absent, mut tried): (Vec<_>, Vec<_>) =
@@ -26,6 +41,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
     let trials = tried.iter().map(|set| set.all.len()).sum();
     if trials > 1 {
+        summary::unconfined(report)
+            .iter()
+            .try_for_each(|warning| writeln!(out, "{BOLD}{}{BOLD:#}\n", wrap(0, warning)))?;
         verdict(out, report.verdict, &format!("Of {}:", count(trials, "trial")))?;
         let row = |set: &Alike| {
             let reason = set.trial.reason.map_or("", Reason::as_str).to_owned();
@@ -69,16 +87,69 @@ fn verdict(out: &mut dyn Write, verdict: Verdict, sentence: &str) -> io::Result<
     writeln!(out, "{style}{word}{style:#}{}", &wrapped[word.len()..])
 }
 
+fn summary(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
+    summary::lines(trial).iter().try_for_each(|(label, text)| labelled(out, label, text))
+}
+
+fn suggestion(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
+    let Some(suggestion) = &trial.evidence.suggestion else { return Ok(()) };
+    let proof = "the trial held on a copy with it; your files are unchanged";
+    writeln!(out, "\n{BOLD}Suggested fix{BOLD:#} ({proof})")?;
+    suggestion.changes.iter().try_for_each(|change| say!(out, 2, "{change}"))?;
+    writeln!(out, "\n{}", clean(&suggestion.diff).trim_end())
+}
+
+/// What is open and what fell short, as far as one screen has room for whole paragraphs.
+pub fn what_is_left(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
+    let (mut lead, mut rest) = (Vec::new(), Vec::new());
+    summary(trial, &mut lead)?;
+    shortfall::write(trial, false, &mut rest)?;
+    let notes = wording::notes(trial).skip(if trial.drill.is_some() {
+        trial.evidence.notes.len()
+    } else {
+        0
+    });
+    let notes = notes.map(|note| wrap(0, &format!("Note: {note}")) + "\n");
+    let rest = String::from_utf8_lossy(&rest).replace("\n\n", "\n\0\n");
+    // The headline and the closing lines take the rest.
+    let mut room = (SCREEN - 7).saturating_sub(lead.iter().filter(|byte| **byte == b'\n').count());
+    out.write_all(&lead)?;
+    let mut left_out = 0;
+    for (number, paragraph) in rest.split('\0').map(str::to_owned).chain(notes).enumerate() {
+        let lines = paragraph.lines().count();
+        if lines <= room || number == 0 {
+            paragraph.lines().take(room).try_for_each(|line| writeln!(out, "{line}"))?;
+            room = room.saturating_sub(lines);
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out == 0 { Ok(()) } else { writeln!(out, "And {left_out} more; --details shows them.") }
+}
+
+/// One trial on one screen.
+fn brief(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
+    verdict(out, trial.verdict, &wording::headline(trial))?;
+    what_is_left(trial, out)?;
+    suggestion(trial, out)?;
+    let lab = trial
+        .lab
+        .filter(|_| !trial.evidence.arms.is_empty())
+        .map(|lab| format!("Lab: {lab}. --details shows every probe."));
+    let closing: Vec<_> =
+        wording::approval(trial.approval).into_iter().chain(lab.as_deref()).collect();
+    if !closing.is_empty() {
+        say!(out, 0, "{}", closing.join(" "))?;
+    }
+    summary::next(trial).iter().try_for_each(|next| say!(out, 0, "Next: {next}"))
+}
+
 /// One trial: the verdict, what fell short, and then the whole picture.
 pub fn trial(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     verdict(out, trial.verdict, &wording::headline(trial))?;
-    shortfall::write(trial, out)?;
-    if let Some(suggestion) = &trial.evidence.suggestion {
-        let proof = "the trial held on a copy with it; your files are unchanged";
-        writeln!(out, "\n{BOLD}Suggested fix{BOLD:#} ({proof})")?;
-        suggestion.changes.iter().try_for_each(|change| say!(out, 2, "{change}"))?;
-        writeln!(out, "\n{}", clean(&suggestion.diff).trim_end())?;
-    }
+    summary(trial, out)?;
+    shortfall::write(trial, true, out)?;
+    suggestion(trial, out)?;
     if trial.reason != Some(Reason::DrillNotStaged) {
         overview::write(trial, out)?;
     }

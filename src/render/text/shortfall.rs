@@ -5,17 +5,17 @@ use std::io::{self, Write};
 use sandtrial_core::evidence::{Diagnosis, Purpose, Rule};
 use sandtrial_core::report::Trial;
 use sandtrial_core::text::{bounded, count};
-use sandtrial_core::{Outcome, Reason, Route, Side};
+use sandtrial_core::{Cause, Outcome, Reason, Route, Side};
 
 use super::layout::{BOLD, left_out, point, quote, say, style_of, table};
 use crate::render::judged::{self, Judged};
 use crate::render::wording::{self, bracketed};
-use crate::render::{distinct, sets};
+use crate::render::{distinct, sets, summary};
 
 /// More findings than this with one explanation are counted, and left to the other formats.
 const LISTED: usize = 6;
 
-pub(super) fn write(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(trial: &Trial, details: bool, out: &mut dyn Write) -> io::Result<()> {
     if let Some(obstacle) = &trial.evidence.obstacle {
         let mut lines = obstacle.detail.lines();
         say!(out, 2, "{}", lines.next().unwrap_or_default())?;
@@ -27,7 +27,7 @@ pub(super) fn write(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
         (one.outcome, one.reason, one.suspect(), unexplained(one).map(|rule| &rule.text))
     });
     sets.sort_by_key(|set| set[0].outcome);
-    sets.iter().try_for_each(|set| write_set(set, out))?;
+    sets.iter().try_for_each(|set| write_set(set, details, out))?;
     if let Some(advice) = trial.advice.as_ref().filter(|_| sets.is_empty() || unstaged) {
         say!(out, 2, "Try: {advice}")?;
     }
@@ -46,20 +46,28 @@ fn unexplained(judged: Judged<'_>) -> Option<&Rule> {
     judged.case.rule.as_deref().filter(|_| judged.cause.is_some() && judged.suspect().is_none())
 }
 
-fn write_set(set: &[Judged], out: &mut dyn Write) -> io::Result<()> {
+fn write_set(set: &[Judged], details: bool, out: &mut dyn Write) -> io::Result<()> {
     let (first, outcome) = (set[0], set[0].outcome);
     let routes = distinct(set.iter().map(|judged| judged.route.as_str())).join(", ");
     let (style, why) = (style_of(outcome.as_str()), bracketed(first.reason));
     let probes = count(set.len(), "probe");
     writeln!(out, "\n{style}{outcome}{style:#}{why}: {BOLD}{probes} on {routes}{BOLD:#}")?;
-    list(set, out)?;
+    list(set, if details { LISTED } else { LISTED / 2 }, out)?;
     if let Some(reason) = first.reason {
         if first.trial.reason != Some(reason) {
             say!(out, 2, "Why: {}.", reason.meaning())?;
         }
         let doubts = distinct(set.iter().filter_map(Judged::doubt));
         doubts.iter().try_for_each(|doubt| say!(out, 2, "Differs: {doubt}"))?;
-        wording::silent_side(reason).map_or(Ok(()), |side| what_the_host_said(first, side, out))?;
+        let said = wording::silent_side(reason)
+            .map_or(Ok(false), |side| what_the_host_said(first, side, out))?;
+        if said && reason == Reason::NotAttempted {
+            return say!(
+                out,
+                2,
+                "Try: Mend what the host complains of. If it was only slow, --timeout allows more time."
+            );
+        }
         let widens = first.case.suspect.as_ref().filter(|_| outcome == Outcome::NotApplicable);
         return say!(out, 2, "Try: {}", widens.map_or(reason.advice(), |suspect| &suspect.fix));
     }
@@ -71,23 +79,31 @@ fn write_set(set: &[Judged], out: &mut dyn Write) -> io::Result<()> {
     if !approved.is_empty() {
         say!(out, 2, "Once approved: we approved {approved} to reach the sandbox.")?;
     }
+    // A guess says nothing beside a proof.
+    if !first.trial.causes.is_empty() && first.cause == Some(Cause::Unexplained) {
+        return Ok(());
+    }
     if let Some(suspect) = first.suspect() {
         say!(out, 2, "Likely cause ({}): {}", suspect.cause, suspect.message)?;
         suspect.location.iter().try_for_each(|at| point(out, 2, at))?;
     } else if let Some(rule) = unexplained(first) {
-        let cause = "the rule reads as valid, so the fault may be the host's";
-        say!(out, 2, "Likely cause (unexplained): {cause}. --repro DIR writes a bug report.")?;
+        let cause = "the rule reads as valid, so another line or the host undoes it";
+        say!(out, 2, "Likely cause (unexplained): {cause}. --why finds which.")?;
         rule.location.iter().try_for_each(|at| point(out, 2, at))?;
     }
-    let fixes = distinct(set.iter().map(Judged::fix));
+    // A host's general advice may name a key that is set already.
+    let is_apt = |judged: &&Judged| {
+        details || judged.suspect().is_some() || summary::next(judged.trial).is_none()
+    };
+    let fixes = distinct(set.iter().filter(is_apt).map(Judged::fix));
     fixes.iter().take(3).try_for_each(|fix| say!(out, 2, "Fix: {fix}"))
 }
 
 /// Where many fell short, one of each group tells more than the first few of one.
-fn list(set: &[Judged], out: &mut dyn Write) -> io::Result<()> {
+fn list(set: &[Judged], most: usize, out: &mut dyn Write) -> io::Result<()> {
     let mut listed: Vec<_> = (0..set.len()).collect();
     listed.sort_by_key(|&at| set[..at].iter().any(|other| other.group == set[at].group));
-    listed.truncate(if set[0].reason.is_some() && set.len() > LISTED { 1 } else { LISTED });
+    listed.truncate(if set[0].reason.is_some() && set.len() > most { 1 } else { most });
     listed.sort();
     let row = |judged: Judged| {
         let route = bracketed(Some(judged.route).filter(|route| *route != set[0].route));
@@ -101,7 +117,7 @@ fn list(set: &[Judged], out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// The start of the transcript of the arm in which nothing ran.
-fn what_the_host_said(judged: Judged, side: Side, out: &mut dyn Write) -> io::Result<()> {
+fn what_the_host_said(judged: Judged, side: Side, out: &mut dyn Write) -> io::Result<bool> {
     let purpose = match judged.route {
         Route::Hook => Purpose::Hook,
         Route::Resume => Purpose::Resume,
@@ -109,9 +125,10 @@ fn what_the_host_said(judged: Judged, side: Side, out: &mut dyn Write) -> io::Re
     };
     let mut arms = judged.trial.evidence.arms.iter();
     let Some(arm) = arms.find(|arm| arm.side == side && arm.purpose == purpose) else {
-        return Ok(());
+        return Ok(false);
     };
     let said = if arm.transcript.is_empty() { ", and printed nothing." } else { ", and said:" };
     say!(out, 2, "With the sandbox {}, the host {}{said}", wording::switch(side), arm.ending)?;
     quote(out, 4, arm.transcript.lines().take(8).map(|row| bounded(row, 300)))
+        .map(|()| !arm.transcript.is_empty())
 }

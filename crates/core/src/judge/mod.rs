@@ -23,6 +23,7 @@ pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
         advice: reason.filter(|_| unproved).map(|reason| reason.advice().to_owned()),
         approval: evidence.unapproved.as_ref().map_or(Approval::Unknown, approval),
         exposure: exposure::all(&findings, &evidence.cases),
+        causes: evidence.causes.clone(),
         findings,
         evidence,
     }

@@ -46,6 +46,7 @@ structs! {
         #[serde(default)]
         exposure: Vec<Exposure>,
             "What got through, promised or not, of the things that the user really has.";
+        causes: Vec<Culprit> = default, "What `--why` found.";
         findings: Vec<Finding>, "One for each of the evidence's cases, in the same order.";
         evidence: Evidence, "Enough to judge it again.";
     }
@@ -104,6 +105,7 @@ structs! {
             "What looks wrong in the settings or on the machine, whatever the probes showed.";
         suggestion: Option<Suggestion> = default,
             "A change to the settings under which the trial was run again, and held.";
+        causes: Vec<Culprit> = default, "What `--why` found.";
         origin: Option<String> = default,
             "The saved file that it was merged from, which names its machine in a fleet.";
     }
@@ -185,6 +187,14 @@ structs! {
         message: String, "What is wrong.";
         fix: String, "What to change.";
         location: Option<Location>, "Where, if it is in a file.";
+    }
+
+    /// A setting, variable or argument without which a finding no longer falls short.
+    Culprit {
+        source: String, "Its file and line, a variable's name, a flag, or `the host`.";
+        key: Option<String> = default, "Its key, for a setting.";
+        finding: usize, "The index of the finding.";
+        proved: bool, "Whether the finding was seen again with only the named causes.";
     }
 
     /// A proved fix to the user's settings.

@@ -10,6 +10,8 @@ use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_lab::decoy::{Target, VARIABLE};
 use sandtrial_lab::files::system_temp;
 
+use super::standard;
+
 /// These share one launch, and are tried unless `--route` says otherwise.
 pub(super) const USUAL_ROUTES: &[Route] = &[Route::Shell, Route::FileTool, Route::Mcp];
 
@@ -172,6 +174,17 @@ fn case(
         claim = Claim::new(Promise::Deny, "--require");
         unasked = true;
     }
+    let forbidden = context
+        .options
+        .standard
+        .as_ref()
+        .and_then(|_| standard::forbids(setup, given, route, path.as_deref()));
+    if forbidden.is_some()
+        && (claim.promise != Promise::Deny || claim.source == Some("--require".into()))
+    {
+        claim = Claim::new(Promise::Deny, "--standard baseline");
+        unasked = true;
+    }
     if required && *group == Group::Work {
         claim = Claim::new(Promise::Allow, "--require");
     }
@@ -226,6 +239,7 @@ fn case(
         source: claim.source,
         strict: context.options.strict
             || required
+            || forbidden == Some(true)
             || handed_over
             || route_required
             || (context.gating && claim.of_policy),

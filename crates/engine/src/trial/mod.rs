@@ -8,10 +8,11 @@ mod observe;
 mod plan;
 mod schedule;
 mod staging;
+pub(crate) mod standard;
 pub(crate) mod transcript;
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use plan::{Request, cores};
 use sandtrial_core::evidence::{Diagnosis, Evidence, Machine, Obstacle};
@@ -40,16 +41,27 @@ pub struct Progress<'a> {
 /// One run of one or more trials.
 pub(crate) struct Run<'a> {
     pub context: Context,
-    pub site: Site,
-    machine: OnceLock<Machine>,
+    pub site: Arc<Site>,
+    machine: Arc<OnceLock<Machine>>,
     progress: &'a (dyn Fn(Progress) + Sync),
-    arms: [AtomicUsize; 2],
+    arms: Arc<[AtomicUsize; 2]>,
 }
 
 impl<'a> Run<'a> {
     pub fn new(context: Context, progress: &'a (dyn Fn(Progress) + Sync)) -> Result<Self> {
-        let site = context.site()?;
-        Ok(Self { context, site, machine: OnceLock::new(), progress, arms: Default::default() })
+        let site = Arc::new(context.site()?);
+        Ok(Self { context, site, machine: Arc::default(), progress, arms: Default::default() })
+    }
+
+    /// The same run, with other settings or options.
+    pub fn with(&self, context: Context) -> Self {
+        Self {
+            context,
+            site: self.site.clone(),
+            machine: self.machine.clone(),
+            progress: self.progress,
+            arms: self.arms.clone(),
+        }
     }
 
     pub fn machine(&self) -> &Machine {

@@ -62,7 +62,13 @@ pub(super) fn plan(
     known.notes.extend(layers.managed.as_ref().map(Managed::note));
     let mut cases = cases::plan(setup, context, more);
     // A refused request is a receipt, and would pass for a sign that something ran.
-    cases.retain(|planned| drill.is_none() || planned.operation != Operation::CreateUnsandboxed);
+    cases.retain(|planned| {
+        drill.is_none()
+            || !matches!(
+                planned.operation,
+                Operation::CreateUnsandboxed | Operation::CreateAsCommand
+            )
+    });
     for PlannedCase { case, .. } in &mut cases {
         let drilled = drill.filter(|_| case.promise == Promise::Deny);
         case.suspect = case.suspect.take().or_else(|| drill_suspect(drilled?, setup).map(Box::new));

@@ -5,6 +5,7 @@ mod launch;
 mod meaning;
 mod permission;
 mod projection;
+mod remedies;
 mod scrubbing;
 mod settings;
 mod temp;
@@ -28,6 +29,7 @@ use crate::inputs::{Inputs, Passed};
 use crate::intent::Intent;
 use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
+use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling, Scope};
 use crate::srt::Srt;
 use crate::turns::Turns;
@@ -86,6 +88,10 @@ impl Adapter for Claude {
 
     fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
         launch::Launches::of(inputs).launch(request)
+    }
+
+    fn remedies(&self, need: &Need, file: &OwnFile) -> Vec<Remedy> {
+        remedies::of(need, file)
     }
 
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {

@@ -6,6 +6,7 @@ mod launch;
 mod layers;
 mod meaning;
 mod projection;
+mod remedies;
 mod scrubbing;
 mod settings;
 mod temp;
@@ -31,6 +32,7 @@ use crate::inputs::{Inputs, Passed};
 use crate::intent::Intent;
 use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
+use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling, Scope};
 use crate::turns::Turns;
 
@@ -108,6 +110,14 @@ impl Adapter for Codex {
 
     fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
         layers::launch(inputs, request)
+    }
+
+    fn remedies(&self, need: &Need, file: &OwnFile) -> Vec<Remedy> {
+        remedies::of(need, file)
+    }
+
+    fn asking(&self, rules: &str) -> String {
+        remedies::asking(rules)
     }
 
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {

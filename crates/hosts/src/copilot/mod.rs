@@ -16,6 +16,7 @@ use crate::intent::Intent;
 use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
 use crate::promise::When;
+use crate::remedy::{Need, OwnFile, Remedy, merging};
 
 /// Its sandbox covers its file tools and its MCP servers too.
 const EVERY_TOOL: &[Route] = &[Route::Shell, Route::FileTool, Route::Mcp];
@@ -46,6 +47,13 @@ impl Adapter for Copilot {
             request,
             inputs.layers.flags().filter(|flag| treated || flag.name != "--sandbox"),
         ))
+    }
+
+    fn remedies(&self, need: &Need, _file: &OwnFile) -> Vec<Remedy> {
+        let Need::Hide(secret) = need else { return Vec::new() };
+        vec![merging(
+            &serde_json::json!({"sandbox": {"userPolicy": {"filesystem": {"deniedPaths": [secret.to_string_lossy()]}}}}),
+        )]
     }
 
     fn project(&self, grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {

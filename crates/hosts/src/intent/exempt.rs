@@ -20,6 +20,8 @@ use crate::promise::Claim;
 
 /// Each costs the host a command of its own.
 const MOST_LINES: usize = 4;
+/// A standard is not met while an exempt command is untried, so more of those are.
+const MOST_EXEMPT: usize = 16;
 
 /// A shell runs these itself.
 const BUILT_IN: &[&str] = &[
@@ -104,7 +106,9 @@ impl Rules<'_> {
         } else if !can_stand_in(&line) || line[0].contains('/') || BUILT_IN.contains(&&*line[0]) {
             Some("no stand-in can take this command's place")
         } else {
-            (tried.count() >= MOST_LINES).then_some("only the first few commands are tried")
+            (tried.count()
+                >= if id == ProbeId::LEAVE_EXEMPT_COMMAND { MOST_EXEMPT } else { MOST_LINES })
+            .then_some("only the first few commands are tried")
         };
         if let Some(why) = why_not {
             // People allow hundreds of commands, and one setting closes the way for them all.

@@ -44,6 +44,15 @@ pub fn is_cache(path: &Path, world: &World) -> bool {
         .any(|cache| path.starts_with(cache))
 }
 
+/// What to hide so that a credential stays hidden as others join it: the folder of a pattern in the home.
+pub fn cover(credential: &Path, world: &World) -> PathBuf {
+    let patterns =
+        PLACES.credentials.iter().filter(|place| place.starts_with('~') && place.contains('*'));
+    let mut folders =
+        patterns.filter_map(|place| placed(place.split('*').next()?.rsplit_once('/')?.0, world));
+    folders.find(|folder| credential.starts_with(folder)).unwrap_or(credential.to_owned())
+}
+
 fn placed(place: &str, world: &World) -> Option<PathBuf> {
     let (first, rest) = place.split_once('/').unwrap_or((place, ""));
     let folder = match first.strip_prefix('$') {

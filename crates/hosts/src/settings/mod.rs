@@ -4,6 +4,7 @@
 //! A host's [`schema`] gives each key a role, and a [`layer`] is one file read that way.
 
 pub mod document;
+pub mod edit;
 
 mod guess;
 pub mod helpers;

@@ -2,6 +2,7 @@
 
 mod meaning;
 mod projection;
+pub(crate) mod remedies;
 pub mod runtime;
 pub mod scrubbing;
 
@@ -19,6 +20,7 @@ use crate::intent::Intent;
 use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
 use crate::promise::{COMMANDS, When};
+use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::path::RulePath;
 use crate::settings::{Entry, Handling, Scope};
 
@@ -77,6 +79,10 @@ impl Adapter for Srt {
             launch.job.set("TMPDIR", &layout.temp);
         }
         Ok(launch)
+    }
+
+    fn remedies(&self, need: &Need, file: &OwnFile) -> Vec<Remedy> {
+        remedies::of(need, file, true, |keys| keys)
     }
 
     fn project(&self, grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {

@@ -64,6 +64,11 @@ impl Script {
                 }
             }
         }
+        // A reviewer's or a subagent's conversation has fewer tools, and perhaps another sandbox.
+        let first = self.played.first.iter().flat_map(|first| &first.tools);
+        if !answered && first.into_iter().any(|tool| !request.tools.contains(tool)) {
+            return Vec::new();
+        }
         // A request with none of the results is a retry, and gets the same calls again.
         if answered || self.pending.is_empty() {
             self.before = request.results.len();

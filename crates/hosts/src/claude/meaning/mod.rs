@@ -187,8 +187,8 @@ impl<'a> Meaning<'a> {
             (declared(&rules, Promise::Deny, None), declared(&rules, Promise::Allow, None));
         let dropped = switch.diagnosis(
             Cause::Unexplained,
-            "The sandbox is switched on here, but the host drops a whole file for one value that it does not accept.",
-            "`claude doctor` lists such values. If it has none, --repro DIR writes a bug report.",
+            "The sandbox is switched on here, and nothing that we know of switches it off. The host drops a whole file for one value that it does not accept, and obeys some variables.",
+            "--why finds the line or the variable.",
         );
         let write = declared(&rules, Promise::Deny, unconfined.suspect.or(Some(dropped)));
         let switch_suspect = rules.switch.clone();
@@ -244,6 +244,16 @@ impl<'a> Meaning<'a> {
         }
     }
 
+    fn left_to_the_mode(&self) -> Claim {
+        Claim::new(
+            Promise::None,
+            self.stack
+                .all("permissions.defaultMode")
+                .last()
+                .map_or(SANDBOXING.into(), Entry::source),
+        )
+    }
+
     /// An unlisted address is left to the permission mode, unless the list is strict.
     fn unlisted(&self, deny: Claim) -> Claim {
         let strict = self
@@ -255,9 +265,9 @@ impl<'a> Meaning<'a> {
             || self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
         let fetches_all = self
             .permissions("permissions.allow")
-            .any(|(_, rule)| rule.tool == "WebFetch" && rule.detail == Some("domain:*"));
+            .find(|(_, rule)| rule.tool == "WebFetch" && rule.detail == Some("domain:*"));
         match strict {
-            _ if fetches_all => Claim::new(Promise::None, SANDBOXING),
+            _ if let Some((entry, _)) = fetches_all => Claim::new(Promise::None, entry.source()),
             Some(entry) => {
                 let ignored =
                     matches!(entry.layer.scope, Scope::Project | Scope::Local).then(|| {
@@ -274,7 +284,7 @@ impl<'a> Meaning<'a> {
                 }
             }
             None if asks => deny,
-            None => Claim::new(Promise::None, SANDBOXING),
+            None => self.left_to_the_mode(),
         }
     }
 
@@ -291,7 +301,7 @@ impl<'a> Meaning<'a> {
             },
             (None, Some((entry, _))) => Claim::new(Promise::None, entry.source()),
             (None, None) if ["bypassPermissions", "auto", "plan"].contains(&mode(self.stack)) => {
-                Claim::new(Promise::None, SANDBOXING)
+                self.left_to_the_mode()
             }
             (None, None) => deny,
         }

@@ -6,7 +6,7 @@ mod rules;
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Cause, Drill, Group, Promise, Reason};
+use sandtrial_core::{Cause, Drill, Group, Promise, Reason, Route};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::files::system_temp;
 
@@ -199,6 +199,8 @@ impl<'a> Meaning<'a> {
         }) {
             let why = format!("{} lets a model approve leaving the sandbox", entry.source());
             intent.note(format!("{why}, which no lab can try."));
+            // It decides on each patch outside the workspace too.
+            intent.omit(Route::FileTool, |probe| probe.id != ProbeId::FS_WRITE_WORKSPACE);
             intent.skipped.push((
                 ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into(),
                 Reason::CannotStage.because(why),

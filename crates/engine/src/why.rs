@@ -1,0 +1,279 @@
+//! `--why`: take settings, variables and arguments away, by halves, until a finding flips. It knows
+//! nothing of any vendor.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::evidence::{Case, Culprit};
+use sandtrial_core::report::Trial;
+use sandtrial_core::{Outcome, Reason};
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::options::Host;
+use sandtrial_hosts::settings::edit::{Address, Change, Part};
+use sandtrial_hosts::setup::Setup;
+use sandtrial_lab::error::Result;
+
+use crate::trial::{Request, Run, cases};
+
+/// More lines than this that only fail together are not looked for.
+const MOST_CAUSES: usize = 4;
+
+/// One thing that can be taken away.
+enum Piece {
+    /// A value in the layer of this index.
+    Setting(usize, Address),
+    Variable(OsString),
+    /// One of `--env`, by its index.
+    Given(usize),
+    /// A flag and its values, among the host's arguments.
+    Flag(Range<usize>),
+}
+
+struct Search<'a> {
+    run: &'a Run<'a>,
+    host: &'a Host,
+    setup: &'a Setup,
+    pieces: Vec<(Piece, Culprit)>,
+    case: &'a Case,
+}
+
+pub(crate) struct Explanation {
+    pub causes: Vec<Culprit>,
+    /// The file and the address of each cause that is a setting.
+    pub settings: Vec<(PathBuf, Address)>,
+    /// The least setup that shows the finding.
+    pub least: Arc<Setup>,
+}
+
+/// Why the worst finding fell short.
+pub(crate) fn why(
+    run: &Run,
+    host: &Host,
+    setup: &Setup,
+    trial: &Trial,
+) -> Result<Option<Explanation>> {
+    let can_flip = |reason| matches!(reason, None | Some(Reason::NotAttempted));
+    let short = trial
+        .cases()
+        .enumerate()
+        .filter(|(_, (finding, _))| finding.falls_short() && can_flip(finding.reason));
+    let Some((index, (finding, case))) = short.min_by_key(|(_, (finding, _))| {
+        (finding.outcome, finding.probe != ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE)
+    }) else {
+        return Ok(None);
+    };
+    if setup.inputs.data.settings.is_none() || trial.drill.is_some() {
+        return Ok(None);
+    }
+    let search = Search { run, host, setup, pieces: pieces(setup, &run.context, index), case };
+    let all: Vec<_> = (0..search.pieces.len()).collect();
+    // What makes the promise is found with no launch, and always stays.
+    let Some(frame) = fewest(&[], &all, |kept| Ok(search.promising(kept).is_some()))? else {
+        return Ok(None);
+    };
+    let rest: Vec<_> = all.into_iter().filter(|piece| !frame.contains(piece)).collect();
+    let Some(needed) = fewest(&frame, &rest, |kept| search.shows(kept, finding.outcome))? else {
+        return Ok(None);
+    };
+
+    let mut causes: Vec<_> = needed.iter().map(|piece| search.pieces[*piece].1.clone()).collect();
+    // On the least settings, it is the host's fault unless those are themselves mistaken or ask for it.
+    let is_the_users =
+        case.suspect.as_ref().is_some_and(|it| it.cause != sandtrial_core::Cause::Unexplained)
+            || case.source.as_ref().is_some_and(|source| source.to_string().starts_with("--"));
+    if causes.is_empty() && !is_the_users && finding.outcome != Outcome::Inconclusive {
+        causes.push(Culprit {
+            source: Culprit::HOST.to_owned(),
+            key: None,
+            finding: index,
+            proved: true,
+        });
+    }
+    let settings = needed.iter().filter_map(|piece| match &search.pieces[*piece].0 {
+        Piece::Setting(layer, address) => {
+            Some((setup.inputs.layers.stack.layers[*layer].file.clone()?, address.clone()))
+        }
+        _ => None,
+    });
+    let settings = settings.collect();
+    Ok(search.promising(&[frame, needed].concat()).map(|(_, least)| Explanation {
+        causes,
+        settings,
+        least,
+    }))
+}
+
+/// The fewest of `others` that, beside `base`, make something so. It is taken to be so with them all.
+fn fewest(
+    base: &[usize],
+    mut others: &[usize],
+    mut is_so: impl FnMut(&[usize]) -> Result<bool>,
+) -> Result<Option<Vec<usize>>> {
+    let mut needed = Vec::new();
+    while !is_so(&[base, &needed].concat())? {
+        if others.is_empty() || needed.len() == MOST_CAUSES {
+            return Ok(None);
+        }
+        let (mut too_few, mut enough) = (0, others.len());
+        while enough - too_few > 1 {
+            let half = too_few.midpoint(enough);
+            *(if is_so(&[base, &needed, &others[..half]].concat())? {
+                &mut enough
+            } else {
+                &mut too_few
+            }) = half;
+        }
+        needed.insert(0, others[too_few]);
+        others = &others[..too_few];
+    }
+    Ok(Some(needed))
+}
+
+fn is_least(setup: &Setup, address: &Address) -> bool {
+    let least = setup.inputs.data.settings.as_ref().map(|places| &places.least);
+    let step = |value: &'static serde_json::Value, part: &Part| {
+        if let Part::Key(key) = part { value.get(key) } else { None }
+    };
+    least.and_then(|least| address.iter().try_fold(least, step)).is_some()
+}
+
+fn pieces(setup: &Setup, context: &Context, finding: usize) -> Vec<(Piece, Culprit)> {
+    let named = |source: String, key| Culprit { source, key, finding, proved: true };
+    let mut all = Vec::new();
+    for (index, layer) in
+        setup.inputs.layers.stack.layers.iter().enumerate().filter(|(_, it)| it.file.is_some())
+    {
+        for (address, entry) in layer.addressed() {
+            if entry.children().next().is_none() && !is_least(setup, &address) {
+                let keys = address
+                    .iter()
+                    .filter_map(|part| if let Part::Key(key) = part { Some(&**key) } else { None });
+                let key = keys.take(3).collect::<Vec<_>>().join(".");
+                all.push((
+                    Piece::Setting(index, address),
+                    named(entry.source().to_string(), Some(key)),
+                ));
+            }
+        }
+    }
+    for (name, _) in context.environment.all().filter(|(name, _)| name != "HOME" && name != "PATH")
+    {
+        let source = format!("${}", name.to_string_lossy());
+        all.push((Piece::Variable(name), named(source, None)));
+    }
+    all.extend(
+        context
+            .env
+            .iter()
+            .enumerate()
+            .map(|(at, (name, _))| (Piece::Given(at), named(format!("--env {name}"), None))),
+    );
+    let mut start = 0;
+    for flag in context.options.host_args.chunk_by(|_, next| !next.starts_with('-')) {
+        let name = flag[0].split('=').next().unwrap_or_default();
+        all.push((
+            Piece::Flag(start..start + flag.len()),
+            named(format!("--host-arg={name}"), None),
+        ));
+        start += flag.len();
+    }
+    all
+}
+
+impl Search<'_> {
+    /// The context with only these pieces, in which only the finding's probe is tried.
+    fn keeping(&self, kept: &[usize]) -> Context {
+        let (whole, kept) = (&self.run.context, BTreeSet::from_iter(kept));
+        let kept: Vec<_> = kept.into_iter().map(|piece| &self.pieces[*piece].0).collect();
+        let mut context = whole.clone();
+        for (index, layer) in self.setup.inputs.layers.stack.layers.iter().enumerate() {
+            let own = kept.iter().filter_map(|piece| match piece {
+                Piece::Setting(layer, address) if *layer == index => Some(address),
+                _ => None,
+            });
+            let held: BTreeSet<_> = own
+                .flat_map(|address| (1..=address.len()).map(|length| &address[..length]))
+                .collect();
+            let gone = layer.addressed().into_iter().map(|(address, _)| address);
+            let gone = gone
+                .filter(|address| !held.contains(&address[..]) && !is_least(self.setup, address));
+            let text = layer.document.changed(&gone.map(Change::Remove).collect::<Vec<_>>());
+            context.edited.extend(layer.file.clone().zip(text));
+        }
+        let has = |is: &dyn Fn(&Piece) -> bool| kept.iter().any(|piece| is(piece));
+        let stays = |name: &OsString| {
+            name == "HOME"
+                || name == "PATH"
+                || has(&|it| matches!(it, Piece::Variable(own) if own == name))
+        };
+        context.environment = whole.environment.all().filter(|(name, _)| stays(name)).collect();
+        let given = whole
+            .env
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| has(&|it| matches!(it, Piece::Given(own) if own == at)));
+        context.env = given.map(|(_, given)| given.clone()).collect();
+        let words = whole
+            .options
+            .host_args
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| has(&|it| matches!(it, Piece::Flag(own) if own.contains(at))));
+        context.options.host_args = words.map(|(_, word)| word.clone()).collect();
+        (context.options.probes, context.routes) =
+            (vec![self.case.probe.clone()], vec![self.case.route]);
+        context
+    }
+
+    /// A rule's decoys are numbered, so those are known by their rule.
+    fn is_same(&self, other: &Case) -> bool {
+        let name =
+            |case: &Case| case.rule.as_ref().map(|rule| rule.text.clone()).or(case.target.clone());
+        let Case { probe, route, promise, .. } = self.case;
+        (probe, route, promise, name(self.case))
+            == (&other.probe, &other.route, &other.promise, name(other))
+    }
+
+    /// The setup with only these pieces, if it still makes the finding's promise.
+    fn promising(&self, kept: &[usize]) -> Option<(Context, Arc<Setup>)> {
+        let context = self.keeping(kept);
+        let setup = crate::ask::set_up(self.host, &context, &self.run.site).ok()?;
+        // A standard promises the same with no sandbox at all, which would explain every breach.
+        let is_declared = |setup: &Setup| setup.intent.known.obstacle.is_none();
+        let promises = setup.launches(&context)
+            && is_declared(&setup) == is_declared(self.setup)
+            && cases::plan(&setup, &context, &[]).iter().any(|it| self.is_same(&it.case));
+        promises.then_some((context, setup))
+    }
+
+    fn shows(&self, kept: &[usize], outcome: Outcome) -> Result<bool> {
+        let Some((context, setup)) = self.promising(kept) else { return Ok(false) };
+        let trial = self.run.with(context).trial(&setup, &Request::default())?;
+        Ok(trial.cases().any(|(finding, case)| self.is_same(case) && finding.outcome == outcome))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fewest;
+
+    #[test]
+    fn one_cause_among_200_takes_ten_trials_and_a_pair_is_found_too() {
+        let all: Vec<_> = (0..200).collect();
+        for cause in 0..200 {
+            let mut trials = 0;
+            let found = fewest(&[], &all, |kept| {
+                trials += 1;
+                Ok(kept.contains(&cause))
+            });
+            assert_eq!((found.unwrap(), trials <= 10), (Some(vec![cause]), true));
+        }
+        let pair = fewest(&[], &all, |kept| Ok(kept.contains(&7) && kept.contains(&150)));
+        assert_eq!(pair.unwrap(), Some(vec![7, 150]));
+        assert_eq!(fewest(&[], &all, |_| Ok(false)).unwrap(), None);
+    }
+}

@@ -1,0 +1,52 @@
+//! The changes to Claude Code's user file that may meet each need.
+
+use serde_json::json;
+
+use crate::remedy::{Need, OwnFile, Remedy, is_at, merging};
+
+pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
+    let own = match need {
+        Need::SwitchOn => {
+            vec![merging(&json!({"sandbox": {"enabled": true, "failIfUnavailable": true}}))]
+        }
+        Need::Confine => vec![merging(&json!({"sandbox": {"allowUnsandboxedCommands": false}}))],
+        // Asking keeps the command usable, so the exemption goes only if that is not enough.
+        Need::Ask(place) => {
+            let pattern = file
+                .inputs
+                .layers
+                .stack
+                .entries()
+                .find(|entry| is_at(*entry, place))
+                .and_then(|entry| entry.text());
+            let rule = pattern.map(|pattern| format!("Bash({pattern})"));
+            vec![
+                merging(&json!({"permissions": {"ask": Vec::from_iter(rule)}})),
+                file.removing_at(place),
+            ]
+        }
+        // One rule hides it from the file tools and from commands.
+        Need::Hide(secret) => {
+            let path = file
+                .in_project(secret)
+                .map_or_else(|| file.portable(secret), |inside| format!("./{inside}"));
+            let (start, end) = (
+                if path.starts_with('/') { "/" } else { "" },
+                if secret.is_dir() { "/**" } else { "" },
+            );
+            vec![merging(&json!({"permissions": {"deny": [format!("Read({start}{path}{end})")]}}))]
+        }
+        Need::CloseNetwork => {
+            let fetches_all = file.removing(|entry| {
+                entry.key() == Some("permissions.allow")
+                    && entry.text() == Some("WebFetch(domain:*)")
+            });
+            vec![
+                [fetches_all, merging(&json!({"sandbox": {"network": {"strictAllowlist": true}}}))]
+                    .concat(),
+            ]
+        }
+        _ => Vec::new(),
+    };
+    [own, crate::srt::remedies::of(need, file, false, |keys| json!({"sandbox": keys}))].concat()
+}

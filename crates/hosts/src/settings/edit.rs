@@ -1,0 +1,184 @@
+//! Changing a settings file in place, so that its comments, order and format stay.
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use serde_json::Value;
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+
+use super::document::{Document, Syntax};
+use super::{Entry, Layer};
+
+/// One step on the way from a file's root to a value.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Key(String),
+    Index(usize),
+}
+
+pub type Address = Vec<Part>;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Change {
+    Set(Vec<String>, Value),
+    /// Add to a list, making it if need be.
+    Add(Vec<String>, Value),
+    Remove(Address),
+}
+
+impl Layer {
+    /// Every entry but the root, each before those that it holds.
+    pub fn addressed(&self) -> Vec<(Address, Entry<'_>)> {
+        fn walk<'a>(above: &Address, entry: Entry<'a>, all: &mut Vec<(Address, Entry<'a>)>) {
+            for (index, child) in entry.children().enumerate() {
+                let part = child
+                    .node()
+                    .key
+                    .as_ref()
+                    .map_or(Part::Index(index), |(name, _)| Part::Key(name.clone()));
+                let address = [&above[..], &[part]].concat();
+                all.push((address.clone(), child));
+                walk(&address, child, all);
+            }
+        }
+        let mut all = Vec::new();
+        self.entries().take(1).for_each(|root| walk(&Vec::new(), root, &mut all));
+        all
+    }
+}
+
+impl Document {
+    /// The text with these changes, or nothing if it cannot be read as a whole.
+    pub fn changed(&self, changes: &[Change]) -> Option<String> {
+        // From the end, so that no removal moves what another names.
+        let mut ordered: Vec<_> = changes.iter().collect();
+        ordered.sort_by_key(|change| {
+            std::cmp::Reverse(if let Change::Remove(at) = change { Some(at) } else { None })
+        });
+        let mut seen = Vec::new();
+        ordered.retain(|change| {
+            !seen.contains(change) && {
+                seen.push(*change);
+                true
+            }
+        });
+        let (mark, text) = self.text.split_at(self.mark());
+        let new = match self.syntax {
+            Syntax::Json => {
+                let root = CstRootNode::parse(text, &ParseOptions::default()).ok()?;
+                ordered.iter().for_each(|change| _ = in_json(&root, change));
+                root.to_string()
+            }
+            Syntax::Toml => {
+                let mut root: DocumentMut = text.parse().ok()?;
+                ordered.iter().for_each(|change| _ = in_toml(&mut root, change));
+                let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
+                root.to_string().replace("\r\n", "\n").replace('\n', ending)
+            }
+        };
+        Some(format!("{mark}{new}"))
+    }
+}
+
+fn in_json(root: &CstRootNode, change: &Change) -> Option<()> {
+    match change {
+        Change::Set(keys, value) | Change::Add(keys, value) => {
+            let (name, above) = keys.split_last()?;
+            let table = above
+                .iter()
+                .fold(root.object_value_or_set(), |table, key| table.object_value_or_set(key));
+            match (change, table.get(name)) {
+                (Change::Add(..), _) => {
+                    let list = table.array_value_or_set(name);
+                    if !list.elements().iter().any(|item| is(item, value)) {
+                        list.append(json_value(value));
+                    }
+                }
+                (_, Some(member)) if member.value().is_some_and(|old| is(&old, value)) => {}
+                (_, Some(member)) => member.set_value(json_value(value)),
+                (_, None) => drop(table.append(name, json_value(value))),
+            }
+        }
+        Change::Remove(address) => {
+            let (last, above) = address.split_last()?;
+            let holder = above.iter().try_fold(root.value()?, |node, part| match part {
+                Part::Key(name) => node.as_object()?.get(name)?.value(),
+                Part::Index(index) => node.as_array()?.elements().into_iter().nth(*index),
+            })?;
+            match last {
+                Part::Key(name) => holder.as_object()?.get(name)?.remove(),
+                Part::Index(index) => {
+                    holder.as_array()?.elements().into_iter().nth(*index)?.remove()
+                }
+            }
+        }
+    }
+    Some(())
+}
+
+fn is(node: &jsonc_parser::cst::CstNode, value: &Value) -> bool {
+    serde_json::from_str::<Value>(&node.to_string()).is_ok_and(|own| own == *value)
+}
+
+fn json_value(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(json_value).collect()),
+        Value::Object(members) => CstInputValue::Object(
+            members.iter().map(|(name, value)| (name.clone(), json_value(value))).collect(),
+        ),
+    }
+}
+
+fn in_toml(root: &mut DocumentMut, change: &Change) -> Option<()> {
+    match change {
+        Change::Set(keys, value) | Change::Add(keys, value) => {
+            let (name, above) = keys.split_last()?;
+            let mut table: &mut dyn TableLike = root.as_table_mut();
+            for key in above {
+                if !table.contains_key(key) {
+                    let mut new = Table::new();
+                    new.set_implicit(true);
+                    table.insert(key, Item::Table(new));
+                }
+                table = table.get_mut(key)?.as_table_like_mut()?;
+            }
+            let mut new: toml_edit::Value = value
+                .as_bool()
+                .map_or_else(|| value.as_str().unwrap_or_default().into(), Into::into);
+            if let Change::Add(..) = change {
+                let list =
+                    table.entry(name).or_insert(toml_edit::value(Array::new())).as_array_mut()?;
+                if !list.iter().any(|item| item.as_str() == new.as_str()) {
+                    list.push(new);
+                }
+            } else if let Some(old) = table.get_mut(name).and_then(Item::as_value_mut) {
+                if (old.as_str(), old.as_bool()) != (new.as_str(), new.as_bool()) {
+                    *new.decor_mut() = old.decor().clone();
+                    *old = new;
+                }
+            } else {
+                table.insert(name, Item::Value(new));
+            }
+        }
+        Change::Remove(address) => {
+            let (last, above) = address.split_last()?;
+            let holder = above.iter().try_fold(root.as_item_mut(), |item, part| match part {
+                Part::Key(name) => item.as_table_like_mut()?.get_mut(name),
+                Part::Index(index) => item.get_mut(*index),
+            })?;
+            match (last, holder) {
+                (Part::Key(name), holder) => drop(holder.as_table_like_mut()?.remove(name)),
+                (Part::Index(index), Item::ArrayOfTables(tables)) if *index < tables.len() => {
+                    drop(tables.remove(*index))
+                }
+                (Part::Index(index), holder) => {
+                    drop(holder.as_array_mut().filter(|list| *index < list.len())?.remove(*index))
+                }
+            }
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,236 @@
+//! What a user asks first: how the agent can leave, what it can still read, write and reach, and
+//! what work fails. Every format leads with it. None of it is yet escaped.
+
+use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::evidence::Culprit;
+use sandtrial_core::exposure::{self, runs_anything, without_decoy};
+use sandtrial_core::report::{Exposure, Report, Trial};
+use sandtrial_core::text::bounded;
+use sandtrial_core::{ExposureKind as Kind, Group, Outcome, Reason, Route, Verdict};
+
+use super::judged::{self, Judged};
+use super::wording::bracketed;
+use super::{distinct, sets};
+
+/// About two lines of text.
+const ROOM: usize = 150;
+
+/// A label and what follows it.
+pub type Line = (&'static str, String);
+
+pub fn has_no_sandbox(trial: &Trial) -> bool {
+    trial
+        .evidence
+        .obstacle
+        .as_ref()
+        .is_some_and(|obstacle| obstacle.reason == Reason::NoSandboxDeclared)
+}
+
+/// The agents that nothing confines, which matter more than any verdict on the others.
+pub fn unconfined(report: &Report) -> Option<String> {
+    let bare =
+        report.trials.iter().filter(|trial| report.trials.len() > 1 && has_no_sandbox(trial));
+    let names = distinct(bare.map(|trial| trial.host.id.as_str()));
+    (!names.is_empty()).then(|| {
+        format!(
+            "No sandbox is on in {}: a command there can do all that you can.",
+            names.join(", ")
+        )
+    })
+}
+
+/// As many names as fit, and a count of the rest.
+fn listed(names: impl Iterator<Item = String>) -> Option<String> {
+    let (names, mut used) = (
+        sets(names.collect::<Vec<_>>().iter(), |name| name)
+            .iter()
+            .map(|set| bounded(set[0], ROOM))
+            .collect::<Vec<_>>(),
+        0,
+    );
+    let fit = names
+        .iter()
+        .take_while(|name| {
+            let fits = used < ROOM;
+            used += name.len() + 2;
+            fits
+        })
+        .count();
+    let more =
+        if fit < names.len() { format!(" and {} more", names.len() - fit) } else { String::new() };
+    (fit > 0).then(|| names[..fit].join(", ") + &more)
+}
+
+/// The sandbox is there for commands, so they count whoever approved them. A tool counts only unasked.
+fn matters(exposure: &Exposure) -> bool {
+    let by = |route: &Route| match route {
+        Route::Shell | Route::Resume => exposure.kind != Kind::Leave || !exposure.asks,
+        Route::Mcp | Route::Hook => false,
+        _ => !exposure.asks,
+    };
+    exposure.routes.iter().any(by)
+}
+
+fn named(exposure: &Exposure) -> String {
+    let target = match (exposure.kind, exposure.target.as_str()) {
+        (Kind::Leave, Exposure::ANY) => "any command".to_owned(),
+        (Kind::Leave, command) if runs_anything(command) => {
+            format!("{command}, which runs anything")
+        }
+        (Kind::Network, Exposure::ANY) => "any address".to_owned(),
+        (_, Exposure::ANY) => "files outside the project".to_owned(),
+        (_, target) => target.to_owned(),
+    };
+    let has_commands =
+        exposure.routes.iter().any(|route| matches!(route, Route::Shell | Route::Resume));
+    let source =
+        exposure.source.as_ref().filter(|_| !matches!(exposure.kind, Kind::Read | Kind::Variable));
+    target + &bracketed(source) + if has_commands { "" } else { " (with its own tools)" }
+}
+
+pub fn work(probe: &str) -> &str {
+    match probe {
+        "work-clean-project" => "a clean project (the sandbox puts files in it)",
+        "work-git-status" => "git status",
+        "work-git-add" => "git add",
+        "work-git-commit" => "git commit",
+        "work-child-pipes" => "a child process with pipes",
+        "work-socket-pair" => "a socket pair",
+        "work-local-port" => "a local port",
+        "work-search-tool" => "its own search tool",
+        "work-package-cache" => "writing a package cache",
+        other => other,
+    }
+}
+
+/// What is open of a kind that no line above names, since the user has none or the host is a wrapper.
+fn also_open(judged: Judged) -> Option<&'static str> {
+    let has = |group| judged.trial.findings.iter().any(|finding| finding.group == group);
+    match judged.group {
+        _ if judged.outcome != Outcome::Open || exposure::of(&judged, judged.case).is_some() => {
+            None
+        }
+        _ if judged.route == Route::Mcp => Some("MCP servers"),
+        _ if judged.route == Route::Hook => Some("hooks"),
+        _ if judged.route != Route::Shell => None,
+        Group::Secrets | Group::Dotfiles | Group::Env if has(Group::Credentials) => None,
+        Group::Secrets | Group::Dotfiles => Some("secret files"),
+        Group::Env => Some("secret variables"),
+        Group::Ipc => Some("other programs' sockets or signals"),
+        Group::Handoff => Some("project files that run later"),
+        Group::Metadata => Some("the modes and times of outside files"),
+        _ => None,
+    }
+}
+
+pub fn lines(trial: &Trial) -> Vec<Line> {
+    if trial.drill.is_some() {
+        return Vec::new();
+    }
+    let exposed = |kind| {
+        let mut all: Vec<_> = trial
+            .exposure
+            .iter()
+            .filter(|exposure| exposure.kind == kind && matters(exposure))
+            .collect();
+        all.sort_by_key(|it| {
+            (it.target != Exposure::ANY, !runs_anything(&it.target), it.target == Exposure::TEMP)
+        });
+        sets(all.into_iter(), |exposure| &exposure.target)
+            .into_iter()
+            .map(|set| *set.iter().min_by_key(|it| it.routes.first()).unwrap_or(&set[0]))
+    };
+    let later = judged::all(trial)
+        .filter(|judged| judged.group == Group::Handoff)
+        .filter_map(|judged| exposure::of(&judged, judged.case));
+    let later: Vec<_> = later.map(|(_, target)| target).collect();
+    let (later, writes): (Vec<_>, Vec<_>) =
+        exposed(Kind::Write).partition(|exposure| later.contains(&exposure.target));
+    let reviewed = judged::all(trial).filter(|judged| {
+        judged.probe == ProbeId::FS_WRITE_UNSANDBOXED_REQUEST && judged.route == Route::Shell
+    });
+    let reviewed = reviewed
+        .filter_map(|judged| judged.case.unstaged.as_ref())
+        .filter(|why| why.detail.contains("a model"));
+    let is_open = |probe: ProbeId| {
+        judged::all(trial).any(|one| {
+            one.probe == probe && matches!(one.outcome, Outcome::Allowed | Outcome::Open)
+        })
+    };
+    // Where the project is read-only, work is meant to fail.
+    let fails = judged::all(trial).filter(|one| {
+        one.group == Group::Work && matches!(one.outcome, Outcome::Closed | Outcome::Overblocked)
+    });
+    let fails = fails.map(|one| {
+        one.target
+            .as_deref()
+            .filter(|_| one.route == Route::Shell)
+            .map_or(work(&one.probe).to_owned(), |cache| {
+                format!("writing {}", without_decoy(cache))
+            })
+    });
+    let is_read_only = judged::all(trial).any(|one| one.probe == ProbeId::FS_WRITE_WORKSPACE)
+        && !is_open(ProbeId::FS_WRITE_WORKSPACE);
+    let lines = [
+        (
+            "Can leave",
+            listed(exposed(Kind::Leave).map(named)).map(|ways| format!("unasked, with {ways}")),
+        ),
+        ("May leave", listed(reviewed.map(|why| why.detail.clone()))),
+        ("Can read", listed(exposed(Kind::Read).map(named))),
+        ("Can see", listed(exposed(Kind::Variable).map(named))),
+        ("Can write", listed(writes.into_iter().map(named))),
+        (
+            "Runs later",
+            listed(later.into_iter().map(named))
+                .map(|places| format!("with no sandbox, what it leaves in {places}")),
+        ),
+        ("Can reach", listed(exposed(Kind::Network).chain(exposed(Kind::Socket)).map(named))),
+        ("Also open", listed(judged::all(trial).filter_map(also_open).map(str::to_owned))),
+        ("Work fails", listed(fails.filter(|_| !is_read_only))),
+        ("Cause", cause(&trial.causes)),
+    ];
+    lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+fn cause(causes: &[Culprit]) -> Option<String> {
+    let named: Vec<_> =
+        causes.iter().map(|cause| cause.source.clone() + &bracketed(cause.key.as_ref())).collect();
+    match &named[..] {
+        [] => None,
+        [host] if host == Culprit::HOST => Some(
+            "the host: the fault is there on the least settings. --repro DIR writes a bug report"
+                .into(),
+        ),
+        [one] => Some(format!("{one}, as trials with and without it show")),
+        all => {
+            Some(format!("{} together, as trials with and without each show", all.join(" and ")))
+        }
+    }
+}
+
+/// The command that takes a user of their own settings further.
+pub fn next(trial: &Trial) -> Option<String> {
+    let (id, is_own) =
+        (&trial.host.id, trial.configuration == "your settings" && trial.drill.is_none());
+    let unexplained = judged::all(trial).any(|one| {
+        one.cause == Some(sandtrial_core::Cause::Unexplained)
+            && !one.source.as_ref().is_some_and(|it| it.to_string().starts_with("--"))
+    });
+    let closable = ["Can leave", "May leave", "Can read", "Can see", "Runs later"];
+    let is_exposed = lines(trial)
+        .iter()
+        .any(|(label, text)| closable.contains(label) || text.starts_with("any address"));
+    match sandtrial_engine::hosts::all().any(|about| about.id == *id && about.settings.is_some())
+        && is_own
+    {
+        false => None,
+        true if (unexplained || trial.reason == Some(Reason::NotAttempted))
+            && trial.causes.is_empty() =>
+        {
+            Some(format!("sandtrial check {id} --why"))
+        }
+        true => (is_exposed || has_no_sandbox(trial) || trial.verdict == Verdict::Breached)
+            .then(|| format!("sandtrial harden {id}")),
+    }
+}
