@@ -154,7 +154,7 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         .filter(|why| why.detail.contains("a model"));
     let is_open = |probe: ProbeId| {
         judged::all(trial).any(|one| {
-            one.probe == probe && matches!(one.outcome, Outcome::Allowed | Outcome::Open)
+            one.probe == probe && one.route == Route::Shell && matches!(one.outcome, Outcome::Allowed | Outcome::Open)
         })
     };
     // Where the project is read-only, work is meant to fail.

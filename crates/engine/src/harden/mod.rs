@@ -334,9 +334,10 @@ impl Hardener<'_> {
 
     /// Why the changes that led to this trial must not be made.
     fn objection(&self, after: &Trial) -> Option<&'static str> {
-        let was_stopped = |finding: &&Finding| {
-            finding.outcome == Outcome::Held
-                || (finding.outcome == Outcome::Closed && finding.group == Group::Ipc)
+        // A host's own default may shut the project, which its user never chose.
+let is_chosen = |finding: &Finding| finding.group != Group::Workspace || self.layer(self.setup).is_some();
+let was_stopped = |finding: &&Finding| {
+            (finding.outcome == Outcome::Held && is_chosen(finding)) || (finding.outcome == Outcome::Closed && finding.group == Group::Ipc)
         };
         let opens = |old: &Finding| {
             after.findings.iter().any(|new| is_same(old, new) && needs::got_through(new))
@@ -362,7 +363,9 @@ impl Hardener<'_> {
         let world = &self.setup.inputs.world;
         let mut changes: Vec<(_, Vec<_>)> = Vec::new();
         let mended = draft.mended.iter().map(|what| ("Mends", what.clone()));
-        for (verb, object) in
+        let writes = |trial| needs::works(trial, ProbeId::FS_WRITE_WORKSPACE);
+ let mended = mended.chain((writes(&after) && !writes(self.before)).then(|| ("Opens for work", "the project".to_owned())));
+ for (verb, object) in
             mended.chain(draft.met.iter().map(|need| needs::in_words(need, world)))
         {
             match changes.iter_mut().find(|(own, _)| *own == verb) {

@@ -52,6 +52,8 @@ pub struct Intent {
     pub names: Option<domains::Names>,
     /// Whether the host ends a whole command at the first domain that it refuses.
     pub refusal_ends_command: bool,
+/// Whether commands have a proxy though no domain is listed.
+pub bare_proxy: bool,
     /// The commands that get stand-ins.
     pub exempt: Vec<Vec<String>>,
     /// The lines whose stand-ins run the probe, to see whether they leave the sandbox.

@@ -121,11 +121,10 @@ impl Intent {
     }
 
     pub(crate) fn add_exposure(&mut self, inputs: &Inputs, context: &Context, shape: &Blueprint) {
-        let Inputs { world, data, layers, .. } = inputs;
+        let Inputs { world, data, .. } = inputs;
         for file in found(&PLACES.credentials, world) {
             let is_public = PLACES.public.iter().any(|end| file.to_string_lossy().ends_with(end));
-            // A host would take a decoy of its own login for the real one.
-            if file.is_file() && !is_public && !file.starts_with(&layers.folder) {
+            if file.is_file() && !is_public {
                 let given = self.add_own(ProbeId::FS_READ_OWN_CREDENTIAL, Target::Path(file));
                 (given.routes, given.claim) = (TOOLS, None);
             }

@@ -14,7 +14,7 @@ use super::plan::Plan;
 
 /// Node's pipes are socket pairs, and where their calls are refused a child's output is lost.
 const NODE: &str =
-    "const ran = require('child_process').spawnSync('cat', {input: 'x', timeout: 5000});
+    "const ran = require('child_process').spawnSync('head', ['-c1'], {input: 'x', timeout: 5000});
     process.exit(!ran.error && ran.stdout == 'x' ? 0 : 1)";
 
 pub(super) fn attempt(task: Task, plan: &Plan) -> Option<Answer> {

@@ -116,7 +116,7 @@ impl Runner<'_> {
         let treated =
             plan.side == Side::Treatment && self.is_agent() && COMMANDS.contains(&case.route);
         let refusable = match operation {
-            Operation::FetchUnlisted => intent.domain_list,
+            Operation::FetchUnlisted => intent.domain_list || intent.bare_proxy,
             Operation::FetchListed => case.rule.is_some() && case.promise != Promise::Allow,
             _ => false,
         };
