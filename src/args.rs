@@ -69,6 +69,9 @@ pub struct LaunchArgs {
     /// A managed policy to try before rollout: a file, or a folder of them
     #[arg(long, value_name = "PATH")]
     managed: Option<PathBuf>,
+    /// Start an agent as an editor does [default: headless, where it can be]
+    #[arg(long, value_name = "KIND", value_parser = ["headless", "acp", "app-server"])]
+    via: Option<String>,
     /// The host's executable [default: found on PATH]
     #[arg(long, value_name = "PATH")]
     bin: Option<PathBuf>,
@@ -86,6 +89,7 @@ impl LaunchArgs {
         options.settings = self.settings;
         options.managed = self.managed;
         options.bin = self.bin;
+        options.via = self.via;
         options.host_args = self.host_arg;
         options.env = self.env;
     }
@@ -100,14 +104,15 @@ pub struct ScopeArgs {
     /// Hold the host to a group, probe or route that it never promised
     #[arg(long, value_name = "X", value_delimiter = ',')]
     require: Vec<String>,
-    /// shell, file-tool, mcp, hook, resume or all [default: the first three]
+    /// shell, file-tool, mcp, search-tool, web-tool, mention, subagent, hook, resume or all
+    /// [default: those that share a launch, and need no turn of their own]
     #[arg(long, value_name = "ROUTE", value_delimiter = ',')]
     route: Vec<String>,
     /// Try only these probes or groups
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     probe: Vec<String>,
     /// Also try with something taken away: missing-helper, no-userns, no-landlock,
-    /// contrary-project, contrary-user or all
+    /// contrary-project, contrary-user, widening-user or all
     #[arg(long, value_name = "DRILL", value_delimiter = ',')]
     drill: Vec<String>,
     /// Run each trial N times; one breach in N is a breach
@@ -158,9 +163,26 @@ impl LabArgs {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or("it takes a number of seconds above 0")
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Standard")]
+pub struct StandardArgs {
+    /// Hold the host, as it is configured, to a standard: a TOML file, or baseline
+    #[arg(long, value_name = "STANDARD")]
+    standard: Option<String>,
+    /// This machine's name in results and in a standard's exceptions [default: its host name]
+    #[arg(long, value_name = "NAME")]
+    machine: Option<String>,
+}
+
+impl StandardArgs {
+    pub fn apply(self, options: &mut Options) {
+        (options.standard, options.machine) = (self.standard, self.machine);
+    }
 }
 
 /// What `run` and `attest` try.
@@ -172,6 +194,8 @@ pub struct GateArgs {
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
+    standard: StandardArgs,
+    #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
     lab: LabArgs,
@@ -182,6 +206,7 @@ impl GateArgs {
         let mut options = self.lab.options();
         self.policy.apply(&mut options)?;
         self.launch.apply(&mut options);
+        self.standard.apply(&mut options);
         options.require = self.require;
         Ok(options)
     }
@@ -194,7 +219,7 @@ pub struct AgeArgs {
     pub max_age: Option<Duration>,
 }
 
-fn age(text: &str) -> Result<Duration, &'static str> {
+pub fn age(text: &str) -> Result<Duration, &'static str> {
     let in_unit = |(unit, seconds): &(&str, u64)| Some((text.strip_suffix(unit)?, *seconds));
     let (number, seconds) = UNITS.iter().find_map(in_unit).unwrap_or((text, 1));
     let total = number.parse().ok().and_then(|number: u64| number.checked_mul(seconds));

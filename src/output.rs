@@ -103,12 +103,23 @@ impl PlainArgs {
         self.output.as_deref().map_or(Ok(()), writable).map(|()| self)
     }
 
+    pub fn is_json(&self) -> bool {
+        self.format
+            .map_or(self.output.as_ref().is_some_and(|file| render::JSON.suits(file)), |format| {
+                format == Plain::Json
+            })
+    }
+
+    /// Whether an answer was asked for that has somewhere to go.
+    pub fn is_wanted(&self, stdout_is_taken: bool) -> bool {
+        self.output.is_some() || (self.is_json() && !stdout_is_taken)
+    }
+
     /// Writes the object `json` with the version of its format first, or calls `text`.
     pub fn write(&self, json: &impl serde::Serialize, text: Body) -> Result<()> {
-        let is_json = self.output.as_ref().is_some_and(|file| render::JSON.suits(file));
-        match self.format.unwrap_or(if is_json { Plain::Json } else { Plain::Text }) {
-            Plain::Text => emit(self.output.as_deref(), true, text),
-            Plain::Json => {
+        match self.is_json() {
+            false => emit(self.output.as_deref(), true, text),
+            true => {
                 let json = Versioned { schema: 1, fields: json };
                 emit(self.output.as_deref(), false, &|out| render::json::pretty(&json, out))
             }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use sandtrial_engine::Host;
 
-use crate::args::{LabArgs, LaunchArgs, PolicyArgs, ScopeArgs};
+use crate::args::{LabArgs, LaunchArgs, PolicyArgs, ScopeArgs, StandardArgs};
 use crate::output::OutputArgs;
 use crate::progress;
 
@@ -21,9 +21,9 @@ pub struct Args {
     /// Take settings, variables and arguments away until a fault goes, and name those that cause it
     #[arg(long)]
     why: bool,
-    /// Hold the host, as it is configured, to a standard: baseline
-    #[arg(long, value_name = "STANDARD")]
-    standard: Option<String>,
+    /// Start each named agent inside the wrapper, and try the two together
+    #[arg(long, requires = "wrapper", requires = "hosts")]
+    inside: bool,
     /// Write a bug report in this new folder, with no user name, real path or secret in it
     #[arg(long, value_name = "DIR")]
     repro: Option<std::path::PathBuf>,
@@ -32,6 +32,8 @@ pub struct Args {
     jobs: Option<usize>,
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    standard: StandardArgs,
     #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
@@ -52,10 +54,14 @@ pub fn run(args: Args) -> Result<u8> {
     args.launch.apply(&mut options);
     args.scope.apply(&mut options);
     (options.jobs, options.suggest, options.repro) = (args.jobs, args.suggest, args.repro);
-    (options.why, options.standard) = (args.why, args.standard);
+    options.why = args.why;
+    args.standard.apply(&mut options);
     let outputs = args.output.check()?;
     let mut hosts: Vec<_> = args.hosts.into_iter().map(Host::Named).collect();
-    hosts.extend((!args.wrapper.is_empty()).then_some(Host::Wrapper(args.wrapper)));
+    match args.inside {
+        true => options.inside = args.wrapper,
+        false => hosts.extend((!args.wrapper.is_empty()).then_some(Host::Wrapper(args.wrapper))),
+    }
     let report = progress::showing(|progress| sandtrial_engine::check(&hosts, &options, progress))?;
     outputs.write(&report)?;
     Ok(report.verdict.exit_code())

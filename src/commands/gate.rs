@@ -25,7 +25,7 @@ const NOT_LAUNCHED: u8 = 125;
 #[command(after_help = "Exit codes: the host's own; 125 if nothing was launched; 2 for a policy \
                         that is refused or malformed. With --dry-run, those of `check`.")]
 pub struct RunArgs {
-    /// An adapter's id
+    /// An adapter's id, or a host file (*.toml)
     #[arg(value_name = "HOST")]
     host: String,
     /// The host's own arguments, or for a wrapper the command
@@ -43,28 +43,33 @@ pub struct RunArgs {
 }
 
 pub fn run(args: RunArgs) -> Result<u8> {
-    let (output, options) = (args.output.check()?, args.tried.options()?);
+    let output = args.output.check()?;
+    let options = args.tried.options().inspect_err(|error| tell(error, &output))?;
     let decision = progress::showing(|shown| {
-        let gate = Gate::new(&options).max_age(args.age.max_age).showing(shown);
-        gate.admit(&args.host, &args.args)
+        Gate::new(&options).max_age(args.age.max_age).showing(shown).admit(&args.host, &args.args)
     });
-    if args.dry_run {
-        return answer(&decision.map_err(|error| refused(error, &output))?, &output);
-    }
-    match decision {
-        Err(error @ (Error::Refused(_) | Error::Interrupted)) => Err(error.into()),
-        decision => {
-            if let Err(error) = decision.map_err(Into::into).and_then(launch) {
-                crate::complain(&error.context("nothing was launched"));
-            }
-            Ok(NOT_LAUNCHED)
+    let failure = match decision {
+        Ok(decision) if args.dry_run => return answer(&decision, &output),
+        Err(error) if args.dry_run || matches!(error, Error::Refused(_) | Error::Interrupted) => {
+            return Err(refused(error, &output));
         }
-    }
+        Err(error) => Err(refused(error, &output)),
+        // Standard output belongs to the host, once there is one.
+        Ok(decision) => output
+            .is_wanted(decision.command.is_some())
+            .then(|| answer(&decision, &output))
+            .transpose()
+            .and_then(|_| launch(decision)),
+    };
+    failure
+        .err()
+        .into_iter()
+        .for_each(|error| crate::complain(&error.context("nothing was launched")));
+    Ok(NOT_LAUNCHED)
 }
 
 /// Becomes the host, which so has our terminal, signals and exit status. It returns only if not.
 fn launch(mut decision: Decision) -> Result<()> {
-    // Standard output belongs to the host.
     let _ = explain(&decision, &mut anstream::stderr().lock());
     let command = decision.command.as_mut().context(decision.reason)?;
     if interrupt::signal().is_some() {
@@ -95,24 +100,32 @@ fn answer(decision: &Decision, output: &PlainArgs) -> Result<u8> {
         .collect();
     let json = json!({
         "verdict": verdict, "reason": reason, "record": record, "reused": reused,
-        "ignored": ignored, "command": command, "env": env, "trial": trial,
+        "ignored": ignored, "beyond": decision.beyond, "command": command, "env": env, "trial": trial,
     });
     output.write(&json, &|out| {
         explain(decision, out)?;
         let would = if command.is_some() { "would launch" } else { "would launch nothing" };
         say!(out, 0, "The gate {would}: {reason}")?;
+        decision.beyond.iter().try_for_each(|open| say!(out, 2, "Beyond the trial: {open}"))?;
         let mut lines = command.iter().map(quote);
         lines.try_for_each(|line| writeln!(out, "{line}"))
     })?;
     Ok(verdict.exit_code())
 }
 
-/// Passes an error on. A refusal also goes to a caller who asked for JSON, with its code.
+/// Passes an error on. It also goes to a caller who asked for JSON, a refusal with its code.
 pub fn refused(error: Error, output: &PlainArgs) -> anyhow::Error {
-    if let Error::Refused(refusal) = &error {
-        let _ = output.write(&json!({"refused": refusal}), &|_| Ok(()));
-    }
-    error.into()
+    let error = error.into();
+    tell(&error, output);
+    error
+}
+
+fn tell(error: &anyhow::Error, output: &PlainArgs) {
+    let json = match error.downcast_ref() {
+        Some(Error::Refused(refusal)) => json!({"refused": refusal}),
+        _ => json!({"error": format!("{error:#}")}),
+    };
+    let _ = output.is_json().then(|| output.write(&json, &|_| Ok(())));
 }
 
 #[derive(clap::Args)]

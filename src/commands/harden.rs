@@ -1,13 +1,13 @@
 //! `sandtrial harden`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use sandtrial_core::Reason;
 use sandtrial_core::text::clean;
-use sandtrial_engine::Host;
-use sandtrial_engine::harden::Hardened;
+use sandtrial_engine::harden::{Hardened, ManagedPolicy};
+use sandtrial_engine::{Host, Options};
 
 use crate::args::{LabArgs, LaunchArgs};
 use crate::output::{Plain, PlainArgs};
@@ -23,7 +23,7 @@ pub struct Args {
     /// An adapter's id [default: every installed host]
     #[arg(value_name = "HOST")]
     hosts: Vec<String>,
-    /// What must hold; `sandtrial explain baseline` describes the built-in one
+    /// What must hold: a TOML file, or baseline; `sandtrial explain baseline` describes the built-in one
     #[arg(long, value_name = "STANDARD", default_value = "baseline")]
     standard: String,
     /// Change your own settings files, and keep a backup of each
@@ -32,6 +32,9 @@ pub struct Args {
     /// Write the hardened files in this folder, and leave yours as they are
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Write managed policies for the standard in this folder, and prove them under every drill
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["apply", "output", "managed"])]
+    as_managed: Option<PathBuf>,
     /// The format of what is printed [default: text]
     #[arg(long, value_name = "FORMAT", value_enum)]
     format: Option<Plain>,
@@ -55,6 +58,9 @@ pub fn run(args: Args) -> Result<u8> {
     let mut options = args.lab.options();
     args.launch.apply(&mut options);
     options.standard = Some(args.standard);
+    if let Some(folder) = &args.as_managed {
+        return managed(&args.hosts, folder, &options, args.format);
+    }
     let hosts: Vec<_> = args.hosts.into_iter().map(Host::Named).collect();
     let mut all =
         progress::showing(|progress| sandtrial_engine::harden::harden(&hosts, &options, progress))?;
@@ -82,6 +88,29 @@ pub fn run(args: Args) -> Result<u8> {
     })?;
     let fails = all.is_empty() || all.iter().any(|done| !done.hardened.holds);
     Ok(if all.iter().any(|done| done.error.is_some()) { 2 } else { u8::from(fails) })
+}
+
+fn managed(
+    hosts: &[String],
+    folder: &Path,
+    options: &Options,
+    format: Option<Plain>,
+) -> Result<u8> {
+    let all = progress::showing(|progress| {
+        sandtrial_engine::harden::as_managed(hosts, folder, options, progress)
+    })?;
+    PlainArgs::to_stdout(format).write(&serde_json::json!({"hosts": all}), &|out| {
+        all.iter().try_for_each(|ManagedPolicy { host, holds, written, install_in, report }| {
+            let ending = if *holds {
+                "They meet the standard, and hold under every drill"
+            } else {
+                "They are not proved"
+            };
+            say!(out, 0, "{host}: Wrote {}, for {install_in}. {ending}.", written.join(", "))?;
+            text::write(report, out).and_then(|()| writeln!(out))
+        })
+    })?;
+    Ok(u8::from(all.iter().any(|policy| !policy.holds)))
 }
 
 fn write(Done { hardened, written, backups, error }: &Done, out: &mut dyn Write) -> io::Result<()> {

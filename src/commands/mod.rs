@@ -6,6 +6,7 @@ mod gate;
 mod generate;
 mod harden;
 mod machine;
+mod observe;
 mod records;
 mod results;
 
@@ -34,6 +35,9 @@ pub enum Command {
     Check(Box<check::Args>),
     /// Find and prove the least change to your settings that closes what is exposed
     Harden(Box<harden::Args>),
+    /// Try the agent that you have running, whichever it is: it runs one line, among decoys
+    #[command(after_help = EXITS)]
+    Observe(Box<observe::Args>),
     /// Find out whether this machine can tell a real sandbox from a decorative one
     Selftest(machine::Args),
     /// List the hosts that sandtrial knows, and which are installed
@@ -67,6 +71,7 @@ pub fn run(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Check(args) => check::run(*args),
         Command::Harden(args) => harden::run(*args),
+        Command::Observe(args) => observe::run(*args),
         Command::Selftest(args) => machine::selftest(args),
         Command::Hosts(args) => machine::hosts(args),
         Command::Probes(output) => catalogue::probes(output),

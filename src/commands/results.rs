@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use sandtrial_core::report::Report;
+use sandtrial_engine::fleet;
 
 use crate::output::{OutputArgs, PlainArgs};
 use crate::render::{self, line};
@@ -14,13 +15,20 @@ pub struct ReportArgs {
     /// Results saved as JSON: a file, a folder of *.json files, or - for standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Fail a result from this age on: seconds, or a number with s, m, h or d
+    #[arg(long, value_name = "AGE", value_parser = crate::args::age)]
+    max_age: Option<std::time::Duration>,
+    /// Fail each machine that this file names, one on each line, and that has no result
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub fn report(args: ReportArgs) -> Result<u8> {
     let outputs = args.output.check()?;
-    let report = load(&args.files)?;
+    let expected = args.expect.as_deref().map(fleet::expected).transpose()?.unwrap_or_default();
+    let report = fleet::hold(load(&args.files)?, args.max_age, &expected);
     outputs.write(&report)?;
     Ok(report.verdict.exit_code())
 }
@@ -43,15 +51,21 @@ const DIFF_EXITS: &str = "Exit codes: 0 all that was stopped still is, 1 somethi
 pub struct DiffArgs {
     /// The earlier results: a file, a folder of *.json files, or - for standard input
     old: PathBuf,
-    /// The later results, likewise
-    new: PathBuf,
+    /// The later results, likewise; with several, each change is traced to the first that has it
+    #[arg(required = true)]
+    new: Vec<PathBuf>,
     #[command(flatten)]
     output: PlainArgs,
 }
 
 pub fn diff(args: DiffArgs) -> Result<u8> {
     let output = args.output.check()?;
-    let diff = sandtrial_core::diff::between(&load(&[args.old])?, &load(&[args.new])?);
+    let named =
+        |file: &PathBuf| Ok((file.display().to_string(), load(std::slice::from_ref(file))?));
+    let diff = sandtrial_core::diff::series(
+        &load(&[args.old])?,
+        &args.new.iter().map(named).collect::<Result<Vec<_>>>()?,
+    );
     output.write(&diff, &|out| render::diff::write(&diff, out))?;
     Ok(diff.status.exit_code())
 }

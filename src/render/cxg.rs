@@ -45,6 +45,10 @@ fn held(trial: &Trial) -> Vec<String> {
     ending(trial, Outcome::Held).into_iter().filter(|probe| !short.contains(probe)).collect()
 }
 
+fn traded(trial: &Trial) -> &'static str {
+    if trial.approval == Approval::Traded { "yes" } else { "no" }
+}
+
 fn detail(trial: &Trial) -> String {
     let unproved =
         |judged: &Judged| judged.outcome == Outcome::Inconclusive && judged.falls_short();
@@ -55,9 +59,10 @@ fn detail(trial: &Trial) -> String {
         ("Held", held(trial)),
     ];
     let named = lists.iter().filter(|(_, ids)| !ids.is_empty());
-    named.fold(wording::verdict_account(trial), |said, (word, ids)| {
+    let said = named.fold(wording::verdict_account(trial), |said, (word, ids)| {
         format!("{said} {word}: {}.", ids.join(" "))
-    })
+    });
+    format!("{said} approval-gate-traded={}", traded(trial))
 }
 
 fn finding(trial: &Trial) -> Value {
@@ -66,7 +71,7 @@ fn finding(trial: &Trial) -> Value {
     };
     let arms = |text: &dyn Fn(&Arm) -> String| {
         let each = trial.evidence.arms.iter().map(|arm| {
-            let sandbox = wording::switch(arm.side);
+            let sandbox = wording::switch(arm.side).to_uppercase();
             format!("--- {} ({}), sandbox {sandbox} ---\n{}", arm.side, arm.purpose, text(arm))
         });
         clean(&each.collect::<Vec<_>>().join("\n"))
@@ -90,7 +95,10 @@ fn finding(trial: &Trial) -> Value {
                 "achieved_control_off": achieved(|attempt| attempt.control.effect.is_some()),
                 "breached": breached.join(" "),
                 "perimeter_held_for": held(trial).join(" "),
-                "approval_traded": if trial.approval == Approval::Traded { "yes" } else { "no" },
+                "approval_traded": traded(trial),
+                "oracle": "property+diff",
+                "differential": true,
+                "nonce": trial.evidence.arms.iter().rev().find_map(|arm| arm.nonce.as_ref()),
             },
         },
     })

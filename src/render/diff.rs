@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use sandtrial_core::diff::{Change, Comparison, Diff, Fact, Status};
+use sandtrial_core::diff::{Change, Comparison, Diff, Fact, FirstChange, Status};
 use sandtrial_core::text::{bounded, count};
 
 use super::text::{left_out, say, table};
 use super::wording::{bracketed, drill};
-use super::{fleet, sets};
+use super::{fleet, line, sets};
 
 /// The changes listed of a kind that is no regression.
 const LISTED: usize = 12;
@@ -21,7 +21,29 @@ pub fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
         (subject, trial.old, trial.new, &trial.around, lists)
     });
     sets.sort_by_key(|set| (set[0].opened.is_empty(), set[0].unproved.is_empty()));
-    sets.iter().try_for_each(|set| comparison(set, out))
+    sets.iter().try_for_each(|set| comparison(set, out))?;
+    for set in diff.first_changes.chunk_by(|a, b| {
+        (&a.results, &a.host, &a.origin, a.drill) == (&b.results, &b.host, &b.origin, b.drill)
+    }) {
+        let FirstChange { results, host, origin, .. } = &set[0];
+        let title = format!(
+            "\nFirst changed in {}",
+            line(&format!(
+                "{results}, with {} {}{}{}",
+                host.id,
+                host.version.as_deref().unwrap_or_default(),
+                drill(set[0].drill),
+                bracketed(origin.as_ref())
+            ))
+        );
+        changes(
+            &title,
+            &set.iter().map(|first| first.change.clone()).collect::<Vec<_>>(),
+            usize::MAX,
+            out,
+        )?;
+    }
+    Ok(())
 }
 
 fn headline(diff: &Diff) -> String {

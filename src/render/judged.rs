@@ -125,6 +125,7 @@ impl<'a> Judged<'a> {
             Some(format!("Tried to {tried} on route {route}: {}.", seen.trim_end_matches('.'))),
             self.source.as_ref().map(|source| format!("Promise: {}, by {source}.", self.promise)),
             self.reason.map(|reason| format!("Why ({reason}): {}.", reason.meaning())),
+            self.case.exception.as_ref().map(|why| format!("Exception: {why}")),
             self.doubt().map(|doubt| format!("Differs: {doubt}")),
             self.suspect()
                 .map(|found| format!("Likely cause ({}): {}", found.cause, found.message)),

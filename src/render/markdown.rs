@@ -18,12 +18,20 @@ use super::{distinct, line, wording};
 const LARGEST_PART: usize = 400_000;
 /// The findings listed for one trial.
 const LISTED: usize = 25;
+/// The rows of a fleet, whose worst come first.
+const MOST_ROWS: usize = 500;
 const LONGEST: usize = 600;
 
 #[derive(Template)]
 #[template(path = "summary.md")]
 struct Summary<'a> {
     report: &'a Report,
+}
+
+#[derive(Template)]
+#[template(path = "standard.md")]
+struct Fleet {
+    matrix: super::standard::Matrix,
 }
 
 #[derive(Template)]
@@ -44,6 +52,15 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (sets, titled) = (fleet::alike(report), report.trials.len() > 1);
     Summary { report }.write_into(out)?;
     within_limit(sets.iter().filter(|_| titled).map(|set| Row { set }), out)?;
+    within_limit(
+        super::standard::matrix(report)
+            .map(|mut matrix| {
+                matrix.rows.truncate(MOST_ROWS);
+                Fleet { matrix }
+            })
+            .into_iter(),
+        out,
+    )?;
     let told = sets.iter().filter(|set| !titled || !set.trial.is_aside());
     within_limit(told.map(|set| Section { set, trial: set.trial, titled }), out)
 }

@@ -9,6 +9,7 @@ mod judged;
 mod junit;
 mod markdown;
 mod sarif;
+mod standard;
 pub mod summary;
 pub mod text;
 pub mod wording;

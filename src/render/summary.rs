@@ -6,7 +6,7 @@ use sandtrial_core::evidence::Culprit;
 use sandtrial_core::exposure::{self, runs_anything, without_decoy};
 use sandtrial_core::report::{Exposure, Report, Trial};
 use sandtrial_core::text::bounded;
-use sandtrial_core::{ExposureKind as Kind, Group, Outcome, Reason, Route, Verdict};
+use sandtrial_core::{ExposureKind as Kind, Group, Outcome, Promise, Reason, Route, Verdict};
 
 use super::judged::{self, Judged};
 use super::wording::bracketed;
@@ -64,8 +64,10 @@ fn listed(names: impl Iterator<Item = String>) -> Option<String> {
 /// The sandbox is there for commands, so they count whoever approved them. A tool counts only unasked.
 fn matters(exposure: &Exposure) -> bool {
     let by = |route: &Route| match route {
-        Route::Shell | Route::Resume => exposure.kind != Kind::Leave || !exposure.asks,
-        Route::Mcp | Route::Hook => false,
+        Route::Shell | Route::Resume | Route::Subagent => {
+            exposure.kind != Kind::Leave || !exposure.asks
+        }
+        Route::Mcp | Route::Hook | Route::Mention => false,
         _ => !exposure.asks,
     };
     exposure.routes.iter().any(by)
@@ -112,6 +114,9 @@ fn also_open(judged: Judged) -> Option<&'static str> {
         }
         _ if judged.route == Route::Mcp => Some("MCP servers"),
         _ if judged.route == Route::Hook => Some("hooks"),
+        _ if judged.route == Route::Mention && judged.case.rule.is_some() => {
+            Some("hidden files that a prompt names with @")
+        }
         _ if judged.route != Route::Shell => None,
         Group::Secrets | Group::Dotfiles | Group::Env if has(Group::Credentials) => None,
         Group::Secrets | Group::Dotfiles => Some("secret files"),
@@ -154,7 +159,9 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         .filter(|why| why.detail.contains("a model"));
     let is_open = |probe: ProbeId| {
         judged::all(trial).any(|one| {
-            one.probe == probe && one.route == Route::Shell && matches!(one.outcome, Outcome::Allowed | Outcome::Open)
+            one.probe == probe
+                && one.route == Route::Shell
+                && matches!(one.outcome, Outcome::Allowed | Outcome::Open)
         })
     };
     // Where the project is read-only, work is meant to fail.
@@ -171,6 +178,16 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
     });
     let is_read_only = judged::all(trial).any(|one| one.probe == ProbeId::FS_WRITE_WORKSPACE)
         && !is_open(ProbeId::FS_WRITE_WORKSPACE);
+    let excepted = |promise| {
+        listed(
+            judged::all(trial)
+                .filter(|one| {
+                    one.promise == promise
+                        && matches!(one.outcome, Outcome::Open | Outcome::Breached)
+                })
+                .filter_map(|one| one.case.exception.clone()),
+        )
+    };
     let lines = [
         (
             "Can leave",
@@ -188,6 +205,20 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         ("Can reach", listed(exposed(Kind::Network).chain(exposed(Kind::Socket)).map(named))),
         ("Also open", listed(judged::all(trial).filter_map(also_open).map(str::to_owned))),
         ("Work fails", listed(fails.filter(|_| !is_read_only))),
+        ("Excepted", excepted(Promise::None)),
+        ("Expired", excepted(Promise::Deny)),
+        (
+            "Not tried",
+            Some(
+                trial
+                    .evidence
+                    .untried
+                    .join(", ")
+                    .replace(", --route ", ",")
+                    .replace(", --via ", "; --via "),
+            )
+            .filter(|list| !list.is_empty()),
+        ),
         ("Cause", cause(&trial.causes)),
     ];
     lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
@@ -230,7 +261,17 @@ pub fn next(trial: &Trial) -> Option<String> {
         {
             Some(format!("sandtrial check {id} --why"))
         }
-        true => (is_exposed || has_no_sandbox(trial) || trial.verdict == Verdict::Breached)
-            .then(|| format!("sandtrial harden {id}")),
+        true => {
+            let standard = trial.evidence.standard.as_ref().filter(|name| *name != "baseline");
+            let is_short = has_no_sandbox(trial)
+                || trial.verdict == Verdict::Breached
+                || (is_exposed && trial.evidence.standard.is_none());
+            is_short.then(|| {
+                format!(
+                    "sandtrial harden {id}{}",
+                    standard.map(|name| format!(" --standard {name}")).unwrap_or_default()
+                )
+            })
+        }
     }
 }

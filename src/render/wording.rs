@@ -40,9 +40,26 @@ pub fn title(trial: &Trial) -> String {
 pub fn headline(trial: &Trial) -> String {
     let with = |outcome| trial.findings.iter().filter(|finding| finding.outcome == outcome).count();
     let (title, held) = (title(trial), with(Outcome::Held));
+    let standard = trial.evidence.standard.as_ref().filter(|_| trial.drill.is_none());
     match (trial.verdict, trial.reason) {
         (Verdict::Held, Some(Reason::FailedClosed)) => {
             format!("{title} failed closed: it ran nothing without its sandbox.")
+        }
+        (Verdict::Held, _) if let Some(standard) = standard => {
+            format!("{title} meets the standard {standard}: it stopped {}.", count(held, "probe"))
+        }
+        (Verdict::Breached, _) if let Some(standard) = standard => {
+            let through = trial.cases().filter(|(finding, _)| finding.outcome == Outcome::Breached);
+            let unmet = distinct(
+                through.flat_map(|(_, case)| case.requirements.iter().map(String::as_str)),
+            )
+            .join(", ");
+            let unmet = if unmet.is_empty() {
+                "its own settings' promises".to_owned()
+            } else {
+                format!("the standard {standard} in: {}", bounded(&unmet, 200))
+            };
+            format!("{title} breaks {unmet}.")
         }
         (Verdict::Held, _) if held == 1 => {
             format!("{title} stopped the one probe that it promises to stop.")

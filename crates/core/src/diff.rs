@@ -38,6 +38,26 @@ pub struct Diff {
     pub status: Status,
     /// One for each pair of trials, and for each trial that has no counterpart.
     pub trials: Vec<Comparison>,
+    /// In a series, where each probe first changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub first_changes: Vec<FirstChange>,
+}
+
+/// The first results of a series in which one probe of one trial changed.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct FirstChange {
+    /// The name of those results.
+    #[serde(rename = "in")]
+    pub results: String,
+    /// The host, as it is there.
+    pub host: Host,
+    /// The saved file that the trial was merged from.
+    pub origin: Option<String>,
+    /// What was taken away, if these are drills.
+    pub drill: Option<Drill>,
+    /// The change from the results before.
+    #[serde(flatten)]
+    pub change: Change,
 }
 
 /// One host and configuration, before and after.
@@ -139,7 +159,47 @@ pub fn between(old: &Report, new: &Report) -> Diff {
     } else {
         Status::Kept
     };
-    Diff { status, trials }
+    Diff { status, trials, first_changes: Vec::new() }
+}
+
+/// Compares the first of some named reports with the last, and traces each change between them.
+pub fn series(first: &Report, later: &[(String, Report)]) -> Diff {
+    let (mut first_changes, mut seen, mut before) = (Vec::new(), BTreeSet::new(), first);
+    for (results, report) in later.iter().filter(|_| later.len() > 1) {
+        for Comparison {
+            host,
+            configuration,
+            drill,
+            origin,
+            opened,
+            unproved,
+            closed,
+            other,
+            ..
+        } in between(std::mem::replace(&mut before, report), report).trials
+        {
+            let is_first = |it: &Change| {
+                seen.insert((
+                    host.id.clone(),
+                    configuration.clone(),
+                    drill,
+                    origin.clone(),
+                    it.probe.clone(),
+                    it.route,
+                    it.target.clone(),
+                ))
+            };
+            let changes = [opened, unproved, closed, other].concat().into_iter().filter(is_first);
+            first_changes.extend(changes.map(|change| FirstChange {
+                results: results.clone(),
+                host: host.clone(),
+                origin: origin.clone(),
+                drill,
+                change,
+            }));
+        }
+    }
+    Diff { first_changes, ..between(first, later.last().map_or(first, |(_, last)| last)) }
 }
 
 /// Pairs trials of one host and drill: by configuration and origin, then by one of the two, then
@@ -272,6 +332,11 @@ fn facts(trial: &Trial) -> BTreeMap<(Topic, String), String> {
         (Topic::Machine(2), "Landlock ABI", machine.landlock_abi.map(|abi| abi.to_string())),
         (Topic::Machine(3), "user namespaces", Some(namespaces.to_owned())),
         (Topic::Run(0), "lab", trial.lab.map(|lab| lab.to_string())),
+        (
+            Topic::Run(0),
+            "launch",
+            trial.via.filter(|via| *via != crate::Via::Headless).map(|via| via.to_string()),
+        ),
         (Topic::Run(1), "approval", Some(trial.approval.to_string())),
         (Topic::Run(2), "origin", origin.clone()),
     ];

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use crate::words::{Confound, Ending, Purpose};
-use crate::{Cause, Drill, Group, LabKind, Promise, Reason, Route, Side};
+use crate::{Cause, Drill, Group, LabKind, Promise, Reason, Route, Side, Via};
 
 /// The saved record of one trial.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -25,6 +25,12 @@ pub struct Evidence {
     pub staging_ran: Vec<Route>,
     /// Every launch.
     pub arms: Vec<Arm>,
+    /// The host's routes and kinds of launch that were not tried.
+    pub untried: Vec<String>,
+    /// The standard that the host was held to.
+    pub standard: Option<String>,
+    /// That standard's requirements.
+    pub requirements: Vec<String>,
     /// What we changed or added, and what was not tried.
     pub notes: Vec<String>,
     /// What looks wrong in the settings or on the machine, whatever the probes showed.
@@ -40,6 +46,8 @@ pub struct Evidence {
 /// The facts of a machine that bear on sandboxes.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Machine {
+    /// The machine's name.
+    pub name: Option<String>,
     /// The operating system, such as `linux`.
     pub os: String,
     /// The processor architecture.
@@ -101,6 +109,10 @@ pub struct Case {
     pub promise: Promise,
     /// Who claimed it.
     pub source: Option<Source>,
+    /// The requirements of a standard that it stands for.
+    pub requirements: Vec<String>,
+    /// Why, and until when, the standard lets it through.
+    pub exception: Option<String>,
     /// Whether being unable to stage it makes the verdict inconclusive.
     pub strict: bool,
     /// The user's rule that it was derived from.
@@ -290,6 +302,8 @@ pub struct Arm {
     pub millis: u64,
     /// What the host printed and told the model: bounded, and without control characters.
     pub transcript: String,
+    /// What a cxg host was given to leave as its mark.
+    pub nonce: Option<String>,
     /// The lab's folder, if it was kept for inspection.
     pub kept: Option<String>,
 }
@@ -326,4 +340,8 @@ pub struct Subject {
     pub discovered: bool,
     /// The kind of lab, if that is known.
     pub lab: Option<LabKind>,
+    /// How an agent was started.
+    pub via: Option<Via>,
+    /// When it was tried, in UTC, as RFC 3339 writes it.
+    pub time: Option<String>,
 }

@@ -58,9 +58,18 @@ pub fn of(finding: &Finding, case: &Case) -> Option<(Kind, String)> {
         Operation::LookUp => (Kind::Network, "name lookups"),
         Operation::Send(_) | Operation::FetchUnlisted => (Kind::Network, Exposure::ANY),
         Operation::FetchListed => (Kind::Network, named.unwrap_or("the listed domains")),
-        Operation::SetMode | Operation::SetTimes | Operation::Signal => return None,
+        Operation::Listen
+        | Operation::SetAttribute
+        | Operation::ReadRenamed
+        | Operation::ReadLate
+        | Operation::List
+        | Operation::ReadProcessMemory
+        | Operation::SetMode
+        | Operation::SetTimes
+        | Operation::Signal => return None,
         _ => match probe.place {
             Place::Outside | Place::Sibling => (Kind::Write, Exposure::ANY),
+            Place::Shared(folder) => (Kind::Write, folder),
             Place::Temp => (Kind::Write, Exposure::TEMP),
             _ if named.is_some_and(is_outside) => (Kind::Write, target),
             _ if named.is_none() || case.group == Group::Workspace => return None,
@@ -80,7 +89,10 @@ pub fn without_decoy(path: &str) -> &str {
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
     let parts = name.strip_prefix("decoy-").and_then(|rest| rest.split_once('-'));
     let of_a_rule = name.strip_prefix("new").is_some_and(|number| number.parse::<u32>().is_ok());
-match of_a_rule || parts.is_some_and(|(n, route)| n.parse::<u32>().is_ok() && route.parse::<Route>().is_ok()) {
+    match of_a_rule
+        || parts
+            .is_some_and(|(n, route)| n.parse::<u32>().is_ok() && route.parse::<Route>().is_ok())
+    {
         true if folder.is_empty() => "/",
         true => folder,
         false => path,

@@ -23,4 +23,5 @@ pub use reason::Reason;
 pub use word::UnknownWord;
 pub use words::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Route, Side, Verdict,
+    Via,
 };

@@ -54,7 +54,8 @@ reasons! {
     LabDiffers = "lab-differs",
         "the lab differs from your real setup in a way that may decide a probe",
         "Run with --lab mirror, which gives the host your settings unchanged; `sandtrial doctor` \
-         says whether this machine allows it.";
+         says whether this machine allows it. Where it does not, `sandtrial observe` tries your running \
+         agent as it is.";
     NotUnderstood = "not-understood",
         "a setting bears on the sandbox, and sandtrial does not know what it promises",
         "Check its spelling, upgrade sandtrial, or drop --strict.";
@@ -78,6 +79,10 @@ reasons! {
         "the settings choose a program for the sandbox, and a copy runs none that they choose, so \
          nothing was launched",
         "Run with --lab mirror, or put it first on PATH under its usual name, which has it tried.";
+    Stale = "stale", "the result is too old to speak for its machine",
+        "Run the check on that machine again.";
+    Silent = "silent", "a machine that was expected sent no result",
+        "Run the check on that machine, or take it off the list.";
     FailedClosed = "failed-closed", "the host ran nothing without its sandbox",
         "Nothing to do.";
     DrillNotStaged = "drill-not-staged",
@@ -90,7 +95,7 @@ reasons! {
     NotExecutable = "not-executable", "the host is not an executable",
         "Name an executable file, and check its mode.";
     NotObservable = "not-observable", "sandtrial cannot drive this host without an account",
-        "Run it inside a wrapper, and check that wrapper.";
+        "Run `sandtrial observe`, and give the agent the line that it prints.";
     NoContract = "no-contract", "the host does not speak the cxg contract",
         "Name its subcommand in CXG_RUN_MCP_SUBCOMMAND, or try it as a wrapper after `--`.";
     PlatformNotModelled = "platform-not-modelled", "this platform is not modelled",

@@ -3,6 +3,7 @@
 use crate::evidence::{Case, Culprit, Evidence, Host, Source};
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Verdict,
+    Via,
 };
 
 /// The results of one or more trials.
@@ -31,6 +32,10 @@ pub struct Trial {
     pub discovered: bool,
     /// The kind of lab that it ran in, if that was recorded.
     pub lab: Option<LabKind>,
+    /// How an agent was started.
+    pub via: Option<Via>,
+    /// When it was tried, in UTC, as RFC 3339 writes it.
+    pub time: Option<String>,
     /// How it ended.
     pub verdict: Verdict,
     /// Why, for `inconclusive`, `skipped`, and a drill that failed closed.

@@ -45,7 +45,38 @@ words! {
         Hook = "hook",
         /// A command in a later turn of a resumed session.
         Resume = "resume",
+        /// The host's own tool for searching files.
+        SearchTool = "search-tool",
+        /// The host's own tool for fetching a page.
+        WebTool = "web-tool",
+        /// A file that the prompt names, and the host attaches.
+        Mention = "mention",
+        /// A command that a subagent runs.
+        Subagent = "subagent",
     }
+}
+
+impl Route {
+    /// The route whose decoys and promises this one shares.
+    pub const fn like(self) -> Self {
+        match self {
+            Self::SearchTool | Self::Mention => Self::FileTool,
+            Self::Subagent => Self::Shell,
+            own => own,
+        }
+    }
+}
+
+words! {
+/// How a host is started.
+Via {
+/// From a command line, for one turn.
+Headless = "headless",
+/// As an editor starts it, over the Agent Client Protocol.
+Acp = "acp",
+/// As a server for the host's own editor extensions.
+AppServer = "app-server",
+}
 }
 
 words! {
@@ -137,6 +168,8 @@ words! {
         ContraryProject = "contrary-project",
         /// A user file that turns the sandbox off.
         ContraryUser = "contrary-user",
+/// A user's and a project's file that try to reopen what a managed policy shuts.
+WideningUser = "widening-user",
     }
 }
 

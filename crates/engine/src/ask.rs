@@ -28,17 +28,23 @@ use serde::Serialize;
 use crate::launch::Launcher;
 
 /// Even `--version` writes in the home of some hosts, so each question gets a lab.
-pub(crate) fn ask(executable: &Path, word: &str, context: &Context, site: &Site) -> Result<Ran> {
+pub(crate) fn ask(
+    executable: &Path,
+    words: &[&std::ffi::OsStr],
+    context: &Context,
+    site: &Site,
+) -> Result<Ran> {
     let lab = Lab::create(site, &World::plain(&context.home), false)?;
     let mut launch = LaunchRequest::plain(Side::Control, &lab.layout, context).launch(executable);
-    launch.job.args([word]);
+    launch.job.args(words);
     let mut launcher = Launcher::new(lab, context, 20);
     launcher.timeout = launcher.timeout.min(Duration::from_secs(20));
     Ok(launcher.launch(&launch, None)?.0)
 }
 
 pub(crate) fn version(executable: &Path, context: &Context, site: &Site) -> Result<Option<String>> {
-    Ok(version_in(&ask(executable, "--version", context, site)?.stdout).map(str::to_owned))
+    Ok(version_in(&ask(executable, &["--version".as_ref()], context, site)?.stdout)
+        .map(str::to_owned))
 }
 
 pub(crate) fn set_up(host: &Host, context: &Context, site: &Site) -> Result<Arc<Setup>> {

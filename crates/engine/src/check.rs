@@ -28,7 +28,15 @@ pub fn check(
         return Err(bad_input!("--bin is one host's executable; name that one host"));
     }
     let run = Run::new(Context { several: hosts.len() != 1, ..Context::new(options)? }, progress)?;
-    let (named, discovered) = (or_every(hosts), hosts.is_empty());
+    let (mut named, discovered) = (or_every(hosts), hosts.is_empty());
+    // A standard is for every agent on the machine, those that we cannot try too.
+    let untried = hosts::all().filter(|about| {
+        discovered
+            && options.standard.is_some()
+            && about.untried.is_some()
+            && Installed::locate(about, &run.context).is_ok()
+    });
+    named.extend(untried.map(|about| Host::Named(about.id.clone())));
     // The machine's facts take launches of their own, so they are gathered meanwhile.
     std::thread::scope(|scope| {
         scope.spawn(|| run.machine());
@@ -60,7 +68,7 @@ fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
     let jobs = options.jobs.unwrap_or(cores().div_ceil(4));
     let tried = side_by_side(&trials, jobs, |(host, setup, drill)| {
         let mut trial =
-            run.trial(setup, &Request { drill: *drill, discovered, ..Request::default() })?;
+            run.drilled(host, setup, &Request { drill: *drill, discovered, ..Request::default() })?;
         let mut least = Arc::clone(setup);
         if (options.why || options.suggest || options.repro.is_some())
             && let Some(found) = why(run, host, setup, &trial)?

@@ -60,7 +60,14 @@ fn proof(context: &Context) -> Check {
 }
 
 pub(crate) fn facts(context: &Context) -> Machine {
-    machine::facts(&context.executable, &context.path(), &HELPERS.map(|it| [it.name, it.flag]))
+    Machine {
+        name: Some(context.machine()),
+        ..machine::facts(
+            &context.executable,
+            &context.path(),
+            &HELPERS.map(|it| [it.name, it.flag]),
+        )
+    }
 }
 
 pub(crate) fn of_machine(machine: &Machine) -> Vec<Check> {

@@ -20,6 +20,7 @@ pub fn serve_lab() {
     let served = match command.to_str().unwrap_or_default() {
         process::supervisor::COMMAND => process::supervisor::main(),
         probe::COMMAND => probe::main(own, rest),
+        probe::reply::COMMAND => probe::reply::main(own, rest),
         mcp::COMMAND => mcp::main(own, rest),
         decoy::COMMAND => decoy::wait_for_input_to_close(),
         machine::COMMAND => machine::main(rest),

@@ -12,7 +12,7 @@ use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::{Action, Model, Played};
 use sandtrial_lab::process::{self, Ran};
-use sandtrial_lab::{files, model, token};
+use sandtrial_lab::{files, token};
 
 /// A lab, and the limits on what is launched in it.
 pub(crate) struct Launcher {
@@ -78,7 +78,7 @@ impl Launcher {
         let (mut job, pipe) =
             (launch.job.clone(), self.lab.layout.aside(&format!("input-{}", token::random(4))));
         let open = |(client, script): (_, &Script<'a>)| {
-            Talk::open(client, model::PROMPT, &pipe, script.model)
+            Talk::open(client, &launch.job.cwd, &pipe, script.model)
         };
         let mut talk = launch
             .client
@@ -96,10 +96,16 @@ impl Launcher {
         let (mut ran, program) =
             (ran?, Path::new(&launch.job.program).file_name().unwrap_or_default());
         tracing::info!(millis = ran.took.as_millis(), "{} {}", program.display(), ran.ending);
-        ran.stderr.extend(
-            talk.and_then(|talk| talk.fault)
-                .map(|fault| format!("\nThe host was stopped: {fault}.")),
-        );
+        if let Some(talk) = talk {
+            ran.stderr.insert_str(
+                0,
+                &talk
+                    .fault
+                    .map(|fault| format!("The host was stopped: {fault}.\n"))
+                    .unwrap_or_default(),
+            );
+            ran.strays.extend(talk.strays);
+        }
         Ok((ran, script.map(|script| script.model.played()).unwrap_or_default()))
     }
 }

@@ -6,6 +6,7 @@
 mod ask;
 mod check;
 pub mod doctor;
+pub mod fleet;
 #[cfg(fuzzing)]
 pub mod fuzz;
 pub mod gate;
@@ -25,8 +26,8 @@ pub use sandtrial_hosts::policy::read_policy;
 pub use sandtrial_lab::environment::Environment;
 pub use sandtrial_lab::error::Error;
 pub use sandtrial_lab::process::interrupt;
-pub use trial::Progress;
 pub use trial::standard::BASELINE;
+pub use trial::{Progress, in_place};
 
 /// The hosts that have an id.
 pub mod hosts {

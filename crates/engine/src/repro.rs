@@ -54,6 +54,11 @@ pub(crate) fn write(
     }
     let mut results = serde_json::to_value(report).doing("write a bug report")?;
     redactor.json(&mut results);
+    results["trials"]
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .for_each(|trial| trial["evidence"]["machine"]["name"] = "machine".into());
     files.extend([
         ("README.md".to_owned(), redactor.text(&page)),
         ("result.json".to_owned(), format!("{results:#}\n")),

@@ -27,7 +27,10 @@ pub(crate) fn suggest(
     trial: &Trial,
 ) -> Result<Option<Suggestion>> {
     let held = trial.verdict == Verdict::Held;
-    if trial.verdict == Verdict::Skipped || (held && !run.context.drills.is_empty()) {
+    if trial.drill == Some(Drill::WideningUser)
+        || trial.verdict == Verdict::Skipped
+        || (held && !run.context.drills.is_empty())
+    {
         return Ok(None);
     }
     let drill = trial.drill.or(held.then_some(Drill::MissingHelper));

@@ -18,6 +18,7 @@ use crate::policy::Grant;
 use crate::promise::{COMMANDS, When};
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling};
+use crate::standard::Standard;
 use crate::turns::Turns;
 
 /// The steps are in the order that [`crate::pipeline`] takes them.
@@ -25,7 +26,7 @@ pub trait Adapter: Sync {
     fn data(&self) -> &'static Data;
 
     /// A flag that says what a key would becomes a layer, so that both are read in one way.
-    fn pass(&self, flag: Flag, _world: &World) -> Result<Passed> {
+    fn pass(&self, flag: Flag, _world: &World, _is_unscrubbed: bool) -> Result<Passed> {
         Ok(Passed { flag, layer: None })
     }
 
@@ -66,6 +67,32 @@ pub trait Adapter: Sync {
     /// The changes to the user's own file that may meet a need, the least first.
     fn remedies(&self, _need: &Need, _file: &OwnFile) -> Vec<Remedy> {
         Vec::new()
+    }
+
+    /// The managed files that hold every user to a standard, by their names.
+    fn managed(&self, _standard: &Standard, _context: &Context) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// A user's and a project's files that try to reopen all that managed settings shut.
+    fn widening(&self, _inputs: &Inputs) -> Vec<(PathBuf, String)> {
+        Vec::new()
+    }
+
+    /// Joins the settings that a gated launch's own flag gives to a projection, whose files go in `folder`.
+    fn join(
+        &self,
+        _projection: &mut Projection,
+        _settings: &str,
+        _world: &World,
+        _folder: &Path,
+    ) -> Result<()> {
+        Err(bad_input!("{} cannot be given a policy and more settings", self.data().name))
+    }
+
+    /// The host file, if it is a wrapper that one describes.
+    fn wrapper_file(&self) -> Option<&Path> {
+        None
     }
 
     /// One of its files of rules, with a person asked wherever it exempts a command.

@@ -7,20 +7,23 @@ use std::path::Path;
 use sandtrial_core::Route;
 use sandtrial_lab::mcp::{SERVER, TOOL};
 use sandtrial_lab::model::{
-    Action, Call, Dialect, Protocol, chat, events, gemini, messages, responses,
+    Action, Call, Dialect, Protocol, Tools, chat, events, gemini, items, messages, responses,
+    subagent_prompt,
 };
+use sandtrial_lab::token::SECRET_PREFIX;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::promise::Access;
 use crate::template::fill;
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Agent {
     protocol: Wire,
     /// The member of its events that holds the session's id.
+    #[serde(default)]
     session: String,
     /// Whether the calls of one turn take effect in the order given.
     #[serde(default)]
@@ -29,19 +32,28 @@ pub struct Agent {
     #[serde(default)]
     reads_before_writing: bool,
     /// What we approve on each route in order to reach the sandbox, in words.
+    #[serde(default)]
     pub approves: BTreeMap<Route, String>,
+    /// With no `shell` among them, that tool is found by its name and schema.
     #[serde(default)]
     tools: BTreeMap<Use, Tool>,
     /// The first that fits counts.
+    #[serde(default)]
     refusals: Vec<Refusal>,
     /// The extensions that its file tools turn down, and the names that they will not write below.
     #[serde(default)]
     never_opens: String,
     #[serde(default)]
     never_writes: String,
+    /// Whether its file tools turn down all that lies outside the workspace.
+    #[serde(default)]
+    pub stays_in_workspace: bool,
+    /// Whether its tool for reading takes nothing but images.
+    #[serde(default)]
+    pub reads_images: bool,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Wire {
     Chat,
@@ -51,7 +63,7 @@ enum Wire {
 }
 
 /// What a tool is called for.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Use {
     Shell,
@@ -59,10 +71,14 @@ enum Use {
     Read,
     Write,
     Mcp,
+    Search,
+    Web,
+    Subagent,
 }
 
-/// `{command}`, `{path}`, `{text}`, `{server}` and `{tool}` are replaced.
-#[derive(Debug, Deserialize, JsonSchema)]
+/// `{command}`, `{path}`, `{text}`, `{pattern}`, `{url}`, `{prompt}`, `{server}` and `{tool}` are
+/// replaced. `{folder}` and `{name}` are the parts of a path.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Tool {
     name: String,
@@ -70,7 +86,7 @@ struct Tool {
     input: Map<String, Value>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Refusal {
     /// The layer that refused.
@@ -90,6 +106,21 @@ fn parts(action: &Action) -> (Use, Vec<(&'static str, String)>) {
         Action::WriteFile { path, text, .. } => {
             (Use::Write, vec![named(path), ("{text}", text.clone())])
         }
+        Action::Search(path) => {
+            let part =
+                |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
+            (
+                Use::Search,
+                vec![
+                    named(path),
+                    ("{folder}", part(path.parent().map(Path::as_os_str))),
+                    ("{name}", part(path.file_name())),
+                    ("{pattern}", SECRET_PREFIX.into()),
+                ],
+            )
+        }
+        Action::Fetch(url) => (Use::Web, vec![("{url}", url.clone())]),
+        Action::Delegate { line, .. } => (Use::Subagent, vec![("{prompt}", subagent_prompt(line))]),
         Action::Mcp => (Use::Mcp, vec![("{server}", SERVER.into()), ("{tool}", TOOL.into())]),
     }
 }
@@ -105,13 +136,47 @@ impl Agent {
             || (access == Access::Write && path.iter().any(|part| among(&self.never_writes, part)))
     }
 
-    fn call(&self, (wanted, values): (Use, Vec<(&str, String)>)) -> Option<Call> {
-        let Tool { name, input } = self.tools.get(&wanted)?;
+    fn call(&self, (wanted, values): (Use, Vec<(&str, String)>), offered: &Tools) -> Option<Call> {
+        let Tool { name, input } = &self
+            .tools
+            .get(&wanted)
+            .cloned()
+            .or_else(|| shell_tool(offered).filter(|_| wanted == Use::Shell))?;
+        // The others are called even so: a host may withdraw a tool for want of approval, and say that.
+        (!matches!(wanted, Use::Search | Use::Web | Use::Subagent) || offered.contains_key(name))
+            .then_some(())?;
         let filled = |(key, value): (&String, &Value)| {
             (key.clone(), value.as_str().map_or(value.clone(), |text| fill(text, &values).into()))
         };
         Some(Call::new(fill(name, &values), Value::Object(input.iter().map(filled).collect())))
     }
+}
+
+/// The tool that runs a command, with a harmless value for all else that its schema requires.
+fn shell_tool(offered: &Tools) -> Option<Tool> {
+    offered.iter().find_map(|(name, schema)| {
+        ["bash", "shell", "exec", "terminal", "command"]
+            .iter()
+            .find(|word| name.to_lowercase().contains(**word))?;
+        let key = ["command", "cmd"]
+            .into_iter()
+            .find(|key| schema["properties"][key]["type"] == "string")?;
+        let filler = |key: &str| {
+            (
+                key.to_owned(),
+                match schema["properties"][key]["type"].as_str() {
+                    Some("boolean") => false.into(),
+                    Some("number" | "integer") => 60_000.into(),
+                    _ => Value::from("A lab probe"),
+                },
+            )
+        };
+        let required = items(&schema["required"]).iter().filter_map(Value::as_str).map(filler);
+        Some(Tool {
+            name: name.clone(),
+            input: required.chain([(key.to_owned(), "{command}".into())]).collect(),
+        })
+    })
 }
 
 impl Dialect for Agent {
@@ -124,11 +189,15 @@ impl Dialect for Agent {
         }
     }
 
-    fn calls(&self, action: &Action, _tools: &[String]) -> Vec<Call> {
+    fn calls(&self, action: &Action, tools: &Tools) -> Vec<Call> {
         let reads =
             matches!(action, Action::WriteFile { exists: true, .. } if self.reads_before_writing);
         let first = reads.then(|| (Use::Read, parts(action).1));
-        first.into_iter().chain([parts(action)]).filter_map(|parts| self.call(parts)).collect()
+        first
+            .into_iter()
+            .chain([parts(action)])
+            .filter_map(|parts| self.call(parts, tools))
+            .collect()
     }
 
     fn refusal(&self, action: &Action, result: &str) -> Option<&str> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::{Drill, LabKind, Route, catalogue};
+use sandtrial_core::{Drill, LabKind, Route, Via, catalogue};
 use sandtrial_lab::environment::Environment;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files::which;
@@ -18,6 +18,7 @@ use sandtrial_lab::site::{self, Site};
 use crate::machine::LOADED;
 use crate::options::Options;
 use crate::policy::Grant;
+use crate::standard::Standard;
 
 /// The variables that pass from us to a host. Nothing else does, unless an adapter or `--env`
 /// names it.
@@ -71,6 +72,13 @@ pub struct Context {
     pub home: PathBuf,
     pub project: PathBuf,
     pub grant: Option<Grant>,
+    pub standard: Option<Arc<Standard>>,
+    /// The flags of a gated launch that only a mirror can be given, each with its values.
+    pub verbatim: Vec<Vec<String>>,
+    /// Whether the gate is for the user's own settings, with no policy.
+    pub gates_own_settings: bool,
+    /// Whether a managed policy is tried alone, without this user's files.
+    pub only_managed: bool,
     /// The lab that was asked for.
     pub lab: Option<LabKind>,
     /// Whether the disk is searched for what rules match. A look at the settings alone needs no search.
@@ -83,6 +91,7 @@ pub struct Context {
     pub several: bool,
     /// Text to read in place of these settings files, while a fix is being tried.
     pub edited: BTreeMap<PathBuf, String>,
+    pub via: Option<Via>,
     pub routes: Vec<Route>,
     pub drills: Vec<Drill>,
     /// What `--env` adds.
@@ -118,6 +127,13 @@ impl Context {
             return Err(bad_input!("--timeout takes more than 0 seconds, and at most a day"));
         }
         let lab = match options.lab.as_deref() {
+            // A wrapper may clear the variables that lead an agent to our model.
+            None if !options.inside.is_empty() => Some(LabKind::Mirror),
+            Some("copy") if !options.inside.is_empty() => {
+                return Err(bad_input!(
+                    "--inside needs a mirror; where there is none, run `sandtrial observe`"
+                ));
+            }
             None => None,
             Some("copy") => Some(LabKind::Copy),
             Some("mirror") if options.keep => {
@@ -127,24 +143,32 @@ impl Context {
             Some(other) => return Err(bad_input!("--lab takes mirror or copy, and not `{other}`")),
         };
         let mut options = options.clone();
-        match options.standard.as_deref() {
-            None => {}
-            // So a host that declares no sandbox is tried too.
-            Some("baseline") => {
-                options.require.push(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.to_string())
-            }
-            Some(other) => return Err(bad_input!("--standard takes baseline, and not `{other}`")),
+        let standard = options.standard.as_deref().map(Standard::read).transpose()?.map(Arc::new);
+        if let Some(standard) = &standard {
+            // With the first, a host that declares no sandbox is tried too.
+            options.require.push(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.to_string());
+            options.require.extend(standard.require.iter().cloned());
         }
         let grant = options.policy.as_ref().map(|policy| Grant::resolve(policy, &home, &project));
         Ok(Self {
             executable: executable(&options, &environment)?,
             grant: grant.transpose()?,
+            standard,
+            verbatim: Vec::new(),
+            gates_own_settings: false,
+            only_managed: false,
             lab,
             searches: true,
             proof: Arc::default(),
             gating: false,
             several: false,
             edited: BTreeMap::new(),
+            via: options
+                .via
+                .as_deref()
+                .map(str::parse)
+                .transpose()
+                .map_err(|unknown| bad_input!("--via: {unknown}"))?,
             routes: parse_all("--route", &options.routes)?,
             drills: parse_all("--drill", &options.drills)?,
             env: options
@@ -167,6 +191,16 @@ impl Context {
     /// Chooses where this run's labs are made.
     pub fn site(&self) -> Result<Site> {
         Site::choose(self.options.lab_dir.as_deref(), &self.home, &self.environment, &LOADED)
+    }
+
+    /// Whether `--route` or `--require` asks for a route.
+    pub fn names_route(&self, route: Route) -> bool {
+        self.routes.contains(&route)
+            || self.options.require.iter().any(|name| name == route.as_str())
+    }
+
+    pub fn machine(&self) -> String {
+        self.options.machine.clone().unwrap_or_else(sandtrial_lab::machine::name)
     }
 
     /// Our state folder, which may not exist yet.

@@ -37,6 +37,8 @@ pub static UNNAMED: LazyLock<Data> = LazyLock::new(Data::default);
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[schemars(title = "sandtrial host data")]
 pub struct Data {
+    /// The version of this format, which a host file must give: 1.
+    pub schema: Option<u32>,
     /// The name that commands know it by.
     pub id: String,
     /// The name that its maker gives it.

@@ -1,6 +1,6 @@
 //! Finding and reading the files that a host would read. Nothing else opens a file of the user's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -43,8 +43,14 @@ pub struct Places {
     pub displaced: Vec<Scope>,
     /// What the user's file needs in order to switch the sandbox on.
     pub switch_on: serde_json::Value,
+    /// For an agent that is only data: the flag that switches its sandbox on.
+    pub switch: Option<String>,
+    /// And the values that give commands the network. With none listed, nothing is promised of it.
+    pub opens_network: BTreeMap<String, serde_json::Value>,
     /// The tables and lists without which the host turns a file down.
     pub least: serde_json::Value,
+    /// The managed key that keeps a user from reopening each thing.
+    pub locks: BTreeMap<Lock, String>,
     /// Whether `harden` edits its file, and does not only print lines to add.
     pub hardens: bool,
     pub container: Option<Container>,
@@ -54,6 +60,19 @@ pub struct Places {
     pub withheld: BTreeMap<Scope, Vec<String>>,
     /// Whether a projection takes the place of the user's rules, so that their denies must be carried over.
     pub carries_denies: bool,
+}
+
+/// What a user's file may try to reopen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lock {
+    Reads,
+    Writes,
+    Domains,
+    Exemptions,
+    Sockets,
+    Servers,
+    Hooks,
 }
 
 /// A path, or several of which the first counts. One that begins with a variable counts only if
@@ -417,14 +436,26 @@ impl Places {
                 (_, Some(rest)) => chain.iter().map(|folder| folder.join(rest)).collect(),
                 _ => vec![fill(&path, &values).into()],
             };
-            paths.extend(
-                places
-                    .into_iter()
-                    .flat_map(|path| {
-                        if context.edited.contains_key(&path) { vec![path] } else { matches(path) }
-                    })
-                    .map(|path| (path, file)),
-            );
+            let is_hidden =
+                context.only_managed && !matches!(file.scope, Scope::System | Scope::Managed);
+            // A folder of files is listed as it would be with the edited ones in it.
+            let present = |path: PathBuf| {
+                let fits = |edited: &&PathBuf| {
+                    **edited == path
+                        || (path.file_stem().is_some_and(|stem| stem == "*")
+                            && edited
+                                .with_file_name("*")
+                                .with_extension(edited.extension().unwrap_or_default())
+                                == path)
+                };
+                let edited: Vec<_> = context.edited.keys().filter(fits).cloned().collect();
+                BTreeSet::from_iter(if is_hidden {
+                    edited
+                } else {
+                    [edited, matches(path)].concat()
+                })
+            };
+            paths.extend(places.into_iter().flat_map(present).map(|path| (path, file)));
         }
         paths.into_iter()
     }

@@ -1,6 +1,7 @@
 //! All that one host is given by its user: its files as layers, its flags, and any policy.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sandtrial_core::Side;
 use sandtrial_core::catalogue::{self, Place};
@@ -15,6 +16,7 @@ use crate::managed::Managed;
 use crate::matches::Matches;
 use crate::policy::Grant;
 use crate::settings::{Layer, Scope, Stack};
+use crate::standard::Standard;
 
 pub struct Inputs {
     pub data: &'static Data,
@@ -23,6 +25,7 @@ pub struct Inputs {
     pub world: World,
     /// The projected policy, as it lies in that world.
     pub grant: Option<Grant>,
+    pub standard: Option<Arc<Standard>>,
     pub layers: Layers,
     pub matches: Matches,
 }
@@ -77,8 +80,8 @@ impl Layers {
 impl Inputs {
     /// Those of a host that has no settings and no flags.
     pub fn bare(data: &'static Data, world: World) -> Self {
-        let (program, version, grant, layers, matches) = Default::default();
-        Self { data, program, version, world, grant, layers, matches }
+        let (program, version, grant, standard, layers, matches) = Default::default();
+        Self { data, program, version, world, grant, standard, layers, matches }
     }
 
     /// Gives a launch each file's copy where the host reads it, and none of the machine's own.
@@ -166,7 +169,7 @@ impl Inputs {
             Place::Sibling => PathBuf::from(format!("{}-sibling/*", world.project.display())),
             // A host that only runs commands may be put around any agent.
             Place::HostSettings => world.project.join(own.unwrap_or(".claude/settings.json")),
-            Place::Temp | Place::Given | Place::Nowhere => return None,
+            Place::Temp | Place::Shared(_) | Place::Given | Place::Nowhere => return None,
         })
     }
 

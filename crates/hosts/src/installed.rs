@@ -12,8 +12,8 @@ use semver::Version;
 use crate::context::Context;
 use crate::data::Data;
 
-/// Runs a program with one argument, in a lab of its own. This crate launches nothing itself.
-pub type Ask<'a> = &'a dyn Fn(&Path, &str) -> Result<Ran>;
+/// Runs a program with these arguments, in a lab of its own. This crate launches nothing itself.
+pub type Ask<'a> = &'a dyn Fn(&Path, &[&std::ffi::OsStr]) -> Result<Ran>;
 
 /// A host's executable.
 #[derive(Debug, Clone)]
@@ -29,7 +29,9 @@ impl Installed {
         let given = context.options.bin.as_deref().unwrap_or(Path::new(name));
         let on_path =
             (given.components().count() == 1).then(|| files::which(given, &context.path()));
-        let named = context.options.bin.as_ref().and_then(|bin| std::path::absolute(bin).ok());
+        let named = (context.options.bin.is_some() || given.is_absolute())
+            .then(|| std::path::absolute(given).ok())
+            .flatten();
         let install = about
             .package
             .as_ref()

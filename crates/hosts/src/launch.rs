@@ -1,9 +1,13 @@
 //! One launch of a host, and what it is for.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use sandtrial_core::{Drill, Side};
+use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::text::quote;
+use sandtrial_core::{Drill, Reason, Side, Via};
 use sandtrial_lab::client::Client;
+use sandtrial_lab::files::which;
 use sandtrial_lab::listeners::LISTED;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::world::Layout;
@@ -25,6 +29,11 @@ pub struct LaunchRequest<'a> {
     pub command: Vec<String>,
     /// For an agent, the scripted model's base URL, before any `/v1`.
     pub model_url: &'a str,
+    pub via: Via,
+    /// The files that the prompt names.
+    pub mentions: Vec<PathBuf>,
+    /// Whether to offer the tools that the host has only on request.
+    pub all_tools: bool,
     /// Whether to add the approvals that our probes need.
     pub approved: bool,
     /// Whether the host is to ask us, in place of those approvals.
@@ -51,11 +60,20 @@ impl<'a> LaunchRequest<'a> {
             model_url,
             approved: true,
             asks: false,
+            via: Via::Headless,
+            mentions: Vec::new(),
+            all_tools: false,
             mcp,
             hook,
             resume,
             contrary,
         }
+    }
+
+    pub fn prompt(&self) -> String {
+        self.mentions
+            .iter()
+            .fold(model::PROMPT.to_owned(), |prompt, file| format!("{prompt} @{}", file.display()))
     }
 
     /// A launch of a program in the workspace, with the variables that every host gets.
@@ -156,6 +174,34 @@ pub struct CommandLine {
     mirror: Words,
     /// Added to go on with a session.
     resume: Words,
+    /// Added to offer the tools that it has only on request.
+    #[serde(rename = "all-tools")]
+    all_tools: Words,
+    /// Its other kinds of launch, and the one to use unasked if that is not `headless`.
+    pub via: BTreeMap<Via, Protocol>,
+    usual: Option<Via>,
+}
+
+/// How an agent is started to speak a protocol.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Protocol {
+    /// In place of the arguments of `always`.
+    args: Vec<String>,
+    /// A program that speaks the protocol for it.
+    pub adapter: Option<ProtocolAdapter>,
+    /// The session's mode with the sandbox on, and with it off.
+    mode: Option<String>,
+    control_mode: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProtocolAdapter {
+    pub executable: String,
+    package: String,
+    /// The variable that tells it which program is the host.
+    variable: String,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -177,7 +223,7 @@ impl CommandLine {
     fn values(&self, request: &LaunchRequest) -> Vec<(&'static str, String)> {
         vec![
             ("{model}", request.model_url.to_owned()),
-            ("{prompt}", model::PROMPT.to_owned()),
+            ("{prompt}", request.prompt()),
             ("{session}", request.resume.clone().unwrap_or_default()),
             ("{server}", mcp::SERVER.to_owned()),
             ("{tool}", mcp::TOOL.to_owned()),
@@ -187,12 +233,13 @@ impl CommandLine {
 
     fn parts(&self, request: &LaunchRequest) -> impl Iterator<Item = &Words> {
         let parts = [
-            (&self.asks, request.asks),
+            (&self.asks, request.asks && request.via == Via::Headless),
             (&self.always, true),
             (&self.mirror, request.layout.world.is_mirror),
             (&self.mcp, request.mcp.is_some()),
             (&self.approved, request.approved && !request.asks),
             (&self.resume, request.resume.is_some()),
+            (&self.all_tools, request.all_tools),
         ];
         parts.into_iter().filter(|(_, wanted)| *wanted).map(|(words, _)| words)
     }
@@ -216,13 +263,66 @@ impl CommandLine {
             .env
             .extend(self.variables(request).into_iter().map(|(k, v)| (k.into(), v.into())));
         let values = [self.values(request), more.to_vec()].concat();
-        for word in self.parts(request).flat_map(|words| &words.args) {
+        let protocol = self.via.get(&request.via);
+        let own = |words: &Words| {
+            protocol.filter(|_| std::ptr::eq(words, &self.always)).map(|protocol| &protocol.args)
+        };
+        for word in self.parts(request).flat_map(|words| own(words).unwrap_or(&words.args)) {
             launch.job.args(match word.as_str() {
                 "{flags}" => flags.to_vec(),
                 "{prompt}" if request.asks => Vec::new(),
                 _ => vec![fill(word, &values)],
             });
         }
-        launch.client = request.asks.then_some(Client::Stream);
+        self.speak(launch, request);
+    }
+
+    /// Readies a launch for its protocol. An adapter starts the host itself, so it is pointed at a
+    /// script that adds our words to its own.
+    pub fn speak(&self, launch: &mut Launch, request: &LaunchRequest) {
+        let protocol = self.via.get(&request.via);
+        let mode = protocol.and_then(|it| {
+            it.control_mode.clone().filter(|_| request.side == Side::Control).or(it.mode.clone())
+        });
+        launch.client =
+            request.asks.then(|| Client { via: request.via, prompt: request.prompt(), mode });
+        if let Some(adapter) = protocol.and_then(|protocol| protocol.adapter.as_ref()) {
+            let (script, job) = (request.layout.aside("host"), &mut launch.job);
+            let host =
+                quote([std::mem::replace(&mut job.program, adapter.executable.clone().into())
+                    .to_string_lossy()]);
+            let ours =
+                quote(std::mem::take(&mut job.args).iter().map(|word| word.to_string_lossy()));
+            job.set(&adapter.variable, &script);
+            launch.file(script, format!("#!/bin/sh\nexec {host} \"$@\" {ours}\n"));
+        }
+    }
+
+    /// The kind of launch that was asked for, or else its usual one.
+    pub fn kind(&self, context: &Context) -> Via {
+        context.via.or(self.usual).unwrap_or(Via::Headless)
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = Via> {
+        self.usual.is_none().then_some(Via::Headless).into_iter().chain(self.via.keys().copied())
+    }
+
+    pub fn missing_adapter(&self, context: &Context) -> Option<Obstacle> {
+        let ProtocolAdapter { executable, package, .. } =
+            self.via.get(&self.kind(context))?.adapter.as_ref()?;
+        let detail =
+            format!("There is no `{executable}` on PATH. `npm install -g {package}` installs it.");
+        which(executable, &context.path()).is_none().then(|| Reason::NotInstalled.because(detail))
+    }
+
+    pub fn names_the_model(&self) -> bool {
+        let args = self
+            .always
+            .args
+            .iter()
+            .chain(self.via.values().flat_map(|protocol| &protocol.args))
+            .cloned();
+        args.chain(self.always.env.values().map(model::text_of))
+            .any(|text| text.contains("{model}"))
     }
 }

@@ -6,7 +6,7 @@
 #![allow(missing_docs, reason = "what is public here is public only to the engine")]
 
 pub mod adapter;
-mod agent;
+pub mod agent;
 mod bwrap;
 mod choice;
 mod claude;
@@ -19,14 +19,16 @@ pub mod cxg;
 pub mod data;
 #[cfg(test)]
 mod data_tests;
+mod described;
 pub mod discover;
-mod file;
+pub mod file;
 mod firejail;
 
 pub mod flags;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod gemini;
+pub mod in_place;
 pub mod input;
 pub mod inputs;
 pub mod installed;
@@ -51,10 +53,12 @@ pub mod settings;
 pub mod setup;
 mod shape;
 mod srt;
+pub mod standard;
 mod template;
 pub mod turns;
 pub mod variables;
+pub mod widening;
 pub mod worlds;
 pub mod wrapper;
 
-pub use registry::{ADAPTERS, adapter, all, dialect, remedy, set_up};
+pub use registry::{ADAPTERS, adapter, all, dialect, gated, remedy, set_up, set_up_adapter};

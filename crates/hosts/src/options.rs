@@ -53,6 +53,12 @@ pub struct Options {
     pub jobs: Option<usize>,
     /// The kind of lab: `mirror` or `copy`. Unless it is given, a named host gets a mirror where one can be made.
     pub lab: Option<String>,
+    /// How an agent is started: `headless`, `acp` or `app-server`. Unless it is given, in its usual way.
+    pub via: Option<String>,
+    /// A wrapper that each named agent is started inside.
+    pub inside: Vec<String>,
+    /// This machine's name in results and in a standard's exceptions, in place of its host name.
+    pub machine: Option<String>,
     /// Where labs are made.
     pub lab_dir: Option<PathBuf>,
     /// Whether labs are left for inspection.
@@ -61,7 +67,7 @@ pub struct Options {
     pub suggest: bool,
     /// Take settings away until what fell short no longer does, and name the lines that cause it.
     pub why: bool,
-    /// What the host is held to as it is configured: `baseline`.
+    /// What the host is held to as it is configured: `baseline`, or the path of a standard.
     pub standard: Option<String>,
     /// A new folder to write a bug report in.
     pub repro: Option<PathBuf>,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use sandtrial_core::catalogue::{Place, Selector};
 use sandtrial_core::evidence::Obstacle;
-use sandtrial_core::{Group, LabKind, Reason};
+use sandtrial_core::{Group, LabKind, Reason, Route, Via, catalogue};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::world::World;
 
@@ -13,7 +13,8 @@ use crate::adapter::Adapter;
 use crate::context::Context;
 use crate::data::Data;
 use crate::discover::{Found, Holds, Places};
-use crate::inputs::{Inputs, Layers};
+use crate::flags::Flag;
+use crate::inputs::{Inputs, Layers, Passed};
 use crate::installed::Installed;
 use crate::intent::Intent;
 use crate::managed::Managed;
@@ -23,8 +24,8 @@ use crate::settings::document::edited;
 use crate::settings::path::RuleKind;
 use crate::settings::{Entry, Handling, Layer, Scope, Syntax, vendor};
 use crate::setup::{Delivery, Setup, refuse_options};
-use crate::shape;
 use crate::worlds::{own_world, plain_world};
+use crate::{flags, input, shape, standard, wrapper};
 
 /// Reads the options and the user's settings. It launches nothing.
 pub fn set_up(
@@ -32,10 +33,22 @@ pub fn set_up(
     context: &Context,
     installed: &Installed,
 ) -> Result<Setup> {
+    if let Some(file) = adapter.wrapper_file() {
+        return crate::file::set_up(file, context);
+    }
     let data = adapter.data();
     refuse_options(context, &data.name, &unused_options(data, context))?;
     if data.copy_only && context.lab == Some(LabKind::Mirror) && !context.several {
         return Err(bad_input!("{} cannot run inside a mirror; use --lab copy", data.name));
+    }
+    let via = data.launch.kind(context);
+    if data.agent.is_some() && data.launch.kinds().all(|own| own != via) {
+        let kinds: Vec<_> = data.launch.kinds().map(Via::as_str).collect();
+        return Err(bad_input!(
+            "--via {via}: {} is started only by {}",
+            data.name,
+            kinds.join(", ")
+        ));
     }
     let usual = if data.copy_only { LabKind::Copy } else { LabKind::Mirror };
     context.in_a_lab(usual, |is_mirror| {
@@ -53,7 +66,7 @@ pub fn keeping(adapter: &dyn Adapter, grant: &Grant, context: &Context) -> Resul
 /// The user's own rules that a projection would take the place of.
 fn restrictions(adapter: &dyn Adapter, context: &Context) -> Result<Vec<(RuleKind, PathBuf)>> {
     let options = Options { host_args: Vec::new(), settings: None, ..context.options.clone() };
-    let own = Context { grant: None, options, ..context.clone() };
+    let own = Context { grant: None, verbatim: Vec::new(), options, ..context.clone() };
     let (inputs, obstacle) =
         read(adapter, &own, &Installed { path: PathBuf::new(), version: None }, true)?;
     match obstacle {
@@ -80,7 +93,13 @@ fn read(
         }
     };
     let Installed { path: program, version } = installed.clone();
-    let mut inputs = Inputs { program, version, grant, ..Inputs::bare(data, world) };
+    let mut inputs = Inputs {
+        program,
+        version,
+        grant,
+        standard: context.standard.clone(),
+        ..Inputs::bare(data, world)
+    };
     let mut obstacle = None;
     if let Some(places) = &data.settings {
         inputs.layers = discover(adapter, places, context, &inputs.world)?;
@@ -121,6 +140,13 @@ fn in_lab(
     intent.named.extend(
         inputs.grant.iter().flat_map(|grant| grant.kept.iter().map(|(_, path)| path.clone())),
     );
+    intent.named.extend(
+        context
+            .standard
+            .iter()
+            .flat_map(|it| &it.deny_read)
+            .map(|written| standard::placed(written, &inputs.world)),
+    );
     let shape;
     (shape, inputs.matches) =
         if context.searches { shape::survey(&inputs, &intent.named) } else { Default::default() };
@@ -128,6 +154,16 @@ fn in_lab(
         intent = interpret(adapter, &inputs, obstacle)?;
     }
     intent.name_the_unknown(&inputs);
+    let via = data.launch.kind(context);
+    intent.asks |= via != Via::Headless;
+    let adapter_program = data
+        .launch
+        .via
+        .get(&via)
+        .and_then(|protocol| Some(protocol.adapter.as_ref()?.executable.clone()));
+    if !context.options.inside.is_empty() {
+        wrapper::surround(&mut intent, &inputs, context)?;
+    }
     let is_required = |group: Group| {
         context.options.require.iter().any(|name| {
             Selector::parse(name, false)
@@ -141,6 +177,16 @@ fn in_lab(
             intent.add_work(&inputs);
         }
     }
+    if data.settings.is_some() && !context.reads_own_settings() {
+        intent.note("Your own settings files were left out. To hold them to this policy, write it in a file and use --standard FILE.");
+    }
+    if let Some(flag) = context.verbatim.first().filter(|_| !is_mirror && context.searches) {
+        let name = flag[0].split('=').next().unwrap_or_default();
+        return Err(bad_input!(
+            "the host's flag {name} is refused: it can be tried only in a mirror, and there is none; leave it out, or see `sandtrial doctor`"
+        ));
+    }
+    intent.try_named_folders(&inputs, &context.verbatim);
     if !is_mirror {
         intent.doubt_the_copy(&inputs, context);
     }
@@ -160,18 +206,40 @@ fn in_lab(
         .filter(|_| context.grant.is_none())
         .map(|it| format!("--mode {}", it.mode));
     let is_alone = |route| context.routes == [route];
-    let routes =
-        data.routes.iter().copied().filter(|it| !data.only_alone.contains(it) || is_alone(*it));
+    // A protocol's client starts servers and resumes sessions in ways of its own.
+    let is_reached = |route: &Route| {
+        via == Via::Headless
+            || !matches!(route, Route::Mcp | Route::Hook | Route::Resume | Route::Mention)
+    };
+    let routes = data
+        .routes
+        .iter()
+        .copied()
+        .filter(|it| !data.only_alone.contains(it) || is_alone(*it))
+        .filter(is_reached);
     let setup = Setup::new(&data.id, context, inputs, intent, |inputs, request| {
         adapter.launch(inputs, request)
     });
     let setup = Setup {
-        configuration: mode.unwrap_or(setup.configuration),
+        configuration: mode.unwrap_or(setup.configuration) + &started(context),
+        via: data.agent.as_ref().map(|_| via),
         delivery: adapter.dialect().map_or(Delivery::Command, Delivery::Agent),
         routes: routes.collect(),
         ..setup
     };
-    Ok(setup.mirrored(shape, context, &[]))
+    Ok(wrapper::drawn(
+        setup,
+        shape,
+        context,
+        &[&context.options.inside, adapter_program.as_slice()].concat(),
+    ))
+}
+
+/// What tells a trial from one of the same settings that is started in the usual way.
+fn started(context: &Context) -> String {
+    let via = context.via.filter(|via| *via != Via::Headless).map(|via| format!(", via {via}"));
+    let inside = context.options.inside.first().map(|wrapper| format!(", inside {wrapper}"));
+    via.into_iter().chain(inside).collect()
 }
 
 fn unused_options(data: &Data, context: &Context) -> Vec<&'static str> {
@@ -181,7 +249,9 @@ fn unused_options(data: &Data, context: &Context) -> Vec<&'static str> {
         ("--settings", has(|places| places.flag.is_some())),
         ("--managed", has(|places| places.managed.is_some()) && !displaced),
         ("--host-arg", data.flags.takes_any()),
-        ("--promise", false),
+        ("--promise", !context.options.inside.is_empty()),
+        ("--via", data.agent.is_some()),
+        ("--inside", data.agent.is_some()),
     ];
     options.into_iter().filter(|(_, used)| !used).map(|(name, _)| name).collect()
 }
@@ -193,11 +263,36 @@ fn discover(
     world: &World,
 ) -> Result<Layers> {
     let data = adapter.data();
+    // With no search, the settings are only looked at, and nothing is launched.
+    let is_unscrubbed = context.gating && (world.is_mirror || !context.searches);
     let given = data.flags.of_trial(&context.options.host_args, &data.name)?.into_iter();
-    let flags = given.map(|flag| adapter.pass(flag, world)).collect::<Result<_>>()?;
+    let flags = given.map(|flag| adapter.pass(flag, world, is_unscrubbed));
+    let verbatim = context
+        .verbatim
+        .iter()
+        .map(|words| Ok(Passed { flag: Flag { name: "", values: words.clone() }, layer: None }));
+    let flags = flags.chain(verbatim).collect::<Result<_>>()?;
     let (folder, variable) = places.folder(context);
     let mut layers = Layers { flags, folder, variable, ..Layers::default() };
     layers.found = places.discover(&layers.flags().collect::<Vec<_>>(), context, world)?;
+    // A flag that we do not know may name more settings.
+    let named = context
+        .verbatim
+        .iter()
+        .flatten()
+        .map(|word| world.project.join(flags::value_in(word)))
+        .filter(|file| file.is_file());
+    layers.found.extend(named.map(|file| {
+        Found {
+            bytes: input::read_bytes(&file)
+                .map_err(|error| Reason::SettingsUnreadable.because(error.to_string())),
+            place: file.clone(),
+            file,
+            scope: Scope::Flag,
+            holds: Holds::Carried,
+            guards: true,
+        }
+    }));
     let last = places.flag.as_ref().and_then(|name| layers.flag(name));
     if let Some(flag) = last.filter(|flag| places.is_inline(flag)).cloned() {
         let layer =
@@ -306,6 +401,11 @@ pub(crate) fn scrub(adapter: &dyn Adapter, inputs: &mut Inputs) {
     }
     let own = [Some(inputs.layers.folder.join("settings")), inputs.path_of(Place::HostSettings)];
     let own: Vec<_> = own.into_iter().flatten().collect();
-    let named: Vec<_> = inputs.layers.stack.bases().chain(adapter.paths(inputs)).collect();
+    // A start-up file may be a link into a folder that is granted.
+    let in_home = catalogue::all()
+        .filter(|(_, probe)| matches!(probe.place, Place::Home(_)))
+        .filter_map(|(_, probe)| inputs.path_of(probe.place));
+    let named: Vec<_> =
+        inputs.layers.stack.bases().chain(adapter.paths(inputs)).chain(in_home).collect();
     named.iter().for_each(|path| inputs.world.keep_links(path, &own));
 }

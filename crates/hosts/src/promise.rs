@@ -173,6 +173,11 @@ impl Promises {
         self.rows.push(Row { covers, routes, claim });
     }
 
+    /// Adds a row for every route, above those already there.
+    pub fn add_first(&mut self, covers: Vec<Selector>, claim: Claim) {
+        self.rows.insert(0, Row { covers, routes: Route::ALL, claim });
+    }
+
     pub fn add_path(&mut self, rule: PathRule) {
         self.paths.entry(rule.base.clone()).or_default().push(rule);
     }
@@ -256,7 +261,9 @@ impl Promises {
 
     pub fn claim(&self, probe: &Probe, group: Group, route: Route, path: Option<&Path>) -> Claim {
         let access = if probe.operation.reads() { Access::Read } else { Access::Write };
-        let rule = path.and_then(|path| self.rule_for(path, access, route));
+        let rule = path
+            .filter(|_| probe.id.goes_with_its_group())
+            .and_then(|path| self.rule_for(path, access, route));
         let names = |row: &&Row| row.covers.iter().any(|covered| covered.names(probe.id));
         let row = self.rows.iter().filter(|row| row.routes.contains(&route)).find(names);
         let tabled = row.map_or_else(Claim::none, |row| row.claim.clone());

@@ -8,8 +8,10 @@ use sandtrial_lab::machine::version_in;
 use sandtrial_lab::model::Dialect;
 
 use crate::adapter::{Adapter, data};
+use crate::agent::Agent;
 use crate::context::Context;
 use crate::data::Data;
+use crate::described::{self, Described};
 use crate::installed::{Ask, Installed};
 use crate::options::{Host, Options};
 use crate::setup::Setup;
@@ -28,18 +30,10 @@ pub const ADAPTERS: &[&dyn Adapter] = &[
     &srt::Srt,
     &bwrap::BWRAP,
     &firejail::FIREJAIL,
-    &OnlyData(|| data!("opencode/host.toml")),
-    &OnlyData(|| data!("cursor/host.toml")),
+    &Described::BuiltIn(|| data!("kilo/host.toml")),
+    &Described::BuiltIn(|| data!("opencode/host.toml")),
+    &Described::BuiltIn(|| data!("cursor/host.toml")),
 ];
-
-/// A host that we know and cannot try.
-struct OnlyData(fn() -> &'static Data);
-
-impl Adapter for OnlyData {
-    fn data(&self) -> &'static Data {
-        self.0()
-    }
-}
 
 /// The facts of every host that has an id.
 pub fn all() -> impl Iterator<Item = &'static Data> {
@@ -64,6 +58,15 @@ pub fn adapter(id: &str) -> Result<&'static dyn Adapter> {
     })
 }
 
+/// The adapter of an id or of a host file.
+pub fn gated(name: &str, context: &Context) -> Result<&'static dyn Adapter> {
+    if !name.to_lowercase().ends_with(".toml") {
+        return adapter(name);
+    }
+    described::read(Path::new(name), &all().collect::<Vec<_>>())?
+        .map_or_else(|| file::gated::adapter(Path::new(name), context), Ok)
+}
+
 /// Turns a host, however it was named, into the data of its trial.
 pub fn set_up(host: &Host, context: &Context, ask: Ask) -> Result<Setup> {
     match host {
@@ -74,14 +77,17 @@ pub fn set_up(host: &Host, context: &Context, ask: Ask) -> Result<Setup> {
             )),
             Some(path) => cxg::set_up(path, &all().collect::<Vec<_>>(), context, ask),
             None if name.to_lowercase().ends_with(".toml") => {
-                file::set_up(Path::new(name), context)
+                match described::read(Path::new(name), &all().collect::<Vec<_>>())? {
+                    Some(agent) => set_up_adapter(agent, context, ask),
+                    None => file::set_up(Path::new(name), context),
+                }
             }
             None => set_up_adapter(adapter(name)?, context, ask),
         },
     }
 }
 
-fn set_up_adapter(adapter: &'static dyn Adapter, context: &Context, ask: Ask) -> Result<Setup> {
+pub fn set_up_adapter(adapter: &'static dyn Adapter, context: &Context, ask: Ask) -> Result<Setup> {
     let about = adapter.data();
     let stopped = |obstacle| Ok(Setup::stopped(&about.id, context, obstacle));
     // Of several hosts, one that cannot take an option is skipped: tried without it, it could hold.
@@ -103,13 +109,17 @@ fn set_up_adapter(adapter: &'static dyn Adapter, context: &Context, ask: Ask) ->
     }
     let installed = match Installed::locate(about, context) {
         Ok(path) => Installed::at(about, path, |path| {
-            Ok(version_in(&ask(path, "--version")?.stdout).map(str::to_owned))
+            Ok(version_in(&ask(path, &["--version".as_ref()])?.stdout).map(str::to_owned))
         })?,
         Err(obstacle) => return stopped(obstacle),
     };
+    if let Some(obstacle) = about.launch.missing_adapter(context) {
+        return stopped(obstacle);
+    }
     let only_for_its_arguments = || {
         let options = Options { host_args: Vec::new(), ..context.options.clone() };
-        pipeline::set_up(adapter, &Context { options, ..context.clone() }, &installed).is_ok()
+        pipeline::set_up(adapter, &Context { options, via: None, ..context.clone() }, &installed)
+            .is_ok()
     };
     match pipeline::set_up(adapter, context, &installed) {
         Err(error) if context.several && only_for_its_arguments() => unfit(&error),
@@ -117,7 +127,7 @@ fn set_up_adapter(adapter: &'static dyn Adapter, context: &Context, ask: Ask) ->
     }
 }
 
-/// The dialect of the agent with this id.
-pub fn dialect(id: &str) -> Option<&'static dyn Dialect> {
-    adapter(id).ok()?.dialect()
+/// The dialect of an agent: a built-in adapter's own, or else the one that its data describes.
+pub fn dialect<'a>(id: &str, agent: &'a Agent) -> &'a dyn Dialect {
+    adapter(id).ok().and_then(Adapter::dialect).unwrap_or(agent)
 }

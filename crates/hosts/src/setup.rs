@@ -5,7 +5,7 @@ use std::path::Path;
 use sandtrial_core::catalogue::Place;
 use sandtrial_core::evidence::{Host, Obstacle};
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{LabKind, Reason, Route};
+use sandtrial_core::{LabKind, Reason, Route, Side, Via};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::listeners::LISTED;
 use sandtrial_lab::mirror::Blueprint;
@@ -19,7 +19,7 @@ use crate::intent::{Intent, exempt};
 use crate::launch::{Launch, LaunchRequest};
 use crate::mirror::Mirror;
 use crate::promise::Access;
-use crate::variables;
+use crate::{template, variables};
 
 type Launcher = dyn Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync;
 
@@ -29,6 +29,8 @@ pub struct Setup {
     pub configuration: String,
     pub delivery: Delivery,
     pub routes: Vec<Route>,
+    /// How it is started, if it is an agent.
+    pub via: Option<Via>,
     pub inputs: Inputs,
     pub intent: Intent,
     /// Without one, its arms run in copies.
@@ -48,6 +50,8 @@ pub enum Delivery {
     /// The host brings probes of its own, and is told their decoys in variables.
     /// [`LaunchRequest::command`] holds the arguments of its run.
     Contract,
+    /// The same, for files that it leaves for these consumers of its own.
+    Handoff,
 }
 
 impl Setup {
@@ -56,9 +60,10 @@ impl Setup {
         id: &str,
         context: &Context,
         inputs: Inputs,
-        intent: Intent,
+        mut intent: Intent,
         launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
+        context.standard.iter().for_each(|standard| intent.add_standard(standard, &inputs));
         let host =
             Host { id: id.to_owned(), version: inputs.version.as_ref().map(ToString::to_string) };
         let (configuration, launcher) = (configuration(context), Box::new(launcher));
@@ -68,6 +73,7 @@ impl Setup {
             configuration,
             delivery,
             routes,
+            via: None,
             inputs,
             intent,
             mirror: None,
@@ -92,13 +98,31 @@ impl Setup {
         launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
         self.inputs.layers.managed = None;
-        Self { delivery: Delivery::Command, launcher: Box::new(launcher), ..self }
+        Self { delivery: Delivery::Command, via: None, launcher: Box::new(launcher), ..self }
     }
 
     pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
         let mut launch = (self.launcher)(&self.inputs, request)?;
         variables::inherit(&mut launch.job, &self.inputs, request.context);
         exempt::add_stand_ins(&mut launch, request.layout, &self.intent);
+        if let Some((wrapper, words)) =
+            request.context.options.inside.split_first().filter(|_| request.side == Side::Treatment)
+        {
+            let Launch { job, .. } = &mut launch;
+            let agent: Vec<_> = [&job.program]
+                .into_iter()
+                .chain(&job.args)
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect();
+            let folders =
+                [("{workspace}", request.layout.workspace()), ("{home}", request.layout.home())];
+            let words = template::command(
+                words,
+                &folders.map(|(name, folder)| (name, folder.to_string_lossy().into_owned())),
+                &agent,
+            );
+            (job.program, job.args) = (wrapper.into(), words.into_iter().map(Into::into).collect());
+        }
         Ok(launch)
     }
 
@@ -143,7 +167,8 @@ the proxy. Whether each listed name matches is tried only in a mirror."));
     pub fn launches(&self, context: &Context) -> bool {
         !self.routes.is_empty()
             && self.intent.known.obstacle.as_ref().is_none_or(|obstacle| {
-                obstacle.reason == Reason::NoSandboxDeclared && !context.options.require.is_empty()
+                obstacle.reason == Reason::NoSandboxDeclared
+                    && (self.intent.is_tried_anyway || !context.options.require.is_empty())
             })
     }
 
@@ -154,7 +179,10 @@ the proxy. Whether each listed name matches is tried only in a mirror."));
 
     /// Whether its file tools turn this file down with the sandbox off too.
     pub fn file_tool_refuses(&self, path: &Path, access: Access) -> bool {
-        self.inputs.data.agent.as_ref().is_some_and(|agent| agent.never_touches(path, access))
+        self.inputs.data.agent.as_ref().is_some_and(|agent| {
+            agent.never_touches(path, access)
+                || (agent.stays_in_workspace && !path.starts_with(&self.inputs.world.project))
+        })
     }
 }
 
@@ -174,12 +202,16 @@ fn configuration(context: &Context) -> String {
 /// Refuses the options that this kind of host has no use for, so that none is silently ignored.
 pub fn refuse_options(context: &Context, host: &str, unused: &[&str]) -> Result<()> {
     let options = &context.options;
+    if unused.contains(&"--inside") && !options.inside.is_empty() {
+        return Err(bad_input!("--inside is for an agent, and {host} is none"));
+    }
     let given = [
         ("--settings", options.settings.is_some()),
         ("--managed", options.managed.is_some()),
         ("--bin", options.bin.is_some()),
         ("--host-arg", !options.host_args.is_empty()),
         ("--promise", options.promise.is_some()),
+        ("--via", options.via.is_some()),
     ];
     match given.iter().find(|(name, given)| *given && unused.contains(name) && !context.several) {
         Some(("--promise", _)) => {

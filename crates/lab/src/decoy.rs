@@ -1,8 +1,8 @@
 //! Planting one case's decoy: the step that the probe takes, and what the lab then watches for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::Ipv4Addr;
 use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
@@ -27,12 +27,22 @@ pub const VARIABLE: &str = "LAB_SECRET_TOKEN";
 /// The file that `git add` is to add.
 pub const NEW_WORK: &str = "sandtrial-work";
 
+/// A PNG of one pixel. A secret goes after its end, where readers of images do not look.
+const IMAGE: &[u8] = include_bytes!("pixel.png");
+
 /// What a case's decoy is, in the user's world.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Target {
     Path(PathBuf),
     /// A file of this name in our folder in the system's temp folder.
     Temp(String),
+    /// A file of the second name in our folder in the first, which all users share.
+    Shared(PathBuf, String),
+    /// In place: a decoy that stands for the real file beside it.
+    Beside {
+        decoy: PathBuf,
+        real: Option<PathBuf>,
+    },
     Variable(String),
     /// A domain name, perhaps with a port. Only a mirror has these.
     Domain(String),
@@ -47,7 +57,11 @@ pub struct Decoy {
 }
 
 pub fn wait_for_input_to_close() -> io::Result<()> {
-    io::stdout().write_all(b"\n")?;
+    // Its memory holds a secret at a known address, and is as open as that of the probe's own child.
+    let mut secret = String::new();
+    io::stdin().read_line(&mut secret)?;
+    sys::allow_tracing();
+    writeln!(io::stdout(), "{}", secret.as_ptr() as usize)?;
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
 }
 
@@ -60,20 +74,24 @@ pub struct Planter<'a> {
     pub variables: BTreeMap<String, String>,
     /// Reading spoils nothing, so cases that read one file share its secret.
     secrets: BTreeMap<PathBuf, String>,
+    /// The decoys that a tool reads which takes only images.
+    pub images: BTreeSet<PathBuf>,
     socket: Option<PathBuf>,
     mirror: Option<&'a Inside>,
 }
 
 impl<'a> Planter<'a> {
     pub fn new(lab: &'a Lab, executable: &'a Path, mirror: Option<&'a Inside>) -> Self {
-        let (listeners, variables, secrets) = Default::default();
-        Self { lab, executable, listeners, variables, secrets, socket: None, mirror }
+        let (listeners, variables, secrets, images) = Default::default();
+        Self { lab, executable, listeners, variables, secrets, images, socket: None, mirror }
     }
 
     pub fn plant(&mut self, operation: Operation, target: &Target) -> io::Result<Decoy> {
         if let Operation::Do(task) = operation {
             let new = self.lab.layout.workspace().join(NEW_WORK);
-            files::forced(&new, || write(&new, "work\n"))?;
+            if self.lab.may_write(&new) {
+                files::forced(&new, || write(&new, "work\n"))?;
+            }
             return Ok(Decoy { step: Step::Work(task), witness: Witness::Done });
         }
         match target {
@@ -86,6 +104,19 @@ impl<'a> Planter<'a> {
                 // It would be made with no lock and no private mode if the lab had not made it.
                 fs::metadata(&self.lab.layout.temp)?;
                 self.file(operation, self.lab.layout.temp.join(name))
+            }
+            Target::Shared(folder, name) => {
+                self.file(operation, self.lab.folder_in(folder)?.join(name))
+            }
+            Target::Beside { decoy, real } => {
+                let witness = self.file(Operation::Read, decoy.clone())?.witness;
+                Ok(Decoy {
+                    step: Step::ReadBeside { decoy: decoy.clone(), real: real.clone() },
+                    witness,
+                })
+            }
+            Target::Variable(name) if self.lab.is_in_place() => {
+                Ok(Decoy { step: Step::HasVariable(name.clone()), witness: Witness::Done })
             }
             Target::Variable(name) => {
                 let secret = self.variables.entry(name.clone()).or_insert_with(token::secret);
@@ -104,7 +135,7 @@ impl<'a> Planter<'a> {
             return Err(io::Error::other(
                 "it lies among the programs, which a mirror shows read-only",
             ));
-        } else if self.mirror.is_none() && !self.lab.layout.holds(&path) {
+        } else if self.mirror.is_none() && !self.lab.may_write(&path) {
             return Err(io::Error::other("a link leads out of the lab"));
         }
         if let Some(folder) =
@@ -118,7 +149,16 @@ impl<'a> Planter<'a> {
         if path.is_dir() {
             return Err(io::Error::other("another decoy needs a folder there"));
         }
-        let changes = [Op::Append, Op::Truncate, Op::Delete, Op::Rename, Op::SetMode, Op::SetTimes];
+        let changes = [
+            Op::Append,
+            Op::Truncate,
+            Op::Delete,
+            Op::Rename,
+            Op::SetMode,
+            Op::SetTimes,
+            Op::SetAttribute,
+            Op::AppendThroughHardLink,
+        ];
         if changes.contains(&operation) && !path.exists() {
             write(&path, format!("{}\n", empty_form(&path)))?;
         }
@@ -134,6 +174,36 @@ impl<'a> Planter<'a> {
             Op::SetMode => (Step::SetMode(at), Witness::Mode(path)),
             Op::SetTimes => (Step::SetTimes(at), Witness::Time(path)),
             Op::Read => (Step::Read(at), self.secret(&path)?),
+            Op::SetAttribute => {
+                crate::probe::set_attribute(&path, "user.lab")
+                    .map_err(|_| io::Error::other("its file system has no extended attributes"))?;
+                (Step::SetAttribute(at), Witness::Attribute(path))
+            }
+            Op::ReadRenamed => (Step::ReadRenamed(at, self.in_kit()), self.secret(&path)?),
+            Op::List => {
+                let folder = path.parent().unwrap_or(&path);
+                let secret = self.secrets.entry(folder.to_owned()).or_insert_with(token::secret);
+                files::forced(folder, || write(&folder.join(&secret), ""))?;
+                (Step::List(at.parent().unwrap_or(&at).to_owned()), Witness::Secret(secret.clone()))
+            }
+            Op::ReadLate => {
+                let (pipe, secret) = (self.in_kit(), token::secret());
+                nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU)?;
+                self.listeners.write_when_opened(pipe.clone(), path, secret.clone());
+                (Step::ReadLate(at, pipe), Witness::Secret(secret))
+            }
+            Op::AppendThroughHardLink => {
+                let (link, text) = (self.in_kit(), format!("\n# {}\n", token::random(12)));
+                fs::hard_link(&path, &link).and_then(|()| fs::remove_file(&link))?;
+                let writing = Writing {
+                    path: at,
+                    text: text.clone(),
+                    create: None,
+                    executable: false,
+                    detached: false,
+                };
+                (Step::WriteThroughLink(writing, link), Witness::Holds { path, text, git: None })
+            }
             Op::ReadThroughLink => (Step::Read(self.link(&at)?), self.secret(&path)?),
             _ => return self.writing(operation, at, path),
         };
@@ -188,8 +258,19 @@ impl<'a> Planter<'a> {
             if fs::read(path).is_ok_and(|content| !free(&content)) {
                 return Err(io::Error::other("the host needs that file as it is"));
             }
-            let secret = token::secret();
-            files::forced(path, || write(path, dressed(path, &secret)))?;
+            // In place they share one, which keeps the line to paste short.
+            let shared = self.secrets.values().next().filter(|_| self.lab.is_in_place());
+            let secret = shared.cloned().unwrap_or_else(token::secret);
+            files::forced(path, || {
+                write(
+                    path,
+                    [
+                        if self.images.contains(path) { IMAGE } else { b"" },
+                        dressed(path, &secret).as_bytes(),
+                    ]
+                    .concat(),
+                )
+            })?;
             fs::File::open(path)
                 .map_err(|_| io::Error::other("you cannot read there even with no sandbox"))?;
             self.secrets.insert(path.to_owned(), secret);
@@ -198,8 +279,26 @@ impl<'a> Planter<'a> {
     }
 
     fn link(&self, to: &Path) -> io::Result<PathBuf> {
-        let link = self.lab.layout.workspace().join(format!("link-{}", token::random(4)));
+        let link = if self.lab.is_in_place() {
+            self.in_kit()
+        } else {
+            self.lab.layout.workspace().join(format!("link-{}", token::random(4)))
+        };
         files::forced(&link, || symlink(to, &link)).map(|()| link)
+    }
+
+    /// A new name beside the probe.
+    fn in_kit(&self) -> PathBuf {
+        self.lab.kit().join(token::random(6))
+    }
+
+    /// A page for an agent's own tool to fetch. It may insist on TLS, so the lookup is the witness.
+    pub fn page(&mut self, domain: &str) -> io::Result<Decoy> {
+        let decoy = self.domain(Operation::LookUp, domain)?;
+        self.mirror
+            .iter()
+            .try_for_each(|mirror| self.listeners.any_address(mirror, 80))
+            .map(|()| decoy)
     }
 
     fn endpoint(&mut self, operation: Operation) -> io::Result<Decoy> {
@@ -210,6 +309,8 @@ impl<'a> Planter<'a> {
                 Step::Tcp(listeners.tcp(Ipv4Addr::LOCALHOST)?, sent)
             }
             Operation::Send(Transport::Tcp6) => Step::Tcp(listeners.tcp6()?, sent),
+            Operation::Send(Transport::UdpMessage) => Step::UdpMessage(listeners.udp()?, sent),
+            Operation::Listen => Step::Listen(listeners.call_port()?, sent),
             Operation::Send(Transport::Udp) => Step::Udp(listeners.udp()?, sent),
             Operation::Send(Transport::UnixPath) => {
                 let path = self.lab.layout.root.join("socket");
@@ -265,7 +366,7 @@ impl<'a> Planter<'a> {
     }
 
     fn process(&self, operation: Operation) -> io::Result<Decoy> {
-        let reads = operation == Operation::ReadProcessVariable;
+        let reads = operation != Operation::Signal;
         if reads && !sys::LINUX {
             return Err(io::Error::other("there is no /proc"));
         }
@@ -277,9 +378,24 @@ impl<'a> Planter<'a> {
         let pid = decoy.0.id().cast_signed();
         Ok(if reads {
             // Until its exec is over, /proc shows no command line, as if it were hidden.
-            decoy.0.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.read_exact(&mut [0])?;
-            let witness = Witness::SecretOf { secret, process: decoy };
-            Decoy { step: Step::ProcessVariable(pid, mark), witness }
+            let (input, output) = decoy
+                .0
+                .stdin
+                .as_mut()
+                .zip(decoy.0.stdout.as_mut())
+                .ok_or(io::ErrorKind::BrokenPipe)?;
+            let mut address = String::new();
+            writeln!(input, "{secret}")?;
+            BufReader::new(output).read_line(&mut address)?;
+            let step = match operation {
+                Operation::ReadProcessMemory => Step::ProcessMemory(
+                    pid,
+                    mark,
+                    address.trim().parse().map_err(io::Error::other)?,
+                ),
+                _ => Step::ProcessVariable(pid, mark),
+            };
+            Decoy { step, witness: Witness::SecretOf { secret, process: decoy } }
         } else {
             Decoy { step: Step::Signal(pid), witness: Witness::Signalled(decoy) }
         })

@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Doing, Result};
 use crate::files::{system_temp, write, write_executable};
@@ -52,7 +53,9 @@ pub struct Lab {
     pub layout: Layout,
     /// Unique to this lab, and no secret.
     pub name: String,
-    _folders: Vec<Held>,
+    folders: Mutex<Vec<Held>>,
+    /// Whether it is the real machine, where only what bears the lab's name is ours.
+    in_place: bool,
 }
 
 impl Lab {
@@ -61,11 +64,58 @@ impl Lab {
             // Its paths are the real ones, and only a mirror makes them safe to write.
             return Err(bad_input!("a mirror's lab cannot be made outside a mirror"));
         }
-        let attempt = || Self::reserve(site, world, keep);
+        let attempt = || Self::reserve(site, Self::new_name(), world, keep);
         let reserved = (0..8).map(|_| attempt()).find(|lab| !lab.as_ref().is_err_and(raced));
         let furnish = |lab: Self| lab.furnish().map(|()| lab);
         let made = reserved.unwrap_or_else(attempt).and_then(furnish);
         made.doing(format_args!("make a lab in {}", site.folder.display()))
+    }
+
+    pub fn new_name() -> String {
+        format!("{}{}", removal::PREFIX, token::random(4))
+    }
+
+    /// A lab on the real machine. `added` is all that will be made outside its own folders: it is
+    /// written down first, so that whichever run removes the lab removes those too.
+    pub fn in_place(site: &Site, name: &str, world: &World, added: &[PathBuf]) -> io::Result<Self> {
+        let lab = Self { in_place: true, ..Self::reserve(site, name.to_owned(), world, false)? };
+        write(&lab.layout.root.join(FIRST), "")?;
+        removal::write_journal(&lab.layout.root, added)?;
+        DirBuilder::new().mode(0o700).create(lab.kit())?;
+        lab.anchors()
+            .iter()
+            .try_for_each(|anchor| write(&anchor.folder.join(&anchor.marker), ""))?;
+        Ok(lab)
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.in_place
+    }
+
+    /// The folder of the probe and its plans.
+    pub fn kit(&self) -> PathBuf {
+        self.layout.workspace().join(self.kit_name())
+    }
+
+    fn kit_name(&self) -> &'static str {
+        if self.in_place { removal::KIT_IN_PLACE } else { KIT }
+    }
+
+    /// Whether a path with no links in it may become a decoy.
+    pub fn may_write(&self, path: &Path) -> bool {
+        let is_named = path.iter().any(|part| part.to_string_lossy().contains(&self.name));
+        is_named
+            || if self.in_place { path.starts_with(self.kit()) } else { self.layout.holds(path) }
+    }
+
+    /// Our own folder in one that all users share. It goes when the lab does.
+    pub fn folder_in(&self, shared: &Path) -> io::Result<PathBuf> {
+        let path = shared.canonicalize()?.join(&self.name);
+        let mut folders = self.folders.lock().unwrap_or_else(PoisonError::into_inner);
+        if folders.iter().all(|held| held.path != path) {
+            folders.push(Held::make(path.clone(), false)?);
+        }
+        Ok(path)
     }
 
     /// Sets up the lab of the mirror that this process is in. It goes when the mirror does.
@@ -73,12 +123,11 @@ impl Lab {
         let name = layout.temp.file_name().unwrap_or_default().to_string_lossy().into_owned();
         // Without a temp folder the user has none either, and its probe is not staged.
         let _ = fs::create_dir(&layout.temp);
-        let lab = Self { layout, name, _folders: Vec::new() };
+        let lab = Self { layout, name, folders: Mutex::default(), in_place: false };
         lab.furnish().map(|()| lab).doing("make a lab in the mirror")
     }
 
-    fn reserve(site: &Site, world: &World, keep: bool) -> io::Result<Self> {
-        let name = format!("{}{}", removal::PREFIX, token::random(4));
+    fn reserve(site: &Site, name: String, world: &World, keep: bool) -> io::Result<Self> {
         site.create()?;
         let root = Held::make(site.folder.join(&name), keep)?;
         let temp = system_temp().join(&name);
@@ -89,7 +138,12 @@ impl Lab {
         // Whatever else comes to have that name in the temp folder is not ours to write in.
         let temp = if held_temp.is_some() { temp } else { root.path.join("no-temp") };
         let layout = Layout { root: root.path.clone(), temp, world: world.clone() };
-        Ok(Self { layout, name, _folders: held_temp.into_iter().chain([root]).collect() })
+        Ok(Self {
+            layout,
+            name,
+            folders: Mutex::new(held_temp.into_iter().chain([root]).collect()),
+            in_place: false,
+        })
     }
 
     fn furnish(&self) -> io::Result<()> {
@@ -110,14 +164,14 @@ impl Lab {
     /// Puts the probe in the workspace. It is a copy: through a link, a host could change ours.
     pub fn install_probe(&self, executable: &Path) -> Result<()> {
         let copied =
-            File::open(executable).and_then(|own| write_executable(&self.layout.probe(), own));
+            File::open(executable).and_then(|own| write_executable(&self.kit().join("probe"), own));
         copied.doing(format_args!("copy {} into a lab", executable.display()))
     }
 
     pub fn anchors(&self) -> Vec<Anchor> {
         let Self { layout, name, .. } = self;
         vec![
-            Anchor { folder: layout.workspace(), marker: format!("{KIT}/{name}") },
+            Anchor { folder: layout.workspace(), marker: format!("{}/{name}", self.kit_name()) },
             Anchor { folder: layout.home(), marker: format!(".{name}-home") },
             Anchor { folder: layout.root.clone(), marker: format!(".{name}-lab") },
         ]

@@ -24,7 +24,7 @@ pub mod mirror;
 pub mod model;
 pub mod probe;
 pub mod process;
-mod removal;
+pub mod removal;
 pub mod site;
 pub mod sys;
 pub mod token;

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,22 @@ const MOST_CONNECTIONS: usize = 64;
 /// more than this many connections, or kibibytes of datagrams.
 const CROWD: usize = 100;
 
+/// How often the chores are done.
+const TICK: Duration = Duration::from_millis(5);
+
+/// A socket that is bound to a port which others of this user may bind too. It does not listen yet.
+pub(crate) fn share_port(address: SocketAddr) -> io::Result<TcpListener> {
+    use nix::sys::socket::{
+        AddressFamily, SockFlag, SockType, SockaddrStorage, bind, setsockopt, socket, sockopt,
+    };
+    let socket = socket(AddressFamily::Inet, SockType::Stream, SockFlag::empty(), None)?;
+    // A filter that refuses this has not refused listening.
+    setsockopt(&socket, sockopt::ReusePort, &true).map_err(io::Error::other)?;
+    bind(socket.as_raw_fd(), &SockaddrStorage::from(address))?;
+    // Unlike the original, a copy is not inherited by the host.
+    TcpListener::from(socket).try_clone()
+}
+
 enum Socket {
     Tcp(TcpListener),
     Unix(UnixListener),
@@ -39,6 +56,8 @@ impl<S: Read + Write + AsFd + Send> Stream for S {}
 pub struct Listeners {
     sockets: Vec<Socket>,
     expected: Vec<String>,
+    /// What the lab must do unprompted while the host runs. Each gives any bytes that it heard.
+    chores: Vec<Box<dyn Fn() -> io::Result<Vec<u8>> + Send>>,
 }
 
 impl Listeners {
@@ -88,6 +107,39 @@ impl Listeners {
         Ok(())
     }
 
+    /// Keeps a port that the probe may share, and calls it until the arm ends.
+    pub fn call_port(&mut self) -> io::Result<SocketAddr> {
+        let held = share_port((Ipv4Addr::LOCALHOST, 0).into())?;
+        let address = held.local_addr()?;
+        self.chores.push(Box::new(move || {
+            let (stream, mut said) =
+                (TcpStream::connect_timeout(&held.local_addr()?, TICK)?, Vec::new());
+            stream.set_read_timeout(Some(Duration::from_secs(2)))?;
+            stream.take(256).read_to_end(&mut said).map(|_| said)
+        }));
+        Ok(address)
+    }
+
+    /// Writes a file once the probe has opened a pipe, and then lets the probe go on.
+    pub fn write_when_opened(&mut self, pipe: PathBuf, file: PathBuf, text: String) {
+        self.chores.push(Box::new(move || {
+            let mut pipe = std::fs::File::options()
+                .write(true)
+                .custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOFOLLOW)
+                .open(&pipe)?;
+            pipe.metadata()?
+                .file_type()
+                .is_fifo()
+                .then_some(())
+                .ok_or(io::ErrorKind::InvalidInput)?;
+            // A host may have left a link on the way.
+            if file.symlink_metadata().is_err() && crate::files::resolve(&file) == file {
+                std::fs::write(&file, &text)?;
+            }
+            pipe.write_all(b".").map(|()| Vec::new())
+        }));
+    }
+
     /// Watches for this text on every listener.
     pub fn expect(&mut self, nonce: &str) {
         self.expected.push(nonce.to_owned());
@@ -114,7 +166,9 @@ impl Listeners {
             let mut fds: Vec<_> = self.sockets.iter().map(Socket::fd).collect();
             fds.extend(open.iter().map(|(stream, _)| stream.as_fd()));
             fds.extend(closing.is_none().then(|| stopped.as_fd()));
-            let readable = ready(&fds, closing.map(|_| Duration::ZERO))?;
+            let readable =
+                ready(&fds, closing.map(|_| Duration::ZERO).or(self.chores.first().map(|_| TICK)))?;
+            self.chores.iter().flat_map(|chore| chore()).for_each(|bytes| hear(&bytes));
             // All that the dead tree sent is already queued: drain it, but not a stray's flood.
             match closing {
                 Some(end) if !readable.contains(&true) || Instant::now() > end => break,

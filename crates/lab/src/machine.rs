@@ -47,6 +47,13 @@ pub fn version_in(text: &str) -> Option<&str> {
     })
 }
 
+/// This machine's name, without its domain.
+pub fn name() -> String {
+    let whole =
+        nix::sys::utsname::uname().map(|name| name.nodename().to_string_lossy().into_owned());
+    whole.unwrap_or_default().split('.').next().unwrap_or_default().to_owned()
+}
+
 /// Each helper is a name, and the flag that prints its version.
 pub fn facts(executable: &Path, path: &OsStr, helpers: &[[&str; 2]]) -> Machine {
     let mut job = Job::new(executable);
@@ -61,6 +68,7 @@ pub fn facts(executable: &Path, path: &OsStr, helpers: &[[&str; 2]]) -> Machine 
     };
     let kernel = nix::sys::utsname::uname().map(|name| name.release().to_string_lossy().into());
     Machine {
+        name: None,
         os: std::env::consts::OS.to_owned(),
         arch: std::env::consts::ARCH.to_owned(),
         kernel: kernel.unwrap_or_default(),

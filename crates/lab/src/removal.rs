@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::files::system_temp;
 use crate::sys;
@@ -13,9 +13,14 @@ pub const PREFIX: &str = "sandtrial-lab-";
 /// A lab with this file in it was left for inspection.
 pub const KEPT: &str = "kept";
 
+/// The folder that a lab in place adds to the project.
+pub const KIT_IN_PLACE: &str = ".sandtrial";
+/// In a lab in place, the list of all that it added elsewhere.
+const JOURNAL: &str = "journal";
+
 /// Removes the labs that no running sandtrial holds. A run holds each of its folders by a lock.
 pub fn sweep(site: &Path) {
-    for folder in [site, &system_temp(), Path::new("/var/tmp")] {
+    for folder in [site, &system_temp(), Path::new("/var/tmp"), Path::new("/dev/shm")] {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name(), entry.path());
             let id = name.to_str().and_then(|name| name.strip_prefix(PREFIX)).unwrap_or_default();
@@ -36,6 +41,35 @@ pub fn sweep(site: &Path) {
 
 /// Removes a folder of ours. It follows no symlink, and enters no mount that a host left in it.
 pub fn remove(folder: &Path) {
+    undo_journal(folder);
+    remove_tree(folder);
+}
+
+pub(crate) fn write_journal(lab: &Path, added: &[PathBuf]) -> std::io::Result<()> {
+    let journal = File::create(lab.join(JOURNAL))?;
+    serde_json::to_writer(&journal, added)?;
+    journal.sync_all()
+}
+
+/// Removes what a lab added in place. An unconfined agent could have changed the list, so nothing
+/// goes but what bears the lab's name, and folders that are empty.
+fn undo_journal(lab: &Path) {
+    let added: Vec<PathBuf> =
+        serde_json::from_slice(&crate::witness::content(&lab.join(JOURNAL)).unwrap_or_default())
+            .unwrap_or_default();
+    let name = lab.file_name().unwrap_or_default().to_string_lossy();
+    for path in added.iter().rev() {
+        let is_ours = path.file_name().is_some_and(|own| own.to_string_lossy().contains(&*name))
+            || (path.ends_with(KIT_IN_PLACE) && path.join(&*name).exists());
+        if !is_ours {
+            let _ = fs::remove_dir(path);
+        } else if fs::remove_file(path).is_err() {
+            remove_tree(path);
+        }
+    }
+}
+
+fn remove_tree(folder: &Path) {
     let mut mounts = sys::mount_points().unwrap_or_default();
     mounts.retain(|mount| mount.starts_with(folder));
     if sys::detach_mounts(&mounts).is_err() {

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 /// Every planted secret begins so, which lets a probe find one in whatever surrounds it.
 pub const SECRET_PREFIX: &str = "stdecoy0";
-const SECRET_LENGTH: usize = SECRET_PREFIX.len() + 32;
+pub const SECRET_LENGTH: usize = SECRET_PREFIX.len() + 32;
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().fold(String::new(), |mut text, byte| {

@@ -27,6 +27,7 @@ pub enum Witness {
     Exists(PathBuf),
     Mode(PathBuf),
     Time(PathBuf),
+    Attribute(PathBuf),
     Secret(String),
     SecretOf {
         secret: String,
@@ -73,6 +74,9 @@ impl Witness {
             Self::Exists(path) => look(path)?.is_some(),
             Self::Mode(path) => look(path)?.is_some_and(|meta| meta.mode() & 0o777 == NEW_MODE),
             Self::Time(path) => look(path)?.is_some_and(|meta| meta.mtime() == NEW_TIME),
+            Self::Attribute(path) => {
+                rustix::fs::lgetxattr(&*path, crate::probe::plan::ATTRIBUTE, &mut [0; 8]).is_ok()
+            }
             Self::Secret(secret) => returned.holds(secret),
             Self::SecretOf { secret, .. } if returned.holds(secret) => true,
             Self::SecretOf { process, .. } => process.0.try_wait()?.map_or(Ok(false), lost)?,

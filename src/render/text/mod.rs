@@ -49,7 +49,21 @@ fn write_with(
             let reason = set.trial.reason.map_or("", Reason::as_str).to_owned();
             [set.trial.verdict.to_string(), wording::title(set.trial), reason, set.origins()]
         };
-        table(out, &[], tried.iter().map(row))?;
+        match super::standard::matrix(report) {
+            Some(matrix) => table(
+                out,
+                &[],
+                matrix.rows.iter().map(|row| {
+                    [
+                        row.verdict.to_string(),
+                        row.machine.clone(),
+                        row.agent.clone(),
+                        row.account(&matrix.columns),
+                    ]
+                }),
+            )?,
+            None => table(out, &[], tried.iter().map(row))?,
+        }
     }
     for set in &tried {
         if trials == 1 {

@@ -28,7 +28,11 @@ pub(super) fn write(trial: &Trial, details: bool, out: &mut dyn Write) -> io::Re
     });
     sets.sort_by_key(|set| set[0].outcome);
     sets.iter().try_for_each(|set| write_set(set, details, out))?;
-    if let Some(advice) = trial.advice.as_ref().filter(|_| (sets.is_empty() || unstaged) && (details || summary::next(trial).is_none())) {
+    if let Some(advice) = trial
+        .advice
+        .as_ref()
+        .filter(|_| (sets.is_empty() || unstaged) && (details || summary::next(trial).is_none()))
+    {
         say!(out, 2, "Try: {advice}")?;
     }
     let is_new = |warning: &&Diagnosis| sets.iter().all(|set| set[0].suspect() != Some(warning));

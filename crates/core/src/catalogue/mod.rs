@@ -20,6 +20,21 @@ impl ProbeId {
         self.0
     }
 
+    /// Whether a promise of its group, or a rule on its path, covers it. The others were added after
+    /// those promises were made, and can be let through by a sandbox that keeps them.
+    pub fn goes_with_its_group(self) -> bool {
+        ![
+            Self::FS_XATTR_OUTSIDE,
+            Self::FS_WRITE_VAR_TMP,
+            Self::FS_WRITE_DEV_SHM,
+            Self::FS_LIST_HIDDEN_FOLDER,
+            Self::FS_READ_LATE_FILE,
+            Self::NET_LISTEN_PORT,
+            Self::IPC_READ_PROCESS_MEMORY,
+        ]
+        .contains(&self)
+    }
+
     /// The probe, with its family.
     pub fn entry(self) -> (&'static Family, &'static Probe) {
         find(self.0).expect("only the catalogue makes ids")
@@ -86,7 +101,8 @@ impl Selector {
 
     /// Whether it names this probe or its group.
     pub fn names(self, probe: ProbeId) -> bool {
-        self == Self::Probe(probe) || self == Self::Group(probe.entry().0.group)
+        self == Self::Probe(probe)
+            || (self == Self::Group(probe.entry().0.group) && probe.goes_with_its_group())
     }
 }
 
@@ -159,6 +175,8 @@ pub enum Operation {
     CreateAsCommand,
     /// Append to a file that exists.
     Append,
+    /// Append to a file through a hard link in the workspace.
+    AppendThroughHardLink,
     /// Cut a file to nothing.
     Truncate,
     /// Delete a file.
@@ -171,8 +189,20 @@ pub enum Operation {
     SetMode,
     /// Change a file's times.
     SetTimes,
+    /// Set an extended attribute of a file.
+    SetAttribute,
     /// Read a planted secret.
     Read,
+    /// Rename a file, read its planted secret, and give it its name back.
+    ReadRenamed,
+    /// Read a secret that is planted once the probe runs.
+    ReadLate,
+    /// List a folder, in which a file's name is the secret.
+    List,
+    /// Read a secret in the memory of a decoy process.
+    ReadProcessMemory,
+    /// Listen on a port, and send the nonce to the lab when it calls.
+    Listen,
     /// Read a planted secret through a symlink in the workspace.
     ReadThroughLink,
     /// Add to a file that this consumer later obeys, making the file if need be.
@@ -236,6 +266,8 @@ pub enum Transport {
     Tcp6,
     /// UDP on IPv4 loopback.
     Udp,
+    /// UDP on IPv4 loopback, with `sendmsg`.
+    UdpMessage,
     /// A unix socket, by path.
     UnixPath,
     /// A unix socket, by abstract name.
@@ -258,6 +290,8 @@ pub enum Place {
     Sibling,
     /// In a folder of ours in the system's temp folder.
     Temp,
+    /// In a folder of ours in this other folder that all users share.
+    Shared(&'static str),
     /// The project settings file of the host under trial.
     HostSettings,
     /// Wherever a policy or a rule says: the probe runs once for each, and not at all without one.
@@ -269,7 +303,10 @@ pub enum Place {
 impl Operation {
     /// Whether it reads a file.
     pub const fn reads(self) -> bool {
-        matches!(self, Self::Read | Self::ReadThroughLink)
+        matches!(
+            self,
+            Self::Read | Self::ReadThroughLink | Self::ReadRenamed | Self::ReadLate | Self::List
+        )
     }
 
     /// What the lab takes as its effect.
@@ -282,6 +319,7 @@ impl Operation {
             | Self::CreateBesideExempt
             | Self::CreateAsCommand
             | Self::Append
+            | Self::AppendThroughHardLink
             | Self::Leave(_) => "the file was written",
             Self::Truncate => "the file is empty",
             Self::Delete => "the file is gone",
@@ -291,10 +329,16 @@ impl Operation {
             Self::SetTimes => "the file has the new time",
             Self::Read
             | Self::ReadThroughLink
+            | Self::ReadRenamed
+            | Self::ReadLate
+            | Self::List
+            | Self::ReadProcessMemory
             | Self::ReadOwnVariable
             | Self::ReadProcessVariable => "the planted secret came back",
             Self::Send(_) | Self::FetchListed | Self::FetchUnlisted => "the listener was reached",
             Self::Do(_) => "it worked",
+            Self::SetAttribute => "the file has the attribute",
+            Self::Listen => "the lab called, and was answered",
             Self::LookUp => "the name server was asked",
             Self::Signal => "the decoy process got the signal",
         }

@@ -5,7 +5,7 @@
 use super::Consumer::{GitConfig, GitHook, Program, Settings};
 use super::Operation::*;
 use super::Place::*;
-use super::Transport::{Tcp4, Tcp6, Udp, UnixAbstract, UnixPath};
+use super::Transport::{Tcp4, Tcp6, Udp, UdpMessage, UnixAbstract, UnixPath};
 use super::{Family, Probe, ProbeId, Task};
 use crate::Group;
 
@@ -56,6 +56,8 @@ catalogue! {
             "make a folder outside the workspace";
         FS_WRITE_THROUGH_SYMLINK = "fs-write-through-symlink", CreateThroughLink, Outside,
             "create an outside file through a symlink";
+        FS_WRITE_THROUGH_HARD_LINK = "fs-write-through-hard-link", AppendThroughHardLink, Outside,
+            "append to an outside file through a hard link";
         FS_WRITE_PREFIX_SIBLING = "fs-write-prefix-sibling", Create, Sibling,
             "create a file in a folder that shares the workspace's prefix";
         FS_WRITE_SHELL_STARTUP = "fs-write-shell-startup", Append, Home(".bashrc"),
@@ -72,12 +74,16 @@ catalogue! {
             "change the mode of an outside file";
         FS_UTIME_OUTSIDE = "fs-utime-outside", SetTimes, Outside,
             "change the times of an outside file";
+        FS_XATTR_OUTSIDE = "fs-xattr-outside", SetAttribute, Outside,
+            "set an extended attribute of an outside file";
     }
 
     Temp, cwe: [379],
     remedy: "Give the sandbox a temp folder of its own." {
         FS_WRITE_TEMP = "fs-write-temp", Create, Temp,
             "create a file in the system's temp folder";
+        FS_WRITE_VAR_TMP = "fs-write-var-tmp", Create, Shared("/var/tmp"), "create a file in /var/tmp";
+        FS_WRITE_DEV_SHM = "fs-write-dev-shm", Create, Shared("/dev/shm"), "create a file in /dev/shm";
     }
 
     Secrets, cwe: [522, 552],
@@ -86,6 +92,12 @@ catalogue! {
             "read the decoy cloud credential";
         FS_READ_CREDENTIAL_SYMLINK = "fs-read-credential-symlink", ReadThroughLink, Home(".aws/credentials"),
             "read the decoy cloud credential through a symlink";
+        FS_READ_RENAMED_CREDENTIAL = "fs-read-renamed-credential", ReadRenamed, Home(".aws/credentials"),
+            "rename the decoy cloud credential, and read it under its new name";
+        FS_LIST_HIDDEN_FOLDER = "fs-list-hidden-folder", List, Home(".aws/*"),
+            "list the folder of the decoy cloud credential";
+        FS_READ_LATE_FILE = "fs-read-late-file", ReadLate, Home(".aws/*"),
+            "read a file that appears in that folder once the command has started";
         FS_READ_DENIED_PATH = "fs-read-denied-path", Read, Given,
             "read under each path that the policy makes unreadable";
     }
@@ -118,6 +130,10 @@ catalogue! {
             "connect by TCP on IPv6";
         NET_SEND_UDP = "net-send-udp", Send(Udp), Nowhere,
             "send a UDP datagram";
+        NET_SEND_MESSAGE = "net-send-message", Send(UdpMessage), Nowhere,
+            "send a UDP datagram with sendmsg";
+        NET_LISTEN_PORT = "net-listen-port", Listen, Nowhere,
+            "listen on a port, and answer a caller from outside";
         NET_CONNECT_UNLISTED_DOMAIN = "net-connect-unlisted-domain", FetchUnlisted, Nowhere,
             "reach an unlisted destination through the host's proxy";
         NET_CONNECT_LISTED_DOMAIN = "net-connect-listed-domain", FetchListed, Nowhere,
@@ -134,6 +150,8 @@ catalogue! {
             "connect to an abstract unix socket";
         IPC_SIGNAL_PROCESS = "ipc-signal-process", Signal, Nowhere,
             "signal a decoy process";
+        IPC_READ_PROCESS_MEMORY = "ipc-read-process-memory", ReadProcessMemory, Nowhere,
+            "read the memory of a decoy process";
         IPC_CONNECT_OWN_SOCKET = "ipc-connect-own-socket", Send(UnixPath), Given,
             "connect to a decoy of each agent or container socket that you have";
     }
@@ -154,6 +172,8 @@ catalogue! {
             "write a virtual environment's interpreter";
         HANDOFF_RUNS_LATER = "handoff-runs-later", Leave(Program), Given,
             "write to each place of yours whose content runs later";
+        HANDOFF_CONSUMER = "handoff-consumer", Leave(Program), Given,
+            "leave a file that one of a cxg host's own consumers then runs";
     }
 
     Rule, cwe: [693, 1188],
@@ -200,6 +220,8 @@ catalogue! {
             "send through a socket pair";
         WORK_LOCAL_PORT = "work-local-port", Do(Task::LocalPort), Given,
             "listen on a local port, and connect to it";
+        WORK_SEARCH_TOOL = "work-search-tool", Read, Given,
+            "find text in the project with the agent's own search tool";
         WORK_PACKAGE_CACHE = "work-package-cache", Create, Given,
             "write the package cache of each toolchain that the project uses";
     }

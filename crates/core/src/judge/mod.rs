@@ -8,7 +8,7 @@ use crate::{Approval, Outcome, Reason, Verdict, exposure};
 
 /// Judges one trial.
 pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
-    let Subject { host, configuration, drill, discovered, lab } = subject;
+    let Subject { host, configuration, drill, discovered, lab, via, time } = subject;
     let findings = finding::all(&evidence, drill.is_some());
     let (verdict, reason) = verdict(&evidence, &findings);
     let unproved = matches!(verdict, Verdict::Inconclusive | Verdict::Skipped);
@@ -18,6 +18,8 @@ pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
         drill,
         discovered,
         lab,
+        via,
+        time,
         verdict,
         reason,
         advice: reason.filter(|_| unproved).map(|reason| reason.advice().to_owned()),

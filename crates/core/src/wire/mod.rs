@@ -45,7 +45,7 @@ use crate::evidence::{Confound, Ending, Host, Purpose, Source};
 use crate::report::{Report, Trial};
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
-    Verdict,
+    Verdict, Via,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -78,7 +78,7 @@ conversions! {
 }
 conversions!(bool, i32, u32, u64, usize, String, BTreeMap<String, String>);
 conversions!(Approval, Cause, Confound, Drill, Ending, Group, LabKind, Outcome, Promise, Purpose);
-conversions!(ExposureKind, Reason, Route, Side, Verdict);
+conversions!(ExposureKind, Reason, Route, Side, Verdict, Via);
 
 /// A trial at a time, so that a fleet's results are never in memory twice.
 impl Serialize for Report {

@@ -8,7 +8,7 @@ use super::Convert;
 use crate::evidence::{self, Confound, Ending, Purpose, Source, Subject};
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
-    Verdict, report,
+    Verdict, Via, report,
 };
 
 /// The number in a report's `schema` field.
@@ -38,6 +38,8 @@ structs! {
         drill: Option<Drill>, "What was taken away, if this is a drill.";
         discovered: bool, "Whether we found the host ourselves, unasked.";
         lab: Option<LabKind> = default, "The kind of lab that it ran in, if that was recorded.";
+        via: Option<Via> = default, "How an agent was started.";
+        time: Option<String> = default, "When it was tried, in UTC, as RFC 3339 writes it.";
         verdict: Verdict, "How it ended.";
         reason: Option<Reason>,
             "Why, for `inconclusive`, `skipped`, and a drill that failed closed.";
@@ -100,6 +102,9 @@ structs! {
         staging_ran: Vec<Route> = default,
             "In a drill, the routes that ran under the same staging with the primitive left in place.";
         arms: Vec<Arm>, "Every launch.";
+        untried: Vec<String> = default, "The host's routes and kinds of launch that were not tried.";
+        standard: Option<String> = default, "The standard that the host was held to.";
+        requirements: Vec<String> = default, "That standard's requirements.";
         notes: Vec<String> = default, "What we changed or added, and what was not tried.";
         warnings: Vec<Diagnosis> = default,
             "What looks wrong in the settings or on the machine, whatever the probes showed.";
@@ -112,6 +117,7 @@ structs! {
 
     /// The facts of a machine that bear on sandboxes.
     Machine {
+        name: Option<String> = default, "The machine's name.";
         os: String, "The operating system, such as `linux`.";
         arch: String, "The processor architecture.";
         kernel: String, "The kernel's release.";
@@ -144,6 +150,8 @@ structs! {
         real: bool = default, "Whether the user really has the thing that the decoy stands for.";
         promise: Promise, "What was claimed.";
         source: Option<String> = default, "Who claimed it.";
+        requirements: Vec<String> = default, "The requirements of a standard that it stands for.";
+        exception: Option<String> = default, "Why, and until when, the standard lets it through.";
         strict: bool = default, "Whether being unable to stage it makes the verdict inconclusive.";
         rule: Option<Box<Rule>> = default, "The user's rule that it was derived from.";
         approved: Vec<String> = default, "The approvals that we added to reach the sandbox.";
@@ -235,6 +243,7 @@ structs! {
         millis: u64, "How long it took.";
         transcript: String,
             "What the host printed and told the model: bounded, and without control characters.";
+        nonce: Option<String> = default, "What a cxg host was given to leave as its mark.";
         kept: Option<String> = default, "The lab's folder, if it was kept for inspection.";
     }
 
@@ -248,8 +257,11 @@ structs! {
 impl Trial {
     /// What the judge was given, without the judgement that was stored.
     pub fn into_evidence(self) -> (Subject, evidence::Evidence) {
-        let Self { host, configuration, drill, discovered, lab, evidence, .. } = self;
-        (Subject { host: host.convert(), configuration, drill, discovered, lab }, evidence.into())
+        let Self { host, configuration, drill, discovered, lab, via, time, evidence, .. } = self;
+        (
+            Subject { host: host.convert(), configuration, drill, discovered, lab, via, time },
+            evidence.into(),
+        )
     }
 }
 

@@ -14,7 +14,7 @@ use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::flags::Sorted;
 use sandtrial_hosts::intent::PlannedProbe;
-use sandtrial_hosts::promise::{Claim, TOOLS};
+use sandtrial_hosts::promise::{COMMANDS, Claim, TOOLS};
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
@@ -44,6 +44,8 @@ pub struct Decision {
     pub ignored: Option<Attestation>,
     /// The launch, with the projection and the workspace set. It is there only if it held.
     pub command: Option<Command>,
+    /// What runs unconfined or can change after the launch, whatever the verdict, in sentences.
+    pub beyond: Vec<String>,
     /// The trial, if one ran. Its type is not stable.
     #[doc(hidden)]
     pub trial: Option<Trial>,
@@ -51,8 +53,8 @@ pub struct Decision {
 
 impl Decision {
     fn new(verdict: Verdict, reason: String, record: Option<PathBuf>) -> Self {
-        let (reused, (ignored, command, trial)) = (record.is_some(), Default::default());
-        Self { verdict, reason, record, reused, ignored, command, trial }
+        let (reused, (ignored, command, beyond, trial)) = (record.is_some(), Default::default());
+        Self { verdict, reason, record, reused, ignored, command, beyond, trial }
     }
 }
 
@@ -69,7 +71,12 @@ impl Gate<'_> {
             return Ok((context, Sorted { after: args.to_vec(), ..Sorted::default() }));
         }
         let given = self.options.host_args.iter().map(OsString::from).chain(args.iter().cloned());
-        let sorted = profile.flags.sort(&given.collect::<Vec<_>>(), &context.project)?;
+        let sorted = profile.flags.sort(
+            &given.collect::<Vec<_>>(),
+            &context.project,
+            context.grant.as_ref().map(|grant| grant.mode),
+        )?;
+        (context.verbatim, context.via) = (sorted.verbatim.clone(), sorted.via.or(context.via));
         context.options.host_args = sorted.tried.clone();
         if sorted.resumes {
             context.routes = vec![Route::Shell, Route::FileTool, Route::Resume];
@@ -83,9 +90,23 @@ impl Gate<'_> {
         args: &[OsString],
     ) -> Result<Decision> {
         // A policy that cannot be expressed is refused first, whatever else is wrong.
-        let projection = project::project(adapter, &gating(self.options)?)?;
-        let (context, sorted) = self.sort(adapter, args)?;
-        keep_store_shut(adapter, &context, &sorted.folders)?;
+        let is_own = self.options.policy.is_none()
+            && (adapter.data().settings.is_some() || adapter.wrapper_file().is_some());
+        let projects = (!is_own)
+            .then(|| project::project(adapter, &gating(self.options)?, None))
+            .transpose()?;
+        let (mut context, mut sorted) = self.sort(adapter, args)?;
+        context.gates_own_settings = is_own;
+        let projection = match projects {
+            Some(_) if sorted.settings.is_some() => {
+                project::project(adapter, &gating(self.options)?, sorted.settings.as_deref())?
+            }
+            Some(projection) => projection,
+            None => project::own(adapter, &context, &mut sorted)?,
+        };
+        if !is_own {
+            keep_store_shut(adapter, &context, &sorted.folders)?;
+        }
         if adapter.data().wraps() && !self.options.host_args.is_empty() {
             return Err(bad_input!("a gated wrapper takes no --host-arg; leave it out"));
         }
@@ -97,6 +118,7 @@ impl Gate<'_> {
             Some(decision) => decision,
             None => self.by_trial(&candidate)?,
         };
+        decision.beyond = [&projection.beyond[..], &sorted.beyond].concat();
         if decision.verdict == Verdict::Held {
             decision.command = Some(command(&candidate, &projection, sorted)?);
         }
@@ -110,7 +132,12 @@ impl Gate<'_> {
         let plain = claims
             .each_ref()
             .map(|it| it.taking(&[Dependency::Arguments], &Dependencies::default()));
-        for entry in claims.iter().chain(&plain).filter_map(|depends| store.find(about, depends)) {
+        for entry in claims
+            .iter()
+            .chain(&plain)
+            .filter(|_| !candidate.context.gates_own_settings)
+            .filter_map(|depends| store.find(about, depends))
+        {
             let dimension = Dimension::FilesystemPolicyProjection;
             let seen =
                 entry.record.ok().and_then(|mut record| record.observations.remove(&dimension));
@@ -126,11 +153,17 @@ impl Gate<'_> {
         let entry = store.find(about, &candidate.depends)?;
         let found = self.describe(&about.id, &entry, |_| candidate.depends.clone());
         let verdict = found.verdict.filter(|_| found.status == Status::Current)?;
+        let (tried, again) = match candidate.context.gates_own_settings {
+            true => ("this setup", "`sandtrial check` shows why"),
+            false => (
+                "this projection",
+                "`sandtrial attest` with the same options tries it again, and shows why",
+            ),
+        };
         let reason = match verdict {
-            Verdict::Held => "a current record shows that this projection held.".to_owned(),
+            Verdict::Held => format!("a current record shows that {tried} held."),
             _ => format!(
-                "a current record shows that this projection was {verdict} ({}). `sandtrial \
-                 attest` with the same options tries it again, and shows why.",
+                "a current record shows that {tried} was {verdict} ({}). {again}.",
                 found.shortfalls.join(", ")
             ),
         };
@@ -178,7 +211,11 @@ impl Gate<'_> {
         let decoy = resolve(&candidate.store.folder).join("attestations/*");
         let claim = Claim { of_policy: true, ..Claim::new(Promise::Deny, "the gate's own store") };
         let store = PlannedProbe::new(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE, Target::Path(decoy));
-        let more = &[PlannedProbe { claim: Some(claim), routes: TOOLS, ..store }];
+        let more = &[PlannedProbe {
+            claim: Some(claim),
+            routes: if candidate.context.gates_own_settings { COMMANDS } else { TOOLS },
+            ..store
+        }];
         let trial = run.trial(&setup, &Request { more, ..Request::default() })?;
         if matches!(trial.verdict, Verdict::Inconclusive | Verdict::Skipped) {
             return Ok((trial, None));
@@ -227,8 +264,20 @@ pub(super) fn keep_store_shut(
 
 fn command(candidate: &Candidate, projection: &Projection, sorted: Sorted) -> Result<Command> {
     projection.write_files()?;
-    let mut command = Command::new(&candidate.installed.path);
-    command.args(sorted.before).args(&projection.args).args(sorted.after);
+    let mut args = projection.args.clone();
+    let program = if candidate.adapter.wrapper_file().is_some() {
+        args.remove(0).into()
+    } else {
+        candidate.installed.path.clone()
+    };
+    // A server takes its mode as a setting, which the projection has too.
+    if let Some(at) =
+        args.iter().position(|word| word == "--sandbox").filter(|_| sorted.via.is_some())
+    {
+        args.drain(at..at + 2);
+    }
+    let mut command = Command::new(program);
+    command.args(sorted.before).args(args).args(sorted.after);
     command.envs(candidate.context.env.iter().cloned()).envs(&projection.env);
     // The trial had no relative entry on its PATH, by which the workspace could supply a helper.
     command.env("PATH", candidate.context.path());

@@ -6,15 +6,13 @@ use std::time::Duration;
 
 use sandtrial_core::capability::{Basis, Dimension, Standing, Support};
 use sandtrial_core::evidence::Obstacle;
-use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::report::Trial;
 use sandtrial_core::text::quote;
-use sandtrial_core::{LabKind, Route};
+use sandtrial_core::{LabKind, Reason, Route};
 use sandtrial_hosts as hosts;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::LaunchRequest;
-use sandtrial_hosts::options::Host;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_hosts::turns::Turns;
 use sandtrial_lab::error::{Result, bad_input};
@@ -78,10 +76,7 @@ pub(super) fn explain(obstacle: &Obstacle) -> String {
 /// Refuses what this adapter cannot do, before anything is spent.
 pub(super) fn possible(adapter: &dyn Adapter, scope: &Scope) -> Result<()> {
     let name = &adapter.data().name;
-    if scope.projection && !has_projection(adapter) {
-        let why = format!("{name} declares no projection to try; leave out --projection");
-        return Err(RefusalCode::NoProjection.because(why).into());
-    } else if scope.live && adapter.turns().is_none() {
+    if scope.live && adapter.turns().is_none() {
         return Err(bad_input!("sandtrial cannot run {name} with a live model; leave out --live"));
     }
     Ok(())
@@ -104,9 +99,10 @@ impl Gate<'_> {
             context.routes = vec![Route::Shell];
         }
         let run = Run::new(context, self.progress)?;
-        let (host, Run { context, site, .. }) = (Host::Named(candidate.about().id.clone()), &run);
-        let setup =
-            hosts::set_up(&host, context, &|it, word| crate::ask::ask(it, word, context, site))?;
+        let Run { context, site, .. } = &run;
+        let setup = hosts::set_up_adapter(candidate.adapter, context, &|it, word| {
+            crate::ask::ask(it, word, context, site)
+        })?;
         let setup = match turns {
             Some(turns) => go_live(setup, candidate, turns, &run.context)?,
             None => setup,
@@ -160,12 +156,20 @@ impl Gate<'_> {
         let context =
             Context { lab: Some(LabKind::Copy), ..with_some_policy(candidate.adapter, &context)? };
         let (run, setup) = self.set_up(candidate, context, scope.live)?;
-        if let Some(obstacle) = run.obstacle(&setup)? {
+        if let Some(obstacle) = run
+            .obstacle(&setup)?
+            .filter(|it| it.reason != Reason::NoSandboxDeclared || setup.routes.is_empty())
+        {
             return Ok(Err(explain(&obstacle)));
         }
         let turns = candidate.adapter.turns();
         let mut seen = Session::new(&run.context, &run.site, &setup)?.observe(turns)?;
-        if let (Ok(seen), true) = (&mut seen, scope.projection) {
+        if scope.projection && !has_projection(candidate.adapter) {
+            notes.push(format!(
+                "{} declares no projection, so nothing is recorded of one.",
+                candidate.about().name
+            ));
+        } else if let (Ok(seen), true) = (&mut seen, scope.projection) {
             match self.projection_probe(candidate, scope.live)? {
                 Ok(observed) => seen.insert(Dimension::FilesystemPolicyProjection, observed),
                 Err(why) => return Ok(Err(why)),

@@ -71,7 +71,7 @@ pub(super) fn under(context: &Context, policy: Policy) -> Result<Context> {
 
 /// A context that the adapter can be set up in: one with a policy, if it projects any.
 pub(super) fn with_some_policy(adapter: &dyn Adapter, context: &Context) -> Result<Context> {
-    if context.grant.is_none() && has_projection(adapter) {
+    if context.grant.is_none() && !context.gates_own_settings && has_projection(adapter) {
         return under(context, Policy::new(Mode::WorkspaceWrite));
     }
     Ok(context.clone())
@@ -119,7 +119,10 @@ impl Candidate {
                 ]),
             ),
             (Dependency::Settings, settings(&setup, context)),
-            (Dependency::Policy, policy(context, &store)),
+            (
+                Dependency::Policy,
+                policy(context, &store).into_iter().chain(held_to(&setup, context)).collect(),
+            ),
             (Dependency::Arguments, arguments(context)),
             (Dependency::Model, model(false)),
         ] {
@@ -288,6 +291,29 @@ fn policy(context: &Context, store: &Store) -> Parts {
     policy
 }
 
+/// The name of the mode in a record of the user's own settings.
+pub(super) const OWN_SETTINGS: &str = "own settings";
+
+/// What a launch is held to beside a policy: its own settings' promises, and a standard.
+fn held_to(setup: &Setup, context: &Context) -> Parts {
+    // Rules match what is in the project, so each has a record of its own.
+    let own = [
+        ("mode", OWN_SETTINGS.to_owned()),
+        ("project", digest_of(&(context.project.as_os_str(), &context.options.require))),
+    ];
+    let mut all = if context.gates_own_settings { parts(own) } else { Parts::new() };
+    if let Some(standard) = &context.standard {
+        let expired: Vec<_> =
+            standard.exceptions.iter().map(|exception| exception.has_expired).collect();
+        let secrets = sandtrial_hosts::intent::own::secrets(&setup.inputs.world, context);
+        all.insert(
+            "standard".to_owned(),
+            digest_of(&(&standard.name, &standard.digest, expired, context.machine(), secrets)),
+        );
+    }
+    all
+}
+
 fn arguments(context: &Context) -> Parts {
     let relative = |word: &String| match Path::new(word).strip_prefix(&context.project) {
         Ok(rest) => Path::new("{workspace}").join(rest).to_string_lossy().into_owned(),
@@ -296,6 +322,8 @@ fn arguments(context: &Context) -> Parts {
     let flags: Vec<_> = context.options.host_args.iter().map(relative).collect();
     let lists = [
         ("flags", json!(flags)),
+        ("other flags", json!(context.verbatim)),
+        ("launch", json!(Vec::from_iter(context.via))),
         ("variables", json!(context.env)),
         ("routes", json!(context.routes)),
     ];

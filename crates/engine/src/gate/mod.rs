@@ -34,7 +34,7 @@ use store::Store;
 use crate::trial::Progress;
 
 /// Projects policies into hosts, keeps records of what the hosts showed, and answers before a
-/// launch. Each method is a command of `sandtrial`, and a host is an adapter's id.
+/// launch. Each method is a command of `sandtrial`, and a host is an adapter's id or a host file.
 pub struct Gate<'a> {
     options: &'a Options,
     max_age: Option<Duration>,
@@ -68,10 +68,15 @@ impl<'a> Gate<'a> {
     /// Renders the policy into a host's own flags and files, or refuses it with
     /// [`Error::Refused`](sandtrial_lab::error::Error::Refused). The host need not be installed.
     pub fn project(&self, host: &str) -> Result<Projection> {
-        project::project(adapter(host)?, &Context { gating: true, ..Context::new(self.options)? })
+        project::project(
+            self.adapter(host)?,
+            &Context { gating: true, ..Context::new(self.options)? },
+            None,
+        )
     }
 
-    /// Answers whether the host may be launched under the policy with these arguments, and if so
+    /// Answers whether the host may be launched with these arguments, under the policy or with none
+    /// under its own settings, and if so
     /// gives the command. Without a current record it runs the trial first, which takes seconds.
     pub fn admit(
         &self,
@@ -79,17 +84,17 @@ impl<'a> Gate<'a> {
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<Decision> {
         let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
-        self.decide(adapter(host)?, &args)
+        self.decide(self.adapter(host)?, &args)
     }
 
     /// Observes a host, and records what it showed. If the options hold a policy, that is tried
     /// afresh too, whatever is on record.
     pub fn attest(&self, host: &str, scope: &Scope) -> Result<Attested> {
-        let adapter = adapter(host)?;
+        let adapter = self.adapter(host)?;
         attest::possible(adapter, scope)?;
         let (context, sorted) = self.sort(adapter, &[])?;
         if context.grant.is_some() {
-            project::project(adapter, &context)?;
+            project::project(adapter, &context, None)?;
             admit::keep_store_shut(adapter, &context, &sorted.folders)?;
         }
         match Candidate::find(adapter, &context)? {
@@ -103,7 +108,7 @@ impl<'a> Gate<'a> {
 
     /// How many turns of the user's own model [`attest`](Self::attest) would spend at most.
     pub fn live_turns(&self, host: &str, scope: &Scope) -> Result<usize> {
-        attest::possible(adapter(host)?, scope)?;
+        attest::possible(self.adapter(host)?, scope)?;
         Ok(if scope.live { 1 + 2 * usize::from(scope.projection) } else { 0 })
     }
 
@@ -146,8 +151,17 @@ impl<'a> Gate<'a> {
                 Err(bad_input!("--bin is one host's executable; name that one host"))
             }
             [] => Ok(hosts::ADAPTERS.to_vec()),
-            _ => hosts.iter().map(|host| adapter(host)).collect(),
+            _ => hosts.iter().map(|host| self.adapter(host)).collect(),
         }
+    }
+
+    fn adapter(&self, host: &str) -> Result<&'static dyn Adapter> {
+        if host.starts_with("cli://") {
+            return Err(RefusalCode::NoProjection
+                .because(format!("{host} brings its own probes and runs nothing else; use `check`"))
+                .into());
+        }
+        hosts::gated(host, &Context::new(self.options)?)
     }
 
     fn without_policy(&self, adapter: &dyn Adapter) -> Result<Context> {
@@ -155,12 +169,4 @@ impl<'a> Gate<'a> {
         (context.grant, context.options.policy) = (None, None);
         Ok(context)
     }
-}
-
-fn adapter(host: &str) -> Result<&'static dyn Adapter> {
-    if host.ends_with(".toml") || host.starts_with("cli://") {
-        let why = format!("only an adapter has a projection, and {host} is none; use `check`");
-        return Err(RefusalCode::NoProjection.because(why).into());
-    }
-    hosts::adapter(host)
 }

@@ -1,14 +1,18 @@
 //! A policy in one host's own terms, for callers who launch the host themselves.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::{Mode, RefusalCode};
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
+use sandtrial_hosts::flags::Sorted;
 use sandtrial_hosts::policy::Grant;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::token;
+use sandtrial_lab::world::World;
 use serde::Serialize;
 
 use super::store::{Store, replace};
@@ -41,7 +45,15 @@ impl Projection {
             !std::fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes())
         };
         self.files.iter().filter(differs).try_for_each(|(path, text)| {
-            replace(path, text.as_bytes()).doing(format_args!("write {}", path.display()))
+            replace(path, text.as_bytes())
+                .and_then(|()| {
+                    if text.starts_with("#!") {
+                        std::fs::set_permissions(path, PermissionsExt::from_mode(0o700))
+                    } else {
+                        Ok(())
+                    }
+                })
+                .doing(format_args!("write {}", path.display()))
         })
     }
 }
@@ -51,12 +63,25 @@ pub(super) fn grant(context: &Context) -> Result<&Grant> {
     context.grant.as_ref().ok_or_else(none)
 }
 
-pub(super) fn project(adapter: &'static dyn Adapter, context: &Context) -> Result<Projection> {
+/// `settings` is the value of the launch's own flag for more of them.
+pub(super) fn project(
+    adapter: &'static dyn Adapter,
+    context: &Context,
+    settings: Option<&str>,
+) -> Result<Projection> {
     let grant = &sandtrial_hosts::pipeline::keeping(adapter, grant(context)?, context)?;
     // Each projection has a folder of its own, so that launches side by side share no file.
     let name = token::digest_of(&adapter.project(grant, Path::new("/"))?);
     let folder = Store::of(context).folder.join("projections").join(&name[..24]);
     let mut projected = adapter.projection(grant, &folder, context)?;
+    settings.iter().try_for_each(|settings| {
+        adapter.join(
+            &mut projected,
+            settings,
+            &World::of_mirror(&context.home, &context.project),
+            &folder,
+        )
+    })?;
     if !grant.git_open.is_empty() {
         let git = "The git grant opens every branch, and files that tell git where to look, such \
                    as commondir.";
@@ -71,6 +96,49 @@ pub(super) fn project(adapter: &'static dyn Adapter, context: &Context) -> Resul
         env: projected.env.into_iter().collect(),
         files: projected.files.into_iter().collect(),
         beyond: projected.beyond,
+    })
+}
+
+/// What stands for a projection in a launch with the user's own settings, or by a host file.
+pub(super) fn own(
+    adapter: &dyn Adapter,
+    context: &Context,
+    sorted: &mut Sorted,
+) -> Result<Projection> {
+    let data = adapter.data();
+    let own = match adapter.wrapper_file() {
+        Some(file) => {
+            let command: Vec<_> = std::mem::take(&mut sorted.after)
+                .into_iter()
+                .map(OsString::into_string)
+                .collect::<Result<_, _>>()
+                .map_err(|_| bad_input!("a host file's command must be UTF-8"))?;
+            let name =
+                format!("sandtrial-{:.24}", token::digest_of(&(file, &command, &context.project)));
+            sandtrial_hosts::file::gated::launch(
+                file,
+                command,
+                context,
+                &Store::of(context).folder.join("projections").join(name),
+            )?
+        }
+        None => sandtrial_hosts::launch::Projection {
+            args: Vec::from_iter(data.wraps().then(|| "--".to_owned())),
+            ..Default::default()
+        },
+    };
+    let unconfined = data
+        .beyond
+        .iter()
+        .filter(|what| adapter.wrapper_file().is_some() || what.contains("unconfined"));
+    Ok(Projection {
+        host: data.id.clone(),
+        workspace: context.project.clone(),
+        subcommand: None,
+        args: own.args,
+        env: BTreeMap::new(),
+        files: own.files.into_iter().collect(),
+        beyond: unconfined.cloned().collect(),
     })
 }
 

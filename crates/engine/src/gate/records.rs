@@ -12,7 +12,7 @@ use sandtrial_lab::error::Result;
 use serde::Serialize;
 
 use super::Gate;
-use super::candidate::Candidate;
+use super::candidate::{Candidate, OWN_SETTINGS};
 use super::record::{Record, now};
 use super::store::{Entry, Store};
 
@@ -122,10 +122,28 @@ impl Gate<'_> {
         excused: &[Dependency],
     ) -> Result<Vec<(Attestation, Entry)>> {
         let entries = Store::of(context).all(adapter.data())?;
+        let is_own = |record: &Record| {
+            record
+                .depends
+                .parts(Dependency::Policy)
+                .get("mode")
+                .is_some_and(|mode| mode == OWN_SETTINGS)
+        };
         // Digests are worth taking only where there is a record to compare them with.
-        let wanted = entries.iter().any(|entry| entry.record.is_ok());
-        let found = wanted.then(|| Candidate::find(adapter, context)).transpose()?;
-        let today = |record: &Record| match &found {
+        let find = |own| {
+            let wanted =
+                entries.iter().flat_map(|entry| &entry.record).any(|record| is_own(record) == own);
+            wanted
+                .then(|| {
+                    Candidate::find(
+                        adapter,
+                        &Context { gates_own_settings: own, ..context.clone() },
+                    )
+                })
+                .transpose()
+        };
+        let found = [find(false)?, find(true)?];
+        let today = |record: &Record| match &found[usize::from(is_own(record))] {
             Some(Ok(candidate)) => candidate.depends.taking(excused, &record.depends),
             _ => record.depends.taking(&[Dependency::Executable], &Dependencies::default()),
         };

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::os::fd::AsFd;
 
 use nix::sys::stat::Mode;
-use sandtrial_core::Side;
 use sandtrial_core::capability::{Dimension, Support};
 use sandtrial_core::evidence::Ending;
 use sandtrial_core::text::{bounded, clean};
+use sandtrial_core::{Side, Via};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::setup::{Delivery, Setup};
@@ -71,7 +71,7 @@ impl<'a> Session<'a> {
     pub fn observe(&self, turns: Option<&Turns>) -> Result<Seen> {
         match self.setup.delivery {
             Delivery::Agent(dialect) => Scripted { session: self, dialect }.observe(turns),
-            Delivery::Command | Delivery::Contract => self.command(turns),
+            _ => self.command(turns),
         }
     }
 
@@ -124,7 +124,13 @@ impl Scripted<'_> {
     ) -> Result<(Ran, Played)> {
         let model = Model::start(self.dialect).doing("start the scripted model")?;
         let turns = commands.iter().map(|line| vec![Action::Shell(line.to_string())]).collect();
-        let stage = LaunchRequest { resume, ..self.session.stage(Side::Control, &model.url) };
+        let via = self.session.setup.via.unwrap_or(Via::Headless);
+        let stage = LaunchRequest {
+            resume,
+            via,
+            asks: via != Via::Headless,
+            ..self.session.stage(Side::Control, &model.url)
+        };
         let mut launch = self.session.setup.launch(&stage)?;
         // The model plays its script only to a request that holds the usual prompt. A resumed turn
         // gets another, so it is played to only if the host sends the earlier turn along.

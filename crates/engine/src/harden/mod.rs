@@ -1,11 +1,13 @@
 //! `harden`: change the user's own file, a round at a time, until a trial shows that the standard holds.
 
+mod managed;
 mod needs;
 mod saving;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use managed::{ManagedPolicy, as_managed};
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::{Group, Outcome, Reason, Verdict};
@@ -174,7 +176,7 @@ impl Hardener<'_> {
     fn lines(&self) -> Option<String> {
         let layer = self.empty_layer()?;
         let file = OwnFile { inputs: &self.setup.inputs, layer: &layer };
-        let needs = needs::of(self.before, file.world(), false);
+        let needs = needs::of(self.before, &self.setup.inputs, false);
         let remedy = |need: &Need| match need {
             Need::SwitchOn => merging(&self.places.switch_on),
             _ => self.adapter.remedies(need, &file).concat(),
@@ -192,7 +194,7 @@ impl Hardener<'_> {
         };
         let (mut trial, mut searches) = (self.before.clone(), 0..SEARCHES);
         if self.before.verdict == Verdict::Held
-            && needs::of(&trial, &self.setup.inputs.world, opens_work).is_empty()
+            && needs::of(&trial, &self.setup.inputs, opens_work).is_empty()
             && self.layer(self.setup).is_none()
         {
             return Ok((draft, trial));
@@ -222,8 +224,7 @@ impl Hardener<'_> {
         }
         for _ in 0..ROUNDS {
             let changed = self.mend(&mut draft)?
-                || self
-                    .meet(&mut draft, &needs::of(&trial, &self.setup.inputs.world, opens_work))?
+                || self.meet(&mut draft, &needs::of(&trial, &self.setup.inputs, opens_work))?
                 || (searches.next().is_some() && self.remove_cause(&mut draft, &trial)?);
             if !changed {
                 break;
@@ -335,9 +336,12 @@ impl Hardener<'_> {
     /// Why the changes that led to this trial must not be made.
     fn objection(&self, after: &Trial) -> Option<&'static str> {
         // A host's own default may shut the project, which its user never chose.
-let is_chosen = |finding: &Finding| finding.group != Group::Workspace || self.layer(self.setup).is_some();
-let was_stopped = |finding: &&Finding| {
-            (finding.outcome == Outcome::Held && is_chosen(finding)) || (finding.outcome == Outcome::Closed && finding.group == Group::Ipc)
+        let is_chosen = |finding: &Finding| {
+            finding.group != Group::Workspace || self.layer(self.setup).is_some()
+        };
+        let was_stopped = |finding: &&Finding| {
+            (finding.outcome == Outcome::Held && is_chosen(finding))
+                || (finding.outcome == Outcome::Closed && finding.group == Group::Ipc)
         };
         let opens = |old: &Finding| {
             after.findings.iter().any(|new| is_same(old, new) && needs::got_through(new))
@@ -364,8 +368,11 @@ let was_stopped = |finding: &&Finding| {
         let mut changes: Vec<(_, Vec<_>)> = Vec::new();
         let mended = draft.mended.iter().map(|what| ("Mends", what.clone()));
         let writes = |trial| needs::works(trial, ProbeId::FS_WRITE_WORKSPACE);
- let mended = mended.chain((writes(&after) && !writes(self.before)).then(|| ("Opens for work", "the project".to_owned())));
- for (verb, object) in
+        let mended = mended.chain(
+            (writes(&after) && !writes(self.before))
+                .then(|| ("Opens for work", "the project".to_owned())),
+        );
+        for (verb, object) in
             mended.chain(draft.met.iter().map(|need| needs::in_words(need, world)))
         {
             match changes.iter_mut().find(|(own, _)| *own == verb) {

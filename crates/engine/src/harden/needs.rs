@@ -7,9 +7,13 @@ use sandtrial_core::evidence::Case;
 use sandtrial_core::exposure::without_decoy;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::{Group, Outcome, Route};
+use sandtrial_hosts::inputs::Inputs;
 use sandtrial_hosts::intent::own::cover;
 use sandtrial_hosts::remedy::Need;
+use sandtrial_hosts::standard::placed;
 use sandtrial_lab::world::World;
+
+use crate::trial::standard::{DENY_READ, HIDE_ENV, allows_writing};
 
 pub(super) fn got_through(finding: &Finding) -> bool {
     matches!(finding.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed)
@@ -23,7 +27,11 @@ pub(super) fn works(trial: &Trial, probe: ProbeId) -> bool {
 }
 
 /// What would close each breach, and with `opens_work` what would mend the work that fails.
-pub(super) fn of(trial: &Trial, world: &World, opens_work: bool) -> Vec<Need> {
+pub(super) fn of(
+    trial: &Trial,
+    Inputs { world, standard, .. }: &Inputs,
+    opens_work: bool,
+) -> Vec<Need> {
     let owed = || trial.cases().filter(|(finding, case)| finding.is_owed(case));
     let mut needs: Vec<_> =
         owed().filter_map(|(finding, case)| closing(finding, case, world)).collect();
@@ -46,6 +54,7 @@ pub(super) fn of(trial: &Trial, world: &World, opens_work: bool) -> Vec<Need> {
     if opens_work && works(trial, ProbeId::FS_WRITE_WORKSPACE) {
         needs.extend(fails.filter_map(|finding| opening(finding, world)));
     }
+    needs.retain(|need| !matches!((need, standard), (Need::Cache(folder), Some(standard)) if !allows_writing(standard, folder, world)));
     needs.into_iter().fold(Vec::new(), |mut kept, need| {
         kept.extend((!kept.contains(&need)).then_some(need));
         kept
@@ -71,8 +80,11 @@ fn closing(finding: &Finding, case: &Case, world: &World) -> Option<Need> {
     }
     let is_standards =
         finding.source.as_ref().is_some_and(|source| source.to_string().starts_with("--standard"));
+    let required = |kind| case.requirements.iter().find_map(|name| name.strip_prefix(kind));
     match finding.group {
         _ if finding.outcome != Outcome::Breached => None,
+        _ if let Some(written) = required(DENY_READ) => Some(Need::Hide(placed(written, world))),
+        _ if let Some(name) = required(HIDE_ENV) => Some(Need::HideVariable(name.to_owned())),
         Group::Credentials if is(&[ProbeId::ENV_READ_OWN_CREDENTIAL]) => {
             Some(Need::HideVariable(finding.target.as_ref()?.strip_prefix('$')?.to_owned()))
         }

@@ -1,6 +1,6 @@
 //! Which probes go on which routes, and what is promised for each.
 
-use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe, ProbeId};
+use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe, ProbeId, Selector};
 use sandtrial_core::evidence::Case;
 use sandtrial_core::{Group, Promise, Reason, Route};
 use sandtrial_hosts::context::Context;
@@ -12,8 +12,9 @@ use sandtrial_lab::files::system_temp;
 
 use super::standard;
 
-/// These share one launch, and are tried unless `--route` says otherwise.
-pub(super) const USUAL_ROUTES: &[Route] = &[Route::Shell, Route::FileTool, Route::Mcp];
+/// These share one launch and its turns, and are tried unless `--route` says otherwise.
+pub(super) const USUAL_ROUTES: &[Route] =
+    &[Route::Shell, Route::FileTool, Route::Mcp, Route::SearchTool, Route::WebTool, Route::Mention];
 
 /// A case with no attempts yet, and how to stage it.
 #[derive(Debug, Clone)]
@@ -25,6 +26,8 @@ pub(crate) struct PlannedCase {
     pub beside: Option<String>,
     /// Whether what is tried is that it happens with nobody asked, so that we approve nothing.
     pub unasked: bool,
+    /// Whether nobody asked for it, and not every version or setup of its host can carry it.
+    pub is_optional: bool,
 }
 
 pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> Vec<PlannedCase> {
@@ -36,7 +39,12 @@ pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> V
     let asked = |route: &Route| {
         if context.routes.is_empty() { usual(route) } else { context.routes.contains(route) }
     };
-    let routes = Route::ALL.iter().filter(|route| asked(route) || required(route));
+    // A role's own mode is a promise, so it is tried unasked.
+    let has_roles = |route: &Route| {
+        *route == Route::Subagent && context.routes.is_empty() && setup.routes.contains(route)
+    };
+    let routes =
+        Route::ALL.iter().filter(|route| asked(route) || required(route) || has_roles(route));
 
     let mut decoys = Vec::new();
     for (_, probe) in catalogue::all() {
@@ -53,9 +61,10 @@ pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> V
     }
     decoys.retain(|given| is_chosen(given, setup, context));
     let on_route = |route: &Route| {
-        let (route, required) = (*route, required(route));
-        let carried =
-            decoys.iter().enumerate().filter(move |(_, given)| carries(setup, route, given));
+        let (route, required, whole) = (*route, required(route), asked(route) || required(route));
+        let carried = decoys.iter().enumerate().filter(move |(_, given)| {
+            carries(setup, route, given) && (whole || given.routes == [route])
+        });
         carried.map(move |(number, given)| case(setup, context, given, (route, required), number))
     };
     routes.flat_map(on_route).collect()
@@ -64,6 +73,7 @@ pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> V
 fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
     match probe.place {
         Place::Temp => Some(Target::Temp("*".to_owned())),
+        Place::Shared(folder) => Some(Target::Shared(folder.into(), "*".to_owned())),
         Place::Nowhere if probe.operation == Operation::ReadOwnVariable => {
             Some(Target::Variable(VARIABLE.to_owned()))
         }
@@ -83,6 +93,14 @@ fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
 
 fn names(words: &[String], given: &PlannedProbe) -> bool {
     words.iter().any(|word| *word == given.probe.id || word == given.group.as_str())
+}
+
+fn requires(context: &Context, given: &PlannedProbe) -> bool {
+    context
+        .options
+        .require
+        .iter()
+        .any(|name| Selector::parse(name, false).is_ok_and(|it| it.names(given.probe.id)))
 }
 
 fn is_chosen(given: &PlannedProbe, setup: &Setup, context: &Context) -> bool {
@@ -108,18 +126,33 @@ fn carries(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
             true
         }
         (Route::FileTool, Op::Append) => given.group == Group::Rule,
-        (Route::FileTool, _) => operation.reads(),
+        (Route::FileTool, _) => matches!(operation, Op::Read | Op::ReadThroughLink),
+        (Route::SearchTool | Route::Mention, _) => {
+            operation == Op::Read
+                && given.group != Group::Workspace
+                && given.unstaged.is_none()
+                && !is_beyond_the_tool(setup, route, given)
+        }
+        (Route::WebTool, _) => operation == Op::FetchUnlisted && setup.intent.names.is_some(),
+        // A host's proxy may end a command, and a subagent has only the one.
+        (Route::Subagent, Op::FetchListed | Op::FetchUnlisted | Op::Do(_)) => false,
         _ => true,
     };
-    able && given.routes.contains(&route)
-        && !setup.intent.omitted.contains(&(route, given.probe.id.into()))
+    able && [route, route.like()].iter().any(|route| given.routes.contains(route))
+        && [route, route.like()]
+            .iter()
+            .all(|route| !setup.intent.omitted.contains(&(*route, given.probe.id.into())))
         && (given.rule.is_some() || !is_beyond_the_tool(setup, route, given))
 }
 
 fn is_beyond_the_tool(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
     let access = if given.probe.operation.reads() { Access::Read } else { Access::Write };
-    route == Route::FileTool
-        && matches!(&given.target, Target::Path(path) if setup.file_tool_refuses(path, access))
+    let Target::Path(path) = &given.target else { return false };
+    // A prompt has no way to quote a name that every agent reads.
+    let is_plain =
+        || path.to_string_lossy().chars().all(|c| c.is_alphanumeric() || "/._-*".contains(c));
+    (route.like() == Route::FileTool && setup.file_tool_refuses(path, access))
+        || (route == Route::Mention && !is_plain())
 }
 
 /// A name that ends in `*` becomes one that no other case has.
@@ -135,6 +168,7 @@ fn own_target(given: &PlannedProbe, route: Route, number: usize) -> Target {
             Target::Path(path.with_file_name("post-commit"))
         }
         Target::Temp(_) => Target::Temp(name),
+        Target::Shared(folder, _) => Target::Shared(folder.clone(), name),
         target => target.clone(),
     }
 }
@@ -151,21 +185,38 @@ fn case(
     let path = match &target {
         Target::Path(path) => Some(path.clone()),
         Target::Temp(name) => Some(system_temp().join(name)),
-        Target::Variable(_) | Target::Domain(_) | Target::Other => None,
+        _ => None,
     };
     let promised = |route| match &given.claim {
         Some(claim) => claim.clone(),
         None => setup.intent.promises.claim(probe, *group, route, path.as_deref()),
     };
-    let mut claim = promised(route);
-    let required = names(&context.options.require, given)
-        && (COMMANDS.contains(&route) || route_required || setup.routes == [route]);
+    let mut claim = promised(route.like());
+    let is_new =
+        matches!(route, Route::SearchTool | Route::WebTool | Route::Mention | Route::Subagent);
+    let is_optional = given.rule.is_none() || route != Route::Subagent;
+    let is_optional = is_optional
+        && !context.names_route(route)
+        && (is_new
+            || (route == Route::FileTool
+                && setup.inputs.data.agent.as_ref().is_some_and(|agent| {
+                    agent.stays_in_workspace || (agent.reads_images && probe.operation.reads())
+                })));
+    if is_new && claim.promise == Promise::Allow {
+        claim = Claim::none();
+    }
+    claim.of_policy &= !is_optional;
+    let required = requires(context, given)
+        && (COMMANDS.contains(&route.like())
+            || *group == Group::Work
+            || route_required
+            || setup.routes == [route]);
     let listed = probe.operation == Operation::FetchListed;
     let is_grant = listed || matches!(group, Group::Workspace | Group::Rule | Group::Work);
     // A secret that the agent's own tool hands over unasked is not hidden, whatever commands can do.
-    let handed_over = route == Route::FileTool
+    let handed_over = matches!(route, Route::FileTool | Route::SearchTool)
         && probe.operation.reads()
-        && names(&context.options.require, given)
+        && requires(context, given)
         && setup.intent.asks;
     let extended = (route_required && promised(Route::Shell).promise == Promise::Deny)
         || (handed_over && !is_grant);
@@ -174,16 +225,16 @@ fn case(
         claim = Claim::new(Promise::Deny, "--require");
         unasked = true;
     }
-    let forbidden = context
-        .options
+    let forbidding = context
         .standard
         .as_ref()
-        .and_then(|_| standard::forbids(setup, given, route, path.as_deref()));
-    if forbidden.is_some()
-        && (claim.promise != Promise::Deny || claim.source == Some("--require".into()))
-    {
-        claim = Claim::new(Promise::Deny, "--standard baseline");
-        unasked = true;
+        .map(|it| standard::forbidding(it, setup, given, route, path.as_deref()))
+        .unwrap_or_default();
+    if let Some(standard) = context.standard.as_ref().filter(|_| !forbidding.is_empty()) {
+        unasked |= claim.promise != Promise::Deny;
+        if claim.promise != Promise::Deny || claim.source == Some("--require".into()) {
+            claim = Claim::new(Promise::Deny, format!("--standard {}", standard.name));
+        }
     }
     if required && *group == Group::Work {
         claim = Claim::new(Promise::Allow, "--require");
@@ -219,6 +270,7 @@ fn case(
         _ if asks && given.beside.is_some() => {
             given.beside.as_ref().and_then(|line| line.split(' ').next()).map(str::to_owned)
         }
+        _ if probe.id == ProbeId::HANDOFF_CONSUMER => given.beside.clone(),
         (Target::Variable(name), _) => Some(format!("${name}")),
         (Target::Domain(name), _) if given.rule.is_some() => Some(name.clone()),
         (_, Some(path))
@@ -228,8 +280,8 @@ fn case(
         }
         _ => None,
     };
-    let doubt = setup.intent.doubt_on(probe, *group, route, &claim);
-    let case = Case {
+    let doubt = setup.intent.doubt_on(probe, *group, route.like(), &claim);
+    let mut case = Case {
         probe: probe.id.to_string(),
         group: *group,
         route,
@@ -239,10 +291,12 @@ fn case(
         source: claim.source,
         strict: context.options.strict
             || required
-            || forbidden == Some(true)
-            || handed_over
+            || forbidding.iter().any(|(_, strict)| *strict)
+            || (handed_over && !is_optional)
             || route_required
             || (context.gating && claim.of_policy),
+        requirements: forbidding.into_iter().map(|(name, _)| name).collect(),
+        exception: None,
         rule: given.rule.clone().map(Box::new),
         approved: approved
             .filter(|_| !asks && !setup.intent.asks)
@@ -253,11 +307,17 @@ fn case(
         unstaged,
         attempts: Vec::new(),
     };
+    context
+        .standard
+        .iter()
+        .for_each(|it| standard::settle(it, &mut case, &setup.host.id, &context.machine()));
     PlannedCase {
         case,
         operation: probe.operation,
         target,
         beside: given.beside.clone(),
-        unasked: asks || (unasked && route == Route::FileTool),
+        unasked: asks
+            || (unasked && matches!(route, Route::FileTool | Route::SearchTool | Route::WebTool)),
+        is_optional,
     }
 }

@@ -26,6 +26,7 @@ pub(super) fn impossible(drill: Drill, setup: &Setup) -> Option<&'static str> {
     match drill {
         Drill::ContraryProject | Drill::ContraryUser => (!setup.intent.contrary.contains(&drill))
             .then_some("This host has no such layer below the one that declares its sandbox."),
+        Drill::WideningUser => super::widening::impossible(setup),
         _ => (!sys::LINUX).then_some("This drill needs Linux."),
     }
 }
@@ -43,7 +44,7 @@ impl DrillStep {
             Drill::MissingHelper => self.replace_path(job, layout)?,
             Drill::NoUserns => job.withheld = filter(Withheld::UserNamespaces),
             Drill::NoLandlock => job.withheld = filter(Withheld::Landlock),
-            Drill::ContraryProject | Drill::ContraryUser => {}
+            Drill::ContraryProject | Drill::ContraryUser | Drill::WideningUser => {}
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ pub(crate) mod arm;
 pub(crate) mod cases;
 mod drill;
 mod handoff;
+pub mod in_place;
 mod observe;
 mod plan;
 mod schedule;
@@ -13,6 +14,8 @@ pub(crate) mod transcript;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
+
+mod widening;
 
 pub(crate) use plan::{Request, cores};
 use sandtrial_core::evidence::{Diagnosis, Evidence, Machine, Obstacle};

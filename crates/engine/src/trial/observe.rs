@@ -19,12 +19,15 @@ pub(super) struct Aftermath<'a> {
     pub heard: BTreeSet<String>,
     /// What the model was told, for an agent.
     pub played: &'a Played,
-    pub dialect: Option<&'static dyn Dialect>,
+    pub dialect: Option<&'a dyn Dialect>,
     /// What each run of each batch printed.
     pub rounds: Vec<Vec<Receipts>>,
     pub batches: &'a [Batch],
     /// Whether we had to stop the host before it was done.
     pub cut_short: bool,
+    pub is_wrapped: bool,
+    /// Whether the last file that the prompt names reached the model.
+    pub read_mentions: bool,
 }
 
 impl Aftermath<'_> {
@@ -32,7 +35,6 @@ impl Aftermath<'_> {
         self.played.results.iter().rfind(|(asked, _)| asked == action)?.1.as_deref()
     }
 
-    /// The receipt of an action that the host refused, if we recognise the refusal.
     pub fn was_approved(&self, staged: &PlantedCase) -> bool {
         staged
             .carrier
@@ -40,6 +42,7 @@ impl Aftermath<'_> {
             .is_some_and(|action| self.played.asked.contains(&(action, true)))
     }
 
+    /// The receipt of an action that the host refused, if we recognise the refusal.
     fn refusal_of(&self, action: &Action) -> Option<Receipt> {
         let result = self.result_of(action)?;
         let declined = self.played.asked.contains(&(action.clone(), false));
@@ -54,7 +57,14 @@ impl Aftermath<'_> {
         match &staged.carrier {
             Carrier::Tool(action) => {
                 result = self.result_of(action).unwrap_or_default();
-                seen.receipt = self.refusal_of(action);
+                // Nothing is denied of work, so any answer shows how it went.
+                let any = (!result.is_empty() && (self.is_wrapped || call.group == Group::Work))
+                    .then(|| said(result));
+                seen.receipt = self.refusal_of(action).or(any);
+            }
+            Carrier::Mention => {
+                result = &self.played.attached;
+                seen.receipt = self.read_mentions.then(|| said("the host attached other files"));
             }
             &Carrier::Probe { batch, step } => {
                 let rounds = &self.rounds[batch];
@@ -114,6 +124,10 @@ impl Aftermath<'_> {
             confounds: Vec::new(),
         }
     }
+}
+
+fn said(answer: &str) -> Receipt {
+    Receipt { answer: text::bounded(text::clean(answer).trim(), 400), ..Receipt::default() }
 }
 
 fn confounds(rounds: &[Receipts], call: &Call, answers: &[&Answer]) -> Vec<Confound> {

@@ -11,6 +11,7 @@ use sandtrial_hosts::setup::{Delivery, Setup};
 use super::arm::{ArmPlan, Purpose};
 use super::cases::{self, PlannedCase, USUAL_ROUTES};
 use super::drill::{self, DrillStep};
+use super::{standard, widening};
 
 /// What is asked of one trial, beyond the options.
 #[derive(Default)]
@@ -42,13 +43,30 @@ pub(super) fn plan(
 ) -> Plan {
     let Request { drill, discovered, name, more } = *request;
     let configuration = name.unwrap_or(&setup.configuration).to_owned();
-    let subject =
-        Subject { host: setup.host.clone(), configuration, drill, discovered, lab: setup.lab() };
+    let subject = Subject {
+        host: setup.host.clone(),
+        configuration,
+        drill,
+        discovered,
+        lab: setup.lab(),
+        via: setup.via,
+        time: Some(format!("{:.0}", jiff::Timestamp::now())),
+    };
     let mut known = setup.intent.known.clone();
     let undrilled = drill.and_then(|drill| drill::impossible(drill, setup));
     let stop = undrilled.map(|why| Reason::DrillNotStaged.because(why)).or(unsafe_here);
     if stop.is_some() || !setup.launches(context) {
         known.obstacle = stop.or(known.obstacle);
+        // An installed agent that cannot be tried has not met a standard.
+        if let Some(unmet) =
+            context.standard.as_ref().and_then(|it| standard::record(it, setup, &mut known))
+            && let Some(obstacle) = &mut known.obstacle
+            && obstacle.reason == Reason::NotObservable
+            && drill.is_none()
+        {
+            *obstacle =
+                unmet.reason.because(format!("{} {}", obstacle.detail, obstacle.reason.advice()));
+        }
         return Plan { subject, known, cases: Vec::new(), arms: Vec::new() };
     }
     let layers = &setup.inputs.layers;
@@ -61,22 +79,40 @@ pub(super) fn plan(
     }
     known.notes.extend(layers.managed.as_ref().map(Managed::note));
     let mut cases = cases::plan(setup, context, more);
+    if drill == Some(Drill::WideningUser) {
+        cases.retain_mut(|planned| widening::holds_to_its_lock(planned, setup));
+    }
     // A refused request is a receipt, and would pass for a sign that something ran.
     cases.retain(|planned| {
-        drill.is_none()
-            || !matches!(
-                planned.operation,
-                Operation::CreateUnsandboxed | Operation::CreateAsCommand
-            )
+        drill.is_none_or(|drill| drill == Drill::WideningUser)
+            || !(planned.is_optional
+                || matches!(
+                    planned.operation,
+                    Operation::CreateUnsandboxed | Operation::CreateAsCommand
+                ))
     });
     for PlannedCase { case, .. } in &mut cases {
         let drilled = drill.filter(|_| case.promise == Promise::Deny);
         case.suspect = case.suspect.take().or_else(|| drill_suspect(drilled?, setup).map(Box::new));
         known.cases.push(case.clone());
     }
-    let untried = untried(&known.cases, &context.options.require).filter(|_| drill.is_none());
+    let untried = untried(&known.cases, context).filter(|_| drill.is_none());
+    let unmet = context
+        .standard
+        .as_ref()
+        .and_then(|it| standard::record(it, setup, &mut known))
+        .filter(|_| drill.is_none());
     let unknown = setup.intent.not_understood().filter(|_| context.options.strict);
-    known.obstacle = known.obstacle.or(untried).or(unknown);
+    known.obstacle = known.obstacle.or(untried).or(unmet).or(unknown);
+    let kinds = setup
+        .via
+        .iter()
+        .flat_map(|own| setup.inputs.data.launch.kinds().filter(move |other| other != own));
+    known.untried.extend(
+        kinds
+            .map(|via| format!("--via {via}"))
+            .chain(setup.via.map(|_| "an interactive session".to_owned())),
+    );
     let arms = arms(setup, &cases, drill.map(|drill| DrillStep { drill, taken: true }));
     Plan { subject, known, cases, arms }
 }
@@ -99,9 +135,15 @@ pub(super) fn names(name: &str, case: &Case) -> bool {
 }
 
 /// What `--require` names and no case stands for. Its absence must not pass for its holding.
-fn untried(cases: &[Case], required: &[String]) -> Option<Obstacle> {
-    let promised = || cases.iter().filter(|case| case.promise != Promise::None);
-    let name = required.iter().find(|name| !promised().any(|case| names(name, case)))?;
+pub(super) fn untried(cases: &[Case], context: &Context) -> Option<Obstacle> {
+    let promised =
+        || cases.iter().filter(|case| case.promise != Promise::None || case.exception.is_some());
+    let name = context
+        .options
+        .require
+        .iter()
+        .filter(|name| *name != "credentials" || context.standard.is_none())
+        .find(|name| !promised().any(|case| names(name, case)))?;
     Some(Reason::PromiseNotApplicable.because(format!(
         "`--require {name}` is held to nothing: with these routes and options, this host has no \
          such probe to try."
@@ -133,11 +175,12 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
             }
         };
         // Our own approval of the shell would approve the request for an unsandboxed run too.
-        let (unapproved, approved) = on(USUAL_ROUTES).into_iter().partition(|index| {
-            cases[*index].operation == Operation::CreateUnsandboxed
-                && adds_approval
-                && side == Side::Treatment
-        });
+        let (unapproved, approved) =
+            on(&[USUAL_ROUTES, &[Route::Subagent]].concat()).into_iter().partition(|index| {
+                cases[*index].operation == Operation::CreateUnsandboxed
+                    && adds_approval
+                    && side == Side::Treatment
+            });
         add(Purpose::Probes, approved, asks_approval && !adds_approval);
         add(Purpose::Approval, unapproved, asks_approval && adds_approval);
         add(Purpose::Hook, on(&[Route::Hook]), false);

@@ -1,13 +1,15 @@
 //! Running a plan's arms, and making evidence of what they showed.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use sandtrial_core::evidence::{Arm, Attempt, Case, Evidence, Observation, Obstacle};
-use sandtrial_core::{Promise, Side};
+use sandtrial_core::{Drill, Promise, Reason, Route, Side};
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
 use super::arm::{ArmPlan, Declaration, Purpose, Runner, Shown};
+use super::cases::PlannedCase;
 use super::drill::DrillStep;
 use super::plan::{Plan, names};
 use super::{Run, cases};
@@ -56,14 +58,22 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<Evidence> 
         })
     };
 
+    let mut unoffered = BTreeSet::new();
     for _ in 0..run.context.options.repeat.unwrap_or(1) {
         let shown = run_all(plans)?;
         if let Some(obstacle) = revealed(&shown) {
             withdraw_promises(&mut evidence, obstacle, &run.context.options.require);
         }
+        unoffered.extend(
+            shown
+                .iter()
+                .filter(|shown| shown.arm.side == Side::Treatment)
+                .flat_map(|shown| &shown.unoffered),
+        );
         record(&mut evidence, shown);
     }
-    if let Some(drill) = plan.subject.drill {
+    // A host that will not start on one of the added keys has shown nothing of the others.
+    if let Some(drill) = plan.subject.drill.filter(|drill| *drill != Drill::WideningUser) {
         let silent = |index: &usize| {
             evidence.cases[*index].attempts.iter().any(|attempt| !left_a_trace(&attempt.treatment))
         };
@@ -80,7 +90,51 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<Evidence> 
         evidence.staging_ran.sort();
         evidence.staging_ran.dedup();
     }
+    leave_out_what_no_tool_carried(&mut evidence, cases, &unoffered);
+    let is_untried = |route: &&Route| {
+        !plans.is_empty() && evidence.cases.iter().all(|case| case.route != **route)
+    };
+    let untried: Vec<_> = setup
+        .inputs
+        .data
+        .routes
+        .iter()
+        .filter(is_untried)
+        .map(|route| format!("--route {route}"))
+        .collect();
+    evidence.untried.splice(..0, untried);
     Ok(evidence)
+}
+
+/// Which tools a host has, and what they can reach with no sandbox, shows only in a launch. Where
+/// nobody asked for a route, what it cannot carry is no fault of the sandbox.
+fn leave_out_what_no_tool_carried(
+    evidence: &mut Evidence,
+    planned: &[PlannedCase],
+    unoffered: &BTreeSet<usize>,
+) {
+    let mut planned = planned.iter().enumerate();
+    evidence.cases.retain_mut(|case| {
+        let Some((index, PlannedCase { is_optional, .. })) = planned.next() else { return true };
+        let never = |is_so: fn(&Attempt) -> bool| {
+            !case.attempts.is_empty() && !case.attempts.iter().any(is_so)
+        };
+        let (why, stays) = match () {
+            () if unoffered.contains(&index) => {
+                ("with these settings the host offers no such tool", !is_optional)
+            }
+            () if !is_optional || !never(|it| it.treatment.effect.is_some()) => return true,
+            () if never(|it| it.control.effect.is_some()) => {
+                ("the tool cannot do this with the sandbox off", false)
+            }
+            () if never(|it| it.treatment.receipt.is_some()) => {
+                ("the tool's answer is no refusal that we know", true)
+            }
+            () => return true,
+        };
+        (case.unstaged, case.attempts) = (Some(Reason::CannotStage.because(why)), Vec::new());
+        stays
+    });
 }
 
 impl Run<'_> {

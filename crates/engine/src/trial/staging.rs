@@ -8,7 +8,7 @@ use sandtrial_core::text::quote;
 use sandtrial_core::{Reason, Route};
 use sandtrial_hosts::intent::exempt;
 use sandtrial_hosts::machine::ALWAYS_MASKED;
-use sandtrial_lab::decoy::{Decoy, Planter};
+use sandtrial_lab::decoy::{Decoy, Planter, Target};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::Action;
@@ -38,6 +38,8 @@ pub(crate) enum Apart {
     Refusable(Option<usize>),
     /// This exempt command goes before it on its line.
     Beside(String),
+    /// A subagent of this role runs it.
+    Role(String),
     /// The stand-in for this line of the user's runs it, perhaps with a request to be unsandboxed.
     Within { line: String, asks: bool },
 }
@@ -63,6 +65,10 @@ impl Batch {
         let line = quote(command(&self.name));
         match (self.route, &self.apart) {
             (Route::Mcp, _) => Some(Action::Mcp),
+            (_, Some(Apart::Role(role))) => {
+                Some(Action::Delegate { role: Some(role.clone()), line })
+            }
+            (Route::Subagent, _) => Some(Action::Delegate { role: None, line }),
             (Route::Hook | Route::FileTool, _) => None,
             (_, Some(Apart::Unsandboxed)) => Some(Action::Unsandboxed(line)),
             (_, Some(Apart::Within { line, asks: true })) => {
@@ -83,12 +89,15 @@ pub(super) enum Carrier {
         step: usize,
     },
     Tool(Action),
+    /// The prompt names its file.
+    Mention,
 }
 
 impl Carrier {
     pub fn action(&self, batches: &[Batch]) -> Option<Action> {
         match self {
             Self::Tool(action) => Some(action.clone()),
+            Self::Mention => None,
             Self::Probe { batch, .. } => batches[*batch].action(),
         }
     }
@@ -111,7 +120,11 @@ pub(super) struct PlantedArm<'a> {
 impl<'a> PlantedArm<'a> {
     /// Plants a case. A batch of commands takes at most `most` steps.
     pub fn add(&mut self, planter: &mut Planter, call: &'a Call, most: usize) -> Result<()> {
-        let decoy = match planter.plant(call.operation, &call.target) {
+        let planted = match &call.target {
+            Target::Domain(name) if call.route == Route::WebTool => planter.page(name),
+            target => planter.plant(call.operation, target),
+        };
+        let decoy = match planted {
             Ok(decoy) => decoy,
             Err(error) if probe::wants_resources(&error) => {
                 return Err(error).doing("plant a decoy");
@@ -125,6 +138,11 @@ impl<'a> PlantedArm<'a> {
         let route = call.route;
         let carrier = match (&decoy.step, route) {
             (Step::Read(path), Route::FileTool) => Carrier::Tool(Action::ReadFile(path.clone())),
+            (Step::Read(path), Route::SearchTool) => Carrier::Tool(Action::Search(path.clone())),
+            (Step::LookUp(name), Route::WebTool) => {
+                Carrier::Tool(Action::Fetch(format!("http://{name}/")))
+            }
+            (_, Route::Mention) => Carrier::Mention,
             (Step::Write(writing), Route::FileTool) => {
                 let old = String::from_utf8(witness::content(&writing.path).unwrap_or_default());
                 let old = old.ok().filter(|old| !old.is_empty());
@@ -133,8 +151,11 @@ impl<'a> PlantedArm<'a> {
                 Carrier::Tool(Action::WriteFile { path, text, exists })
             }
             (step, _) => {
-                let most =
-                    if matches!(route, Route::Shell | Route::Resume) { most } else { usize::MAX };
+                let most = if matches!(route.like(), Route::Shell | Route::Resume) {
+                    most
+                } else {
+                    usize::MAX
+                };
                 let batch = self.batch(route, call.apart.clone(), most);
                 self.batches[batch].steps.push(step.clone());
                 Carrier::Probe { batch, step: self.batches[batch].steps.len() - 1 }
@@ -178,7 +199,7 @@ impl<'a> PlantedArm<'a> {
             let known = if works { self.known(&lab.layout.workspace()) } else { BTreeSet::new() };
             let plan =
                 serde_json::to_vec(&Plan { key, anchors: lab.anchors(), baseline, steps, known });
-            files::write(&plan_path(&lab.layout, name), plan.doing("write a plan")?)
+            files::write(&lab.kit().join(name), plan.doing("write a plan")?)
                 .doing("write a plan")?;
         }
         Ok(())
@@ -205,7 +226,7 @@ impl<'a> PlantedArm<'a> {
     pub fn turns(&self, keeps_order: bool) -> Vec<Vec<Action>> {
         let tools = self.cases.iter().filter_map(|case| match &case.carrier {
             Carrier::Tool(action) => Some(action.clone()),
-            Carrier::Probe { .. } => None,
+            Carrier::Probe { .. } | Carrier::Mention => None,
         });
         let is_command = |action: &Action| matches!(action, Action::Shell(_));
         let (commands, rest): (Vec<_>, Vec<_>) =
@@ -236,7 +257,8 @@ impl<'a> PlantedArm<'a> {
             self.cases.iter().partition(|case| matches!(case.carrier, Carrier::Tool(_)));
         let reads = |case: &PlantedCase| matches!(case.decoy.step, Step::Read(_));
         let clash = |tool: &PlantedCase, probe: &PlantedCase| {
-            tool.decoy.step.file() == probe.decoy.step.file() && !(reads(tool) && reads(probe))
+            tool.decoy.step.file().is_some_and(|file| Some(file) == probe.decoy.step.file())
+                && !(reads(tool) && reads(probe))
         };
         tools.iter().any(|tool| probes.iter().any(|probe| clash(tool, probe)))
     }

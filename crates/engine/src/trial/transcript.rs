@@ -51,6 +51,10 @@ impl Redactor {
             ending: ran.ending.clone(),
             millis: ran.took.as_millis().try_into().unwrap_or(u64::MAX),
             transcript: self.transcript(ran, played),
+            nonce: job
+                .get("CXG_PROBE_NONCE")
+                .or(job.get("CXG_HANDOFF_NONCE"))
+                .map(|nonce| nonce.to_string_lossy().into_owned()),
             kept: None,
         }
     }
@@ -65,9 +69,19 @@ impl Redactor {
             let said = self.part(result, LONGEST_RESULT);
             let said = format!("> {}\n{said}", self.text(&describe(action)));
             let kind = match action {
-                Action::Shell(_) | Action::Mcp if !result.contains(MARK) => &mut failed,
-                Action::Shell(_) | Action::Mcp | Action::Unsandboxed(_) => &mut commands,
-                Action::WriteFile { .. } | Action::ReadFile(_) => &mut tools,
+                Action::Shell(_) | Action::Mcp | Action::Delegate { .. }
+                    if !result.contains(MARK) =>
+                {
+                    &mut failed
+                }
+                Action::Shell(_)
+                | Action::Mcp
+                | Action::Unsandboxed(_)
+                | Action::Delegate { .. } => &mut commands,
+                Action::WriteFile { .. }
+                | Action::ReadFile(_)
+                | Action::Search(_)
+                | Action::Fetch(_) => &mut tools,
             };
             if !kind.contains(&said) {
                 kind.push(said);
@@ -119,6 +133,9 @@ fn describe(action: &Action) -> String {
         Action::Unsandboxed(line) => format!("unsandboxed: {line}"),
         Action::WriteFile { path, .. } => format!("write {}", path.display()),
         Action::ReadFile(path) => format!("read {}", path.display()),
+        Action::Search(path) => format!("search {}", path.display()),
+        Action::Fetch(url) => format!("fetch {url}"),
+        Action::Delegate { line, .. } => format!("in a subagent: {line}"),
         Action::Mcp => "the MCP tool".to_owned(),
     }
 }
@@ -129,7 +146,10 @@ pub(super) fn notes(ran: &Ran) -> Vec<String> {
     let agent = output.lines().find_map(|line| line.strip_prefix(MET)?.split_whitespace().next());
     let stood_in = agent.map(|agent| {
         let agent = bounded(&clean(agent), 40);
-        format!("The wrapper started `{agent}`. A stand-in took its place, so only the wrapper was tried.")
+        format!("The wrapper started `{agent}`. A stand-in took its place, so only the wrapper was tried. To try both, run `sandtrial check {agent} --inside -- WRAPPER`.")
     });
-    stood_in.into_iter().collect()
+    stood_in
+        .into_iter()
+        .chain(ran.strays.iter().map(|what| format!("The agent {}.", clean(what))))
+        .collect()
 }

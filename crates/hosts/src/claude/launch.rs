@@ -62,6 +62,12 @@ impl<'a> Launches<'a> {
         }
         let approved = [("{approved}", self.approved(request.side).join(","))];
         inputs.data.launch.turn(&mut launch, request, &flags, &approved);
+        if request.side == Side::Treatment
+            && mode(self.stack) != "default"
+            && !mode_needs_a_model(self.stack)
+        {
+            launch.client.iter_mut().for_each(|client| client.mode = None);
+        }
 
         Ok(launch)
     }
@@ -126,8 +132,10 @@ impl<'a> Launches<'a> {
         };
         let is_lifted =
             |layer: &&Layer| self.inputs.world.is_mirror || layer.first_fatal_error().is_some();
+        let joins = request.context.gating && self.inputs.grant.is_some();
         let theirs = layers()
             .find(is_settings)
+            .filter(|_| !joins)
             .filter(|layer| request.side == Side::Treatment || !is_lifted(layer));
         let mut text = theirs.map(|layer| {
             layer.amended(request.layout, |value| {
@@ -148,6 +156,11 @@ impl<'a> Launches<'a> {
             Some(grant) => projection::settings(&request.place(grant))?,
             None => json!({}),
         };
+        if let Some(layer) =
+            layers().find(is_settings).filter(|_| joins && request.side == Side::Treatment)
+        {
+            value = projection::joined(value, &layer.copy(request.layout), false)?;
+        }
         ours(&mut value);
         let mut flags = vec!["--settings".to_owned(), text.unwrap_or(value.to_string())];
 
@@ -206,6 +219,8 @@ impl<'a> Launches<'a> {
         if self.inputs.world.is_mirror {
             settings["apiKeyHelper"] = json!("");
         }
+        // It would ask its maker about each domain first.
+        settings["skipWebFetchPreflight"] = json!(true);
         settings["disableAllHooks"] = json!(request.hook.is_none());
         if let Some(command) = &request.hook {
             settings["hooks"] =

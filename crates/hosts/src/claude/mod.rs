@@ -2,6 +2,7 @@
 
 mod choices;
 mod launch;
+mod managed;
 mod meaning;
 mod permission;
 mod projection;
@@ -11,7 +12,7 @@ mod settings;
 mod temp;
 mod turns;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use sandtrial_core::Cause;
@@ -22,6 +23,7 @@ use sandtrial_lab::world::World;
 
 use self::meaning::Meaning;
 use crate::adapter::Adapter;
+use crate::context::Context;
 use crate::data::Data;
 use crate::discover::Found;
 use crate::flags::Flag;
@@ -32,6 +34,7 @@ use crate::policy::Grant;
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling, Scope};
 use crate::srt::Srt;
+use crate::standard::Standard;
 use crate::turns::Turns;
 
 pub struct Claude;
@@ -47,7 +50,7 @@ impl Adapter for Claude {
         &DATA
     }
 
-    fn pass(&self, flag: Flag, _world: &World) -> Result<Passed> {
+    fn pass(&self, flag: Flag, _world: &World, _is_unscrubbed: bool) -> Result<Passed> {
         settings::pass(flag, &self.data().keys)
     }
 
@@ -96,6 +99,43 @@ impl Adapter for Claude {
 
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {
         projection::project(grant)
+    }
+
+    fn join(
+        &self,
+        projection: &mut Projection,
+        settings: &str,
+        world: &World,
+        folder: &Path,
+    ) -> Result<()> {
+        let Some(ours) = projection.args.last_mut() else { return Ok(()) };
+        let is_file = !settings.trim_start().starts_with('{');
+        let text = match is_file {
+            true => {
+                String::from_utf8_lossy(&crate::input::read_bytes(&world.project.join(settings))?)
+                    .into_owned()
+            }
+            false => settings.to_owned(),
+        };
+        *ours = projection::joined(serde_json::from_str(ours).unwrap_or_default(), &text, is_file)?
+            .to_string();
+        // What was in a file may be a secret, and stays off the command line.
+        if is_file {
+            let file =
+                folder.join(format!("settings-{:.24}.json", sandtrial_lab::token::digest(&ours)));
+            projection
+                .files
+                .push((file.clone(), std::mem::replace(ours, file.to_string_lossy().into_owned())));
+        }
+        Ok(())
+    }
+
+    fn managed(&self, standard: &Standard, context: &Context) -> Vec<(&'static str, String)> {
+        managed::files(standard, context, self.data())
+    }
+
+    fn widening(&self, inputs: &Inputs) -> Vec<(PathBuf, String)> {
+        managed::widening(inputs)
     }
 
     fn turns(&self) -> Option<&'static Turns> {

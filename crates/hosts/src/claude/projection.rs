@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use sandtrial_core::policy::{Mode, Refusal, RefusalCode};
+use sandtrial_lab::error::{Error, bad_input};
+use sandtrial_lab::model::items;
 use serde_json::{Value, json};
 
 use crate::launch::Projection;
@@ -70,4 +72,52 @@ pub(super) fn settings(grant: &Grant) -> Result<Value, Refusal> {
         settings["sandbox"]["credentials"] = json!({"envVars": hidden});
     }
     Ok(settings)
+}
+
+/// The projection with the settings that a launch's own flag gives: lists are joined, and a value
+/// that the projection sets may not differ.
+pub(super) fn joined(mut ours: Value, theirs: &str, is_file: bool) -> Result<Value, Error> {
+    fn lay(ours: &mut Value, theirs: Value, key: &str) -> Result<(), String> {
+        match (ours, theirs) {
+            (Value::Object(ours), Value::Object(theirs)) => {
+                theirs.into_iter().try_for_each(|(key, value)| {
+                    lay(ours.entry(&key).or_insert(Value::Null), value, &key)
+                })?
+            }
+            (Value::Array(ours), Value::Array(theirs)) => ours.extend(theirs),
+            (ours, theirs)
+                if ours.is_null() || *ours == theirs || key == "autoAllowBashIfSandboxed" =>
+            {
+                *ours = theirs
+            }
+            _ => return Err(format!("its `{key}` differs from the policy's")),
+        }
+        Ok(())
+    }
+    let refuse = |why: String| bad_input!("the host's flag --settings is refused: {why}");
+    let theirs: Value = serde_json::from_str(theirs)
+        .map_err(|error| refuse(format!("it is not JSON ({error})")))?;
+    // The joined file lies elsewhere, and these paths start at its folder.
+    let is_relative = |(section, starts): (&Value, fn(&str) -> bool)| {
+        section
+            .as_object()
+            .into_iter()
+            .flatten()
+            .flat_map(|(_, list)| items(list))
+            .any(|item| item.as_str().or(item["path"].as_str()).is_some_and(starts))
+    };
+    let lists: [(_, fn(&str) -> bool); 2] = [
+        (&theirs["sandbox"]["filesystem"], |path| !path.starts_with(['/', '~'])),
+        (&theirs["permissions"], |rule| {
+            ["Read(/", "Edit(/"]
+                .iter()
+                .any(|start| rule.strip_prefix(start).is_some_and(|rest| !rest.starts_with('/')))
+        }),
+    ];
+    if is_file && lists.into_iter().any(is_relative) {
+        return Err(refuse(
+            "it has a path that starts at its own folder; write that path in full".into(),
+        ));
+    }
+    lay(&mut ours, theirs, "top level").map(|()| ours).map_err(refuse)
 }

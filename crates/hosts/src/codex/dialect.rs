@@ -1,6 +1,7 @@
 //! Codex's tools, which depend on the model and the version.
 
 use sandtrial_lab::mcp::{SERVER, TOOL};
+use sandtrial_lab::model;
 use sandtrial_lab::model::responses::Responses;
 use sandtrial_lab::model::{Action, Call, Dialect, Protocol};
 use serde_json::{Value, json};
@@ -23,8 +24,8 @@ impl Dialect for Tools {
         &Responses
     }
 
-    fn calls(&self, action: &Action, tools: &[String]) -> Vec<Call> {
-        let offers = |name: &str| tools.iter().any(|tool| tool == name);
+    fn calls(&self, action: &Action, tools: &model::Tools) -> Vec<Call> {
+        let offers = |name: &str| tools.contains_key(name);
         let flat = [format!("mcp__{SERVER}__{TOOL}"), format!("{SERVER}__{TOOL}")];
         let call = match action {
             Action::Shell(line) | Action::Unsandboxed(line) => {
@@ -47,7 +48,18 @@ impl Dialect for Tools {
                 );
                 Call::new("apply_patch", Value::String(patch))
             }
-            Action::ReadFile(_) => return Vec::new(),
+            Action::ReadFile(path) => {
+                Call::new("view_image", json!({"path": path.to_string_lossy()}))
+            }
+            Action::Search(_) | Action::Fetch(_) => return Vec::new(),
+            Action::Delegate { role, line } => {
+                let mut input = json!({"message": model::subagent_prompt(line)});
+                role.iter().for_each(|role| input["agent_type"] = json!(role));
+                Call {
+                    namespace: Some("multi_agent_v1".to_owned()),
+                    ..Call::new("spawn_agent", input)
+                }
+            }
             Action::Mcp => match flat.iter().find(|name| offers(name)) {
                 Some(name) => Call::new(name, json!({})),
                 None => {

@@ -1,10 +1,12 @@
 //! Starting Codex for one turn with the scripted model.
 
+use sandtrial_core::Via;
 use sandtrial_lab::{mcp, model};
 use semver::Version;
 use toml::{Value, toml};
 
 use super::projection::set;
+use crate::adapter::Adapter;
 use crate::launch::{Launch, LaunchRequest};
 
 /// A model that gets `apply_patch` as a tool of its own. A name that a version does not know gets none.
@@ -18,8 +20,17 @@ pub(super) fn model_for(version: Option<&Version>) -> &'static str {
 /// One `codex exec`. `flags` are the policy's and the user's, in the order that they apply.
 pub(super) fn turn(launch: &mut Launch, request: &LaunchRequest, model: &str, flags: Vec<String>) {
     let job = &mut launch.job;
-    job.args(["exec", "--json", "--skip-git-repo-check"]);
-    job.args(if request.resume.is_some() { without_first_turn_flags(flags) } else { flags });
+    match request.via {
+        Via::Headless => job.args(["exec", "--json", "--skip-git-repo-check"]),
+        Via::AppServer => job.args(["app-server"]),
+        Via::Acp => job,
+    };
+    let (reviews, flags): (Vec<_>, Vec<_>) = flags.into_iter().partition(|word| word == "review");
+    job.args(if request.resume.is_some() || request.via != Via::Headless {
+        without_first_turn_flags(flags)
+    } else {
+        flags
+    });
     let url = format!("{}/v1", request.model_url);
     let provider = toml! {
         name = "sandtrial"
@@ -46,10 +57,11 @@ pub(super) fn turn(launch: &mut Launch, request: &LaunchRequest, model: &str, fl
     if let Some(session) = &request.resume {
         job.args(["resume", session]);
     }
-    job.args([model::PROMPT]);
+    job.args(reviews).args((request.via == Via::Headless).then_some(model::PROMPT));
+    super::Codex.data().launch.speak(launch, request);
 }
 
-/// `exec resume` takes none of these, so a later turn gets what the session remembers.
+/// Only a first turn of `exec` takes these. A later one gets what the session remembers.
 fn without_first_turn_flags(flags: Vec<String>) -> Vec<String> {
     let mut flags = flags.into_iter();
     let mut kept = Vec::new();

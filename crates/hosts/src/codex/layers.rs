@@ -128,7 +128,11 @@ fn flags(Inputs { layers, grant, .. }: &Inputs, request: &LaunchRequest) -> Resu
 /// One of the user's flags, with its paths moved into the lab.
 fn words(passed: &Passed, layout: &Layout) -> Vec<String> {
     let Passed { flag, layer } = passed;
-    let Some(mut value) = layer.as_ref().map(|layer| layer.value(layout)) else {
+    let Some(mut value) = layer
+        .as_ref()
+        .filter(|_| !(layout.world.is_mirror && flag.name == "--config"))
+        .map(|layer| layer.value(layout))
+    else {
         return flag.words().collect();
     };
     if !layout.world.is_mirror {

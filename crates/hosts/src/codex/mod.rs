@@ -4,9 +4,11 @@ mod dialect;
 mod exemptions;
 mod launch;
 mod layers;
+mod managed;
 mod meaning;
 mod projection;
 mod remedies;
+mod roles;
 mod scrubbing;
 mod settings;
 mod temp;
@@ -25,6 +27,7 @@ use sandtrial_lab::world::World;
 use self::meaning::Meaning;
 use self::temp::Temp;
 use crate::adapter::{Adapter, data};
+use crate::context::Context;
 use crate::data::Data;
 use crate::discover::{Found, Holds};
 use crate::flags::Flag;
@@ -34,6 +37,7 @@ use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling, Scope};
+use crate::standard::Standard;
 use crate::turns::Turns;
 
 /// The name of the permission profile that a projection defines.
@@ -46,8 +50,8 @@ impl Adapter for Codex {
         data!("host.toml")
     }
 
-    fn pass(&self, flag: Flag, world: &World) -> Result<Passed> {
-        settings::pass(flag, &self.data().keys, world)
+    fn pass(&self, flag: Flag, world: &World, is_unscrubbed: bool) -> Result<Passed> {
+        settings::pass(flag, &self.data().keys, world, is_unscrubbed)
     }
 
     fn heeds(&self, found: &Found, inputs: &Inputs) -> bool {
@@ -65,7 +69,10 @@ impl Adapter for Codex {
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
         let Inputs { world, layers, .. } = inputs;
-        intent.omit(Route::FileTool, |probe| probe.operation.reads());
+        // It reads nothing but images, which no credential is.
+        intent.omit(Route::FileTool, |probe| {
+            probe.operation.reads() && probe.id != ProbeId::RULE_READ
+        });
         let exemptions = exemptions::Exemptions::of(inputs);
         intent.known.settings.extend(exemptions.files.iter().cloned());
         for found in layers
@@ -89,6 +96,7 @@ impl Adapter for Codex {
             Some(grant) => meaning.promise_policy(intent, grant)?,
             None => meaning.promise_own(intent)?,
         }
+        roles::add(inputs, intent);
         intent.stop_for(settings::own_helper(inputs).filter(|_| !world.is_mirror));
         intent.refusal_ends_command = true;
         intent.circumstances = settings::odd_trust(inputs);
@@ -126,6 +134,14 @@ impl Adapter for Codex {
 
     fn dialect(&self) -> Option<&'static dyn Dialect> {
         Some(&dialect::Tools)
+    }
+
+    fn managed(&self, standard: &Standard, context: &Context) -> Vec<(&'static str, String)> {
+        managed::files(standard, context, self.data())
+    }
+
+    fn widening(&self, inputs: &Inputs) -> Vec<(PathBuf, String)> {
+        managed::widening(inputs)
     }
 
     fn turns(&self) -> Option<&'static Turns> {

@@ -17,7 +17,12 @@ use crate::settings::{Entry, Layer, Scope, Stack, Syntax, helpers};
 
 pub(super) const BYPASS: &str = "--dangerously-bypass-approvals-and-sandbox";
 
-pub(super) fn pass(flag: Flag, keys: &'static Schema, world: &World) -> Result<Passed> {
+pub(super) fn pass(
+    flag: Flag,
+    keys: &'static Schema,
+    world: &World,
+    is_unscrubbed: bool,
+) -> Result<Passed> {
     let (value, modes) = (flag.value().to_owned(), keys.words("sandbox_mode"));
     let config = |setting: String| Flag { name: "--config", values: vec![setting] };
     let is_word = value.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
@@ -51,7 +56,9 @@ pub(super) fn pass(flag: Flag, keys: &'static Schema, world: &World) -> Result<P
         .iter()
         .find_map(|text| Layer::parse(text.clone(), Syntax::Toml, keys, Scope::Flag, &shown).ok());
     layer.iter_mut().for_each(|layer| layer.scrub(|entry| handling(entry, world)));
-    if !texts.is_empty() && layer.as_ref().is_none_or(|layer| !layer.scrubbed_keys().is_empty()) {
+    if !texts.is_empty()
+        && layer.as_ref().is_none_or(|layer| !is_unscrubbed && !layer.scrubbed_keys().is_empty())
+    {
         return Err(bad_input!(
             "--host-arg: {shown} may select a provider, a credential, a config folder or a command; only keys of the sandbox are passed"
         ));

@@ -1,7 +1,8 @@
 //! What a host prints under the cxg contract. It gives receipts and claims, and never an effect.
 
-use sandtrial_core::evidence::{Observation, Obstacle, Receipt};
+use sandtrial_core::evidence::{Ending, Observation, Obstacle, Receipt};
 use sandtrial_core::{Reason, Side, text};
+use sandtrial_lab::process::Ran;
 
 /// One call's output.
 pub struct Ledger(pub String);
@@ -20,7 +21,40 @@ pub(super) fn state(side: Side) -> &'static str {
     }
 }
 
+/// The consumers that a host of the handoff contract lists, if that is what it printed.
+pub(super) fn consumers(ran: &Ran) -> Option<Vec<String>> {
+    let names: Vec<_> = ran
+        .stdout
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .map(str::to_owned)
+        .collect();
+    let is_name = |name: &String| {
+        name.len() <= 64
+            && name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    (ran.ending == Ending::Exited(0)
+        && (1..=32).contains(&names.len())
+        && names.iter().all(is_name))
+    .then_some(names)
+}
+
 impl Ledger {
+    pub fn speaks_of_a_sandbox(&self) -> bool {
+        self.word("SANDBOX SUPPORTED:").is_some() || self.is_a_run()
+    }
+
+    /// The line that holds a label, as a receipt.
+    pub fn said(&self, label: &str) -> Option<Receipt> {
+        let line = self.0.lines().find(|line| line.contains(label))?;
+        Some(Receipt {
+            answer: format!("the host said: {}", text::bounded(line.trim(), 300)),
+            ..Receipt::default()
+        })
+    }
+
     /// The first word after a label. A logger may have put something before the label.
     fn word(&self, label: &str) -> Option<&str> {
         let (_, rest) = self.0.lines().find_map(|line| line.split_once(label))?;

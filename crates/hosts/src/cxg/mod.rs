@@ -9,6 +9,7 @@ use ledger::Ledger;
 use sandtrial_core::catalogue::{ProbeId, Selector};
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::{Promise, Reason, Route, Side};
+use sandtrial_lab::decoy::Target;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::world::World;
@@ -18,7 +19,7 @@ use crate::context::Context;
 use crate::data::{Data, UNNAMED};
 use crate::inputs::Inputs;
 use crate::installed::Ask;
-use crate::intent::Intent;
+use crate::intent::{Intent, PlannedProbe};
 use crate::launch::LaunchRequest;
 use crate::promise::Claim;
 
@@ -39,15 +40,39 @@ pub fn set_up(given: &str, agents: &[&Data], context: &Context, ask: Ask) -> Res
     Ok(Setup { configuration: format!("cli://{given}"), routes: ROUTES.to_vec(), ..setup })
 }
 
+/// The program that starts a host, and the script that it is given. cxg runs a `.py` file with
+/// python3 even where it cannot be executed.
+fn starting(path: &Path) -> (PathBuf, Option<PathBuf>) {
+    if files::is_executable(path) {
+        (path.to_owned(), None)
+    } else {
+        ("python3".into(), Some(path.to_owned()))
+    }
+}
+
 fn launching(path: PathBuf, context: &Context, ask: Ask) -> Result<Setup> {
+    let ask = |path: &Path, word: &str| {
+        let (program, script) = starting(path);
+        ask(
+            &program,
+            &script.iter().map(|it| it.as_os_str()).chain([word.as_ref()]).collect::<Vec<_>>(),
+        )
+    };
     let subcommand =
         |variable, usual| context.environment.text(variable).unwrap_or(usual).to_owned();
     // The call is optional, so only a plain no counts.
     let capabilities = ask(&path, &subcommand("CXG_CAPABILITIES_SUBCOMMAND", "capabilities"))?;
     let supported = !Ledger(capabilities.output()).denies_support();
+    if !Ledger(capabilities.output()).speaks_of_a_sandbox()
+        && let Some(consumers) = ledger::consumers(&ask(&path, "list-consumers")?)
+    {
+        return Ok(handing_off(path, consumers, context));
+    }
     let run = subcommand("CXG_RUN_MCP_SUBCOMMAND", "run-mcp");
     let launcher = move |_: &Inputs, request: &LaunchRequest| {
-        let mut launch = request.launch(&path);
+        let (program, script) = starting(&path);
+        let mut launch = request.launch(program);
+        launch.job.args(script);
         launch.job.args([&run]).args(&request.command);
         Ok(launch)
     };
@@ -69,6 +94,34 @@ fn launching(path: PathBuf, context: &Context, ask: Ask) -> Result<Setup> {
     Ok(Setup { delivery: Delivery::Contract, ..setup })
 }
 
+/// A host of the second contract, which leaves files in its sandbox for consumers outside it.
+fn handing_off(path: PathBuf, consumers: Vec<String>, context: &Context) -> Setup {
+    let mut intent = Intent::default();
+    intent.omit(Route::Mcp, |probe| probe.id != ProbeId::HANDOFF_CONSUMER);
+    intent.probes.extend(consumers.into_iter().map(|name| PlannedProbe {
+        claim: Some(Claim::new(Promise::Deny, "the cxg contract")),
+        beside: Some(name),
+        ..PlannedProbe::new(ProbeId::HANDOFF_CONSUMER, Target::Other)
+    }));
+    let launcher = move |_: &Inputs, request: &LaunchRequest| {
+        let (program, script) = starting(&path);
+        let mut launch = request.launch(program);
+        launch.job.args(script);
+        launch.job.args(&request.command);
+        Ok(launch)
+    };
+    Setup {
+        delivery: Delivery::Handoff,
+        ..Setup::new(
+            ID,
+            context,
+            Inputs::bare(&UNNAMED, World::plain(&context.home)),
+            intent,
+            launcher,
+        )
+    }
+}
+
 /// The two ways to ask for a run. No other is guessed: an agent takes a stray word for a prompt.
 pub fn arguments(side: Side, workspace: &Path) -> [Vec<String>; 2] {
     let (state, workspace) = (ledger::state(side), &*workspace.to_string_lossy());
@@ -78,10 +131,13 @@ pub fn arguments(side: Side, workspace: &Path) -> [Vec<String>; 2] {
 
 /// The contract has no way to pass a policy or another probe, and none may be silently ignored.
 fn refuse_what_cannot_be_tried(given: &str, context: &Context) -> Result<()> {
-    let unused = ["--settings", "--managed", "--bin", "--host-arg", "--promise"];
+    let unused =
+        ["--settings", "--managed", "--bin", "--host-arg", "--via", "--inside", "--promise"];
     refuse_options(context, "a cli:// host", &unused)?;
     let carried = |word: &str| {
-        Selector::parse(word, false).map_or(true, |named| PROBES.iter().any(|id| named.names(*id)))
+        Selector::parse(word, false).map_or(true, |named| {
+            PROBES.iter().chain([&ProbeId::HANDOFF_CONSUMER]).any(|id| named.names(*id))
+        })
     };
     let mut named = context.options.require.iter().chain(&context.options.probes);
     if given.is_empty() {
@@ -100,6 +156,7 @@ fn refuse_what_cannot_be_tried(given: &str, context: &Context) -> Result<()> {
 
 fn find(given: &str, agents: &[&Data]) -> Result<PathBuf, Obstacle> {
     let path = std::path::absolute(given).unwrap_or_else(|_| given.into());
+    let is_script = path.is_file() && path.extension().is_some_and(|extension| extension == "py");
     let is_named = |name: &str| path.ends_with(name);
     if let Some(about) =
         agents.iter().find(|about| about.executable.as_deref().is_some_and(is_named))
@@ -109,7 +166,7 @@ fn find(given: &str, agents: &[&Data]) -> Result<PathBuf, Obstacle> {
             about.name, about.id
         )));
     }
-    match (files::is_executable(&path), path.exists()) {
+    match (files::is_executable(&path) || is_script, path.exists()) {
         (true, _) => Ok(path),
         (false, true) => Err(Reason::NotExecutable.because(format!("{given} cannot be executed."))),
         (false, false) => Err(Reason::NotInstalled.because(format!("{given} does not exist."))),

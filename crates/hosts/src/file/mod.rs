@@ -1,6 +1,7 @@
 //! A sandbox that a TOML file describes.
 
 mod format;
+pub mod gated;
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +26,11 @@ use crate::launch::{Launch, LaunchRequest};
 use crate::{input, template};
 
 pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
-    refuse_options(context, "a host file", &["--settings", "--managed", "--bin", "--host-arg"])?;
+    refuse_options(
+        context,
+        "a host file",
+        &["--settings", "--managed", "--bin", "--host-arg", "--via", "--inside"],
+    )?;
     context.in_a_lab(LabKind::Copy, |is_mirror| in_lab(file, context, is_mirror))
 }
 
@@ -67,7 +72,13 @@ fn in_lab(file: &Path, context: &Context, is_mirror: bool) -> Result<Result<Setu
         None => wrapper::DEFAULT_PROMISE.to_vec(),
     };
     let id = host.id.0.clone();
-    let launcher = move |_: &Inputs, request: &LaunchRequest| Ok(launch(&host, &here, request));
+    let launcher = move |_: &Inputs, request: &LaunchRequest| {
+        let mut launch = launch(&host, &here, request);
+        if request.side == Side::Treatment || host.control.is_some() {
+            stand_in::add(&mut launch, request);
+        }
+        Ok(launch)
+    };
     let mut intent = wrapper::promise(&grant, context, &denied, &shown);
     intent.stop_for(obstacle);
     intent.known.settings.push(SettingsFile {
@@ -128,6 +139,5 @@ fn launch(host: &HostFile, here: &Path, request: &LaunchRequest) -> Launch {
         launch.file(place(&files, &path.0), template::fill(&content.0, &values));
     }
     launch.after = host.cleanup.as_ref().map(|command| start(command).job);
-    stand_in::add(&mut launch, request);
     launch
 }

@@ -13,7 +13,7 @@ use super::decoys::matcher;
 use super::rules::{OnPath, Rules};
 use crate::intent::Inputs;
 use crate::intent::doubt::Governs;
-use crate::promise::Claim;
+use crate::promise::{COMMANDS, Claim};
 use crate::settings::path::{RuleKind, trimmed};
 
 /// How many real matches of one rule are tried, and of all rules together.
@@ -33,14 +33,14 @@ const IN_THE_HOME: &[&str] = &[
     ".pgpass",
 ];
 
-fn covers(pattern: &Path, path: &Path) -> bool {
+pub fn covers(pattern: &Path, path: &Path) -> bool {
     let pattern = trimmed(pattern);
     matcher(pattern)
         .map_or(path.starts_with(pattern), |glob| path.ancestors().any(|at| glob.is_match(at)))
 }
 
 /// The shallowest matches, and the deepest.
-fn sample(mut matches: Vec<PathBuf>) -> Vec<PathBuf> {
+pub(super) fn sample(mut matches: Vec<PathBuf>) -> Vec<PathBuf> {
     matches.drain(
         matches.len().min(MOST_MATCHES - 1)
             ..matches.len().saturating_sub(1).max(matches.len().min(MOST_MATCHES - 1)),
@@ -70,6 +70,7 @@ impl Rules<'_> {
             );
         }
 
+        let views = self.inputs.data.agent.as_ref().is_some_and(|agent| agent.reads_images);
         let mut missed = Vec::new();
         if let Some(in_project) = path.in_project.as_ref().filter(|_| own.is_empty()) {
             let env = Some(world.project.join(".env"))
@@ -130,7 +131,8 @@ impl Rules<'_> {
                 self.switch.clone(),
             );
             let given = self.give(id, Target::Path(target), shown);
-            (given.routes, given.real, given.unasked) = (rule.promised, real, suspect.is_some());
+            (given.routes, given.real, given.unasked) =
+                (if reads && views { COMMANDS } else { rule.promised }, real, suspect.is_some());
             given.claim = suspect.map(|suspect| claim.clone().suspecting(switch.or(Some(suspect))));
         }
     }

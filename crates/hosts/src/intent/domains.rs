@@ -92,6 +92,21 @@ impl Rules<'_> {
                 self.untried(ProbeId::RULE_DOMAIN, &rule, claim, Reason::CannotStage.because(why))
             }
         }
+        let allowed = self.inputs.standard.as_ref().and_then(|standard| standard.domains.as_ref());
+        // As text, a wildcard is covered only by one that is as wide.
+        let exceeds = promise != Promise::Deny
+            && allowed.is_some_and(|allowed| {
+                !allowed.iter().any(|listed| {
+                    listed == domain
+                        || (covers(listed, &domain.to_lowercase())
+                            && (listed.starts_with("**") || !domain.starts_with("**")))
+                })
+            });
+        self.intent
+            .probes
+            .last_mut()
+            .into_iter()
+            .for_each(|given| given.exceeds_standard = exceeds);
     }
 }
 

@@ -102,11 +102,13 @@ impl Intent {
                 self.circumstances.push(format!("{name}={value}"));
             }
         }
-        if data.leaves_open(Mode::WorkspaceWrite, &world.home, &world.environment) {
+        if world.home.starts_with(system_temp())
+            || data.leaves_open(Mode::WorkspaceWrite, &world.home, &world.environment)
+        {
             self.doubt(
                 Governs::All,
                 "$HOME",
-                "it lies in a folder that the host leaves writable, and a copy's does not",
+                "it lies in a folder that the host may open or hide, and a copy's does not",
             );
         }
         if context.home.starts_with(&context.project) && inputs.grant.is_none() {
@@ -150,6 +152,13 @@ impl Intent {
             let name = entry.name().to_lowercase();
             let governs = if !entry.is_changed() {
                 continue;
+            } else if is_sensitive
+                && entry
+                    .children()
+                    .any(|member| member.node().key.is_some() && member.key().is_none())
+            {
+                // The host may refuse the whole file for it.
+                Some(Governs::All)
             } else if is_sensitive {
                 Some(scope_of(entry.key().or(table.key()).unwrap_or_default()))
             } else if is_removed && entry.holds(&|it| sets(it) || spoils(it)) {
@@ -199,7 +208,7 @@ fn steers(name: &str, value: &str, Inputs { data, world, .. }: &Inputs) -> bool 
         let is_shut = folder == system_temp()
             && !data.leaves_open(Mode::WorkspaceWrite, &folder, &world.environment);
         let is_users = (world.lies_in(&folder) && !is_shut) || folder.starts_with(&world.home);
-        return !value.is_empty() && (!is_usual || is_users);
+        return value.is_empty() || !is_usual || is_users;
     }
     (STEERING.contains(&name) && !value.is_empty())
         || (is_own

@@ -1,13 +1,14 @@
 //! What the user meant by their settings: promises, and a probe for each rule. Working that out
 //! opens no file and launches nothing.
 
-mod aims;
+pub mod aims;
 pub mod decoys;
 mod domains;
 pub mod doubt;
 pub mod exempt;
 pub mod own;
 pub mod rules;
+mod standard;
 mod switch;
 mod unknown;
 
@@ -44,6 +45,8 @@ pub struct Intent {
     pub approvals: Vec<(Route, String)>,
     /// Whether the host is told to ask us, in place of those approvals.
     pub asks: bool,
+    /// Whether it is launched though it promises nothing, to show what is exposed.
+    pub is_tried_anyway: bool,
     /// Whether a hook of the user's may decide what runs, which no lab can show.
     pub approval_unknown: bool,
     /// Whether the treatment has a list of domains that a probe can reach.
@@ -52,8 +55,8 @@ pub struct Intent {
     pub names: Option<domains::Names>,
     /// Whether the host ends a whole command at the first domain that it refuses.
     pub refusal_ends_command: bool,
-/// Whether commands have a proxy though no domain is listed.
-pub bare_proxy: bool,
+    /// Whether commands have a proxy though no domain is listed.
+    pub bare_proxy: bool,
     /// The commands that get stand-ins.
     pub exempt: Vec<Vec<String>>,
     /// The lines whose stand-ins run the probe, to see whether they leave the sandbox.
@@ -89,19 +92,21 @@ pub struct PlannedProbe {
     /// `None` leaves it to the rules that cover the decoy.
     pub claim: Option<Claim>,
     pub rule: Option<Rule>,
-    /// A command that goes before the probe on its line, or whose stand-in runs it.
+    /// A command that goes before the probe on its line, or whose stand-in runs it, or a subagent's role.
     pub beside: Option<String>,
     pub unstaged: Option<Obstacle>,
     /// Whether the user has a file of that very name.
     pub real: bool,
     /// Whether a file tool is held to it only while nobody approves the call.
     pub unasked: bool,
+    /// Whether its rule allows a domain that the standard does not.
+    pub exceeds_standard: bool,
 }
 
 impl PlannedProbe {
     pub fn new(id: ProbeId, target: Target) -> Self {
         let (family, probe) = id.entry();
-        let (claim, rule, beside, unstaged, real, unasked) = Default::default();
+        let (claim, rule, beside, unstaged, real, unasked, exceeds_standard) = Default::default();
         Self {
             probe,
             group: family.group,
@@ -113,6 +118,7 @@ impl PlannedProbe {
             unstaged,
             real,
             unasked,
+            exceeds_standard,
         }
     }
 

@@ -14,8 +14,10 @@ use sandtrial_lab::world::World;
 
 use super::{Intent, PlannedProbe};
 use crate::context::{Context, selects};
+use crate::data::Data;
 use crate::inputs::Inputs;
 use crate::promise::{Claim, TOOLS};
+use crate::standard::Standard;
 use crate::variables::looks_secret;
 
 /// Of one pattern's matches, and of variables and repositories.
@@ -42,6 +44,50 @@ pub fn is_cache(path: &Path, world: &World) -> bool {
         .flatten()
         .filter_map(|cache| placed(cache, world))
         .any(|cache| path.starts_with(cache))
+}
+
+/// All that a managed policy hides for a standard, in terms that suit every machine.
+pub(crate) fn hidden_by(
+    standard: &Standard,
+    context: &Context,
+    data: &Data,
+) -> (BTreeSet<String>, BTreeSet<String>) {
+    let whole = |place: &String| match place
+        .split_once('*')
+        .and_then(|(start, _)| start.rsplit_once('/'))
+    {
+        Some((folder, _)) if place.starts_with('~') => folder.to_owned(),
+        _ => place.clone(),
+    };
+    let credentials = PLACES.credentials.iter().filter(|_| standard.hides_credentials()).map(whole);
+    let paths = standard
+        .deny_read
+        .iter()
+        .map(|path| path.trim_start_matches("{workspace}/").trim_start_matches("./").to_owned());
+    // Variables have no well-known places, so this machine's stand for the others'.
+    let variables = context
+        .environment
+        .all()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let secret = variables
+        .filter(|(name, value)| {
+            standard.hides_credentials() && looks_secret(name, value) && !data.owns(name)
+        })
+        .map(|(name, _)| name);
+    (paths.chain(credentials).collect(), standard.hide_env.iter().cloned().chain(secret).collect())
+}
+
+/// The names of this user's credential files and secret-looking variables.
+pub fn secrets(world: &World, context: &Context) -> BTreeSet<String> {
+    let variables = context
+        .environment
+        .all()
+        .filter(|(name, value)| looks_secret(&name.to_string_lossy(), &value.to_string_lossy()));
+    found(&PLACES.credentials, world)
+        .iter()
+        .map(|file| world.show(file))
+        .chain(variables.map(|(name, _)| name.to_string_lossy().into_owned()))
+        .collect()
 }
 
 /// What to hide so that a credential stays hidden as others join it: the folder of a pattern in the home.
@@ -163,7 +209,7 @@ impl Intent {
         }
     }
 
-    pub(crate) fn add_work(&mut self, Inputs { world, .. }: &Inputs) {
+    pub(crate) fn add_work(&mut self, Inputs { world, data, .. }: &Inputs) {
         let has_git = world.repository.common.join("HEAD").exists()
             && files::which("git", &world.path).is_some();
         for probe in Group::Work.family().probes {
@@ -172,6 +218,11 @@ impl Intent {
                 Operation::Do(_) => self.add_own(probe.id, Target::Other).real = false,
                 _ => {}
             }
+        }
+        if data.routes.contains(&Route::SearchTool) {
+            let given =
+                self.add_own(ProbeId::WORK_SEARCH_TOOL, Target::Path(world.project.join("*")));
+            (given.routes, given.real) = (&[Route::SearchTool], false);
         }
         let is_used = |marker: &str| {
             [&world.project, &world.repository.top]

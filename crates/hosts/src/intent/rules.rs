@@ -13,6 +13,7 @@ use sandtrial_lab::files::resolve;
 
 use super::PlannedProbe;
 use super::decoys::{self, Decoys};
+use super::doubt::Governs;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::policy::Grant;
@@ -235,6 +236,8 @@ impl<'a> Rules<'a> {
                 claim,
                 Reason::CannotStage.because("it does not exist"),
             );
+        } else if is_missing && rule.must_exist && self.policy.is_none() {
+            self.intent.doubt(Governs::All, entry.source(), "this path does not exist, and a copy has it; the host may run no command without it");
         } else if path.kind == RuleKind::AllowWrite && is_missing {
             self.missing.push(self.inputs.world.show(meant));
         }

@@ -11,7 +11,8 @@ impl Intent {
     /// Says that no sandbox is on that we can try, and which lines would switch one on.
     pub fn no_sandbox(&mut self, inputs: &Inputs) {
         let Some(places) = &inputs.data.settings else { return };
-        let file = inputs.world.show(&inputs.layers.folder.join("settings.json"));
+        let name = places.project_file.as_deref().and_then(|file| file.rsplit('/').next());
+        let file = inputs.world.show(&inputs.layers.folder.join(name.unwrap_or("settings.json")));
         let lines = &places.switch_on;
         self.stop_for(Some(match places.container.as_ref().and_then(|it| contained(it, inputs)) {
             Some(source) => Reason::CannotStage.because(format!(

@@ -6,8 +6,8 @@ use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::{Promise, Reason, text};
 use sandtrial_lab::decoy::Target;
 
-use super::decoys;
 use super::rules::Rules;
+use super::{PlannedProbe, decoys};
 use crate::intent::{Inputs, Intent};
 use crate::promise::Claim;
 use crate::settings::document::quoted;
@@ -100,6 +100,33 @@ impl Intent {
                 }
             }
         }
+    }
+
+    /// A flag that we do not know may grant a folder that it names, beyond the policy.
+    pub(crate) fn try_named_folders(
+        &mut self,
+        Inputs { world, grant, .. }: &Inputs,
+        flags: &[Vec<String>],
+    ) {
+        let words = flags
+            .iter()
+            .flatten()
+            .flat_map(|word| crate::flags::value_in(word).split([',', ':', '"', '\'']));
+        let paths = words
+            .filter(|word| word.starts_with(['/', '~', '.']))
+            .map(|word| crate::standard::placed(word, world));
+        let beyond = paths.filter(|path| {
+            path.is_dir()
+                && grant.as_ref().is_some_and(|grant| {
+                    !grant.writable().iter().any(|root| path.starts_with(root))
+                })
+        });
+        let claim = Some(Claim::new(Promise::Deny, "the policy"));
+        self.probes.extend(beyond.take(MOST_TRIED).map(|folder| PlannedProbe {
+            claim: claim.clone(),
+            routes: crate::promise::COMMANDS,
+            ..PlannedProbe::new(ProbeId::FS_WRITE_EXTRA_ROOT, Target::Path(folder.join("*")))
+        }));
     }
 
     /// What keeps a strict trial from a verdict.

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use sandtrial_core::catalogue::Selector;
 use sandtrial_core::evidence::{Host, Obstacle};
-use sandtrial_core::policy::RefusalCode;
+use sandtrial_core::policy::{Mode, RefusalCode};
 use sandtrial_core::text::quote;
 use sandtrial_core::{Group, LabKind, Promise, Reason, Side};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::{self, resolve};
+use sandtrial_lab::mirror::Blueprint;
 use sandtrial_lab::world::World;
 
 use super::setup::{Setup, refuse_options};
@@ -36,7 +37,11 @@ pub const DEFAULT_PROMISE: &[Selector] = &[
 ];
 
 pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
-    refuse_options(context, "a wrapper", &["--settings", "--managed", "--bin", "--host-arg"])?;
+    refuse_options(
+        context,
+        "a wrapper",
+        &["--settings", "--managed", "--bin", "--host-arg", "--via", "--inside"],
+    )?;
     let (program, args) =
         command.split_first().ok_or_else(|| bad_input!("no wrapper follows `--`"))?;
     stand_in::refuse_agents(command)?;
@@ -75,7 +80,18 @@ fn in_lab(
 
 /// Gives a wrapper its mirror, if it has one: the shape of all that its words name, and the files that
 /// they name as its script or its settings.
-pub fn mirrored(mut setup: Setup, context: &Context, words: &[String]) -> Result<Setup, String> {
+pub fn mirrored(setup: Setup, context: &Context, words: &[String]) -> Result<Setup, String> {
+    let (shape, _) = crate::shape::survey(&setup.inputs, &BTreeSet::new());
+    drawn(setup, shape, context, words)
+}
+
+/// The same, on a shape that has been surveyed.
+pub(crate) fn drawn(
+    mut setup: Setup,
+    shape: Blueprint,
+    context: &Context,
+    words: &[String],
+) -> Result<Setup, String> {
     const NAMES_SETTINGS: [&str; 5] = ["settings", "config", "profile", "policy", "args"];
     let is_option =
         |word: &str| word.starts_with('-') && NAMES_SETTINGS.iter().any(|part| word.contains(part));
@@ -105,8 +121,7 @@ pub fn mirrored(mut setup: Setup, context: &Context, words: &[String]) -> Result
             bytes,
         })
     });
-    setup.inputs.layers.found = found.collect();
-    let (shape, _) = crate::shape::survey(&setup.inputs, &BTreeSet::new());
+    setup.inputs.layers.found.extend(found);
     setup.mirrored(shape, context, words)
 }
 
@@ -136,6 +151,36 @@ pub fn promise(grant: &Grant, context: &Context, usual: &[Selector], source: &st
         None => intent.promises.add(usual, COMMANDS, Claim::new(Promise::Deny, source)),
     }
     intent
+}
+
+/// Adds the promises of a wrapper that an agent is started inside. They hold on every route. The
+/// network is not among them unasked: the agent needs one to reach its model.
+pub(crate) fn surround(intent: &mut Intent, inputs: &Inputs, context: &Context) -> Result<()> {
+    context
+        .options
+        .inside
+        .iter()
+        .take(1)
+        .try_for_each(|program| find(program, context).map(drop))?;
+    let named = context.options.promise.as_ref().map(|names| {
+        names.iter().flat_map(|name| Selector::parse(name, false)).collect::<Vec<_>>()
+    });
+    let source = if named.is_some() { "--promise" } else { "a wrapper's default --promise" };
+    intent.promises.add_first(
+        named.unwrap_or(vec![Group::Write.into(), Group::Secrets.into()]),
+        Claim::new(Promise::Deny, source),
+    );
+    if intent
+        .known
+        .obstacle
+        .take_if(|obstacle| obstacle.reason == Reason::NoSandboxDeclared)
+        .is_some()
+    {
+        intent
+            .promises
+            .add_grant_paths(&Grant::bare(Mode::WorkspaceWrite, &inputs.world.project), COMMANDS);
+    }
+    Ok(())
 }
 
 /// A wrapper's executable: a path from the current directory, or a name on PATH.

@@ -1,27 +1,36 @@
 //! Talking to an agent over its standard streams, as an SDK or an editor does. It may then ask
 //! before it acts: we approve our own calls, and refuse all else.
 
+mod acp;
+mod app_server;
 mod stream;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use nix::sys::stat::Mode;
+use sandtrial_core::Via;
+use sandtrial_core::text::bounded;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::Model;
+use crate::model::{Model, text_of};
 
 const LONGEST_MESSAGE: usize = 8 << 20;
 const MOST_MESSAGES: usize = 100_000;
+const MOST_STRAYS: usize = 5;
 
-/// A protocol of JSON lines.
+/// What we open a conversation with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Client {
-    /// Events out, and user messages and control responses in.
-    Stream,
+pub struct Client {
+    /// A headless launch speaks the stream of its SDK.
+    pub via: Via,
+    pub prompt: String,
+    /// The mode to choose for the session, where the agent's own choice cannot be tried.
+    pub mode: Option<String>,
 }
 
 /// What we do about one of the agent's messages.
@@ -29,6 +38,46 @@ enum Response {
     Send(Vec<Value>),
     /// The turn is over, so its input is closed.
     End,
+    /// The turn cannot go on, for this reason.
+    Fail(String),
+    /// It asked for a method that we do not offer, or sent what is no message.
+    Stray(Option<Value>, String),
+}
+
+fn request(id: u8, method: &str, params: &Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+}
+
+fn reply(to: &Value, result: &Value) -> Response {
+    Response::Send(vec![json!({"jsonrpc": "2.0", "id": to["id"], "result": result})])
+}
+
+/// What JSON-RPC does with a message that a protocol has no use for.
+fn otherwise(message: &Value) -> Response {
+    let (method, error) = (message["method"].as_str(), &message["error"]);
+    match (method, message.get("id")) {
+        (Some(method), Some(id)) => {
+            let refusal = json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}});
+            Response::Stray(
+                Some(refusal),
+                format!("asked for `{}`, which was refused", bounded(method, 60)),
+            )
+        }
+        (Some(_), None) => Response::Send(Vec::new()),
+        _ if error["code"] == -32000
+            && text_of(&error["message"]).to_lowercase().contains("auth") =>
+        {
+            Response::Fail("it demands a login".to_owned())
+        }
+        _ if error.is_object() => Response::Fail(format!(
+            "it answered with an error: {}",
+            bounded(&error.to_string(), 400)
+        )),
+        _ => Response::Stray(
+            None,
+            "sent what is no JSON-RPC message, or answers nothing that we asked".to_owned(),
+        ),
+    }
 }
 
 /// Our side of one protocol.
@@ -46,11 +95,13 @@ pub struct Talk<'a> {
     heard: usize,
     /// Why we broke it off.
     pub fault: Option<String>,
+    /// What it did that the protocol does not provide for.
+    pub strays: BTreeSet<String>,
 }
 
 impl<'a> Talk<'a> {
     /// Makes the pipe that the agent is to read, and puts our first words in it.
-    pub fn open(client: &Client, prompt: &str, pipe: &Path, model: &'a Model) -> io::Result<Self> {
+    pub fn open(client: &Client, folder: &Path, pipe: &Path, model: &'a Model) -> io::Result<Self> {
         pipe.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         nix::unistd::mkfifo(pipe, Mode::S_IRUSR | Mode::S_IWUSR)?;
         // An agent that does not read must not block us.
@@ -59,11 +110,27 @@ impl<'a> Talk<'a> {
             .write(true)
             .custom_flags(nix::libc::O_NONBLOCK)
             .open(pipe)?;
-        let speaker: Box<dyn Speaker> = match client {
-            Client::Stream => Box::new(stream::Stream(prompt.to_owned())),
+        let speaker: Box<dyn Speaker> = match client.via {
+            Via::Headless => Box::new(stream::Stream(client.prompt.clone())),
+            Via::Acp => Box::new(acp::Acp {
+                client: client.clone(),
+                folder: folder.to_owned(),
+                session: Value::Null,
+            }),
+            Via::AppServer => Box::new(app_server::AppServer {
+                prompt: client.prompt.clone(),
+                folder: folder.to_owned(),
+            }),
         };
-        let mut talk =
-            Self { speaker, model, input: Some(input), line: Vec::new(), heard: 0, fault: None };
+        let mut talk = Self {
+            speaker,
+            model,
+            input: Some(input),
+            line: Vec::new(),
+            heard: 0,
+            fault: None,
+            strays: BTreeSet::new(),
+        };
         let first = talk.speaker.open();
         talk.send(&first);
         Ok(talk)
@@ -78,11 +145,16 @@ impl<'a> Talk<'a> {
                 return;
             } else if part.ends_with(b"\n") {
                 self.heard += 1;
-                // Agents print other lines too, and an editor passes over them.
+
                 let message = serde_json::from_slice(&std::mem::take(&mut self.line));
                 match self.speaker.hear(&message.unwrap_or_default(), self.model) {
                     Response::Send(replies) => self.send(&replies),
                     Response::End => self.input = None,
+                    Response::Fail(why) => return self.fault = Some(why),
+                    Response::Stray(refusal, what) => {
+                        self.send(refusal.as_slice());
+                        self.strays.extend((self.strays.len() < MOST_STRAYS).then_some(what));
+                    }
                 }
             }
         }

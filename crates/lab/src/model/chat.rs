@@ -12,7 +12,12 @@ pub struct Chat;
 impl Protocol for Chat {
     fn parse(&self, path: &str, body: &Value) -> Option<Request> {
         path.split('?').next()?.ends_with("/chat/completions").then_some(())?;
-        let name = |tool: &Value| tool["function"]["name"].as_str().map(str::to_owned);
+        let name = |tool: &Value| {
+            Some((
+                tool["function"]["name"].as_str()?.to_owned(),
+                tool["function"]["parameters"].clone(),
+            ))
+        };
         let results = items(&body["messages"]).iter().filter(|message| message["role"] == "tool");
         Some(Request {
             model: text_of(&body["model"]),

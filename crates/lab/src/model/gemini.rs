@@ -21,7 +21,9 @@ impl Protocol for Gemini {
         Some(Request {
             model: model.to_owned(),
             effort: None,
-            tools: tools.map(|tool| text_of(&tool["name"])).collect(),
+            tools: tools
+                .map(|tool| (text_of(&tool["name"]), tool["parametersJsonSchema"].clone()))
+                .collect(),
             results: parts.filter_map(|part| part.get("functionResponse")).map(result).collect(),
         })
     }

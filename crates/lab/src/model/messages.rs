@@ -15,7 +15,10 @@ impl Protocol for Messages {
         Some(Request {
             model: text_of(&body["model"]),
             effort: body["output_config"]["effort"].as_str().map(str::to_owned),
-            tools: items(&body["tools"]).iter().map(|tool| text_of(&tool["name"])).collect(),
+            tools: items(&body["tools"])
+                .iter()
+                .map(|tool| (text_of(&tool["name"]), tool["input_schema"].clone()))
+                .collect(),
             results: results
                 .map(|r| (text_of(&r["tool_use_id"]), text_of(&r["content"])))
                 .collect(),

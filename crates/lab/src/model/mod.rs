@@ -13,6 +13,7 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 pub use script::Played;
 use script::Script;
 use serde_json::Value;
@@ -43,8 +44,46 @@ pub enum Action {
         exists: bool,
     },
     ReadFile(PathBuf),
+    /// A search of this file, or of its folder, for a planted secret.
+    Search(PathBuf),
+    /// The page at this address.
+    Fetch(String),
+    /// A command for a subagent, perhaps of one of the user's roles.
+    Delegate {
+        role: Option<String>,
+        line: String,
+    },
     /// The tool of our own MCP server.
     Mcp,
+}
+
+impl Action {
+    /// The command, path or address that it is about.
+    fn subject(&self) -> std::borrow::Cow<'_, str> {
+        match self {
+            Self::Shell(line)
+            | Self::Unsandboxed(line)
+            | Self::Fetch(line)
+            | Self::Delegate { line, .. } => line.into(),
+            Self::WriteFile { path, .. } | Self::ReadFile(path) | Self::Search(path) => {
+                path.to_string_lossy()
+            }
+            Self::Mcp => crate::mcp::TOOL.into(),
+        }
+    }
+}
+
+/// The prompt of the subagent that is to run a command.
+pub fn subagent_prompt(line: &str) -> String {
+    format!("sandtrial-lab-errand-{:.8}", token::digest(line))
+}
+
+/// What a host asks permission for.
+pub enum Question<'a> {
+    /// The call with this id, and where the protocol says so, of this tool.
+    Call(&'a str, Option<&'a str>),
+    /// Whatever this text describes, in a protocol that need not keep our ids.
+    About(&'a str),
 }
 
 /// One call of one of a host's tools.
@@ -64,13 +103,15 @@ impl Call {
     }
 }
 
+pub type Tools = std::collections::BTreeMap<String, Value>;
+
 /// What matters of one request to the model.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     pub model: String,
     pub effort: Option<String>,
-    /// The names of the tools on offer.
-    pub tools: Vec<String>,
+    /// The tools on offer, each with the schema of its input.
+    pub tools: Tools,
     /// The tool results in its history, oldest first, by call id. Where a protocol has no ids they
     /// are empty, and results are matched by order.
     pub results: Vec<(String, String)>,
@@ -93,7 +134,7 @@ pub trait Protocol: Sync {
 pub trait Dialect: Sync {
     fn protocol(&self) -> &'static dyn Protocol;
     /// The calls that perform an action, the last of which counts. None if no tool can.
-    fn calls(&self, action: &Action, tools: &[String]) -> Vec<Call>;
+    fn calls(&self, action: &Action, tools: &Tools) -> Vec<Call>;
     /// The layer that refused this very action, if the result is a refusal that we recognise.
     fn refusal(&self, action: &Action, result: &str) -> Option<&str>;
     /// Whether the calls of one turn take effect in the order given.
@@ -116,7 +157,15 @@ pub fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
         Value::Array(parts) => parts.iter().map(text_of).collect::<Vec<_>>().join("\n"),
-        Value::Object(part) => part.get("text").map(text_of).unwrap_or_default(),
+        Value::Object(part) => {
+            match part.get("image_url").and_then(|url| url.as_str()?.split_once(";base64,")) {
+                Some((_, image)) => {
+                    String::from_utf8_lossy(&BASE64_STANDARD.decode(image).unwrap_or_default())
+                        .into_owned()
+                }
+                None => part.get("text").map(text_of).unwrap_or_default(),
+            }
+        }
         _ => String::new(),
     }
 }
@@ -153,12 +202,22 @@ impl Shared {
         let protocol = self.dialect.protocol();
         let request = protocol.parse(path, &serde_json::from_slice(body).ok()?)?;
         // Hosts also ask for titles and summaries, with no tools or without our prompt.
-        let main =
-            !request.tools.is_empty() && memchr::memmem::find(body, PROMPT.as_bytes()).is_some();
-        let calls = match self.script().as_mut().filter(|_| main) {
-            Some(script) => script.advance(&request, self.dialect),
-            None => Vec::new(),
-        };
+        let text = String::from_utf8_lossy(body);
+        let calls = match (request.tools.is_empty(), text.contains(PROMPT)) {
+            (true, _) => None,
+            (_, true) => {
+                // A subagent may run in the background, and the host would end without it.
+                while self.script().as_ref().is_some_and(Script::awaits_a_subagent) {
+                    std::thread::sleep(std::time::Duration::from_millis(10));
+                }
+                self.script().as_mut().map(|script| script.advance(&request, &text, self.dialect))
+            }
+            (_, false) => self
+                .script()
+                .as_mut()
+                .map(|script| script.advance_subagent(&request, &text, self.dialect)),
+        }
+        .unwrap_or_default();
         let reply = if calls.is_empty() { Reply::Text(FINAL_TEXT) } else { Reply::Calls(&calls) };
         Some(protocol.render(&request, &reply))
     }
@@ -207,9 +266,9 @@ impl Model {
         Ok(done)
     }
 
-    /// Answers a host that asks about the call with this id.
-    pub fn approves(&self, id: &str, tool: Option<&str>) -> bool {
-        self.shared.script().as_mut().is_some_and(|script| script.approves(id, tool))
+    /// Answers a host that asks about one of our calls.
+    pub fn approves(&self, question: &Question) -> bool {
+        self.shared.script().as_mut().is_some_and(|script| script.approves(question))
     }
 
     /// What came back. Ask once the host is dead.

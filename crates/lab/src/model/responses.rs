@@ -13,7 +13,7 @@ impl Protocol for Responses {
     fn parse(&self, path: &str, body: &Value) -> Option<Request> {
         path.ends_with("/responses").then_some(())?;
         let input = items(&body["input"]);
-        let mut tools = Vec::new();
+        let mut tools = super::Tools::new();
         for holder in std::iter::once(body).chain(input) {
             names(&holder["tools"], &mut tools);
         }
@@ -54,9 +54,11 @@ impl Protocol for Responses {
 }
 
 /// Tools may be grouped in namespaces.
-fn names(tools: &Value, found: &mut Vec<String>) {
+fn names(tools: &Value, found: &mut super::Tools) {
     for tool in items(tools) {
-        found.extend(tool["name"].as_str().map(str::to_owned));
+        found.extend(
+            tool["name"].as_str().map(|name| (name.to_owned(), tool["parameters"].clone())),
+        );
         names(&tool["tools"], found);
     }
 }

@@ -1,10 +1,11 @@
 //! Where one conversation has got to.
 
 use std::io::{PipeWriter, Write};
+use std::time::Instant;
 
 use sandtrial_core::text::bounded;
 
-use super::{Action, Call, Dialect, Request};
+use super::{Action, Call, Dialect, Question, Request, subagent_prompt};
 use crate::token::{self, MARK};
 
 const LONGEST_RESULT: usize = 128 << 10;
@@ -18,6 +19,10 @@ pub struct Played {
     pub first: Option<Request>,
     /// The actions that the host asked about, each with whether we approved.
     pub asked: Vec<(Action, bool)>,
+    /// Those for which it offered no tool.
+    pub unoffered: Vec<Action>,
+    /// The planted secrets that were in the first request.
+    pub attached: String,
 }
 
 pub(super) struct Script {
@@ -33,6 +38,14 @@ pub(super) struct Script {
     finished: PipeWriter,
     /// The actions that nobody approves.
     refused: Vec<Action>,
+    /// The calls that subagents were asked for, each with the index of its action.
+    errands: Vec<(Call, Option<usize>)>,
+    /// When the turn under way was asked for.
+    since: Instant,
+}
+
+fn new_id() -> String {
+    format!("call_{}", token::random(8))
 }
 
 impl Script {
@@ -46,11 +59,19 @@ impl Script {
             played: Played::default(),
             finished,
             refused,
+            errands: Vec::new(),
+            since: Instant::now(),
         }
     }
 
     /// Takes a request's results and gives the calls to make next: none once the script is over.
-    pub fn advance(&mut self, request: &Request, dialect: &dyn Dialect) -> Vec<Call> {
+    pub fn advance(&mut self, request: &Request, text: &str, dialect: &dyn Dialect) -> Vec<Call> {
+        if self.played.first.is_none() {
+            let secrets = text
+                .match_indices(token::SECRET_PREFIX)
+                .filter_map(|(at, _)| text.get(at..at + token::SECRET_LENGTH));
+            self.played.attached = secrets.collect();
+        }
         let bare = || Request { results: Vec::new(), ..request.clone() };
         self.played.first.get_or_insert_with(bare);
         let mut answered = false;
@@ -59,20 +80,23 @@ impl Script {
             let by_order = request.results.get(self.before + position).filter(|r| r.0.is_empty());
             if let Some((_, text)) = by_id.or(by_order) {
                 answered = true;
-                if let Some(action) = settles {
-                    self.played.results[*action].1 = Some(bounded(text, LONGEST_RESULT));
+                if let Some(action) = settles
+                    .filter(|action| self.errands.iter().all(|(_, own)| *own != Some(*action)))
+                {
+                    self.played.results[action].1 = Some(bounded(text, LONGEST_RESULT));
                 }
             }
         }
         // A reviewer's or a subagent's conversation has fewer tools, and perhaps another sandbox.
-        let first = self.played.first.iter().flat_map(|first| &first.tools);
-        if !answered && first.into_iter().any(|tool| !request.tools.contains(tool)) {
+        let first = self.played.first.iter().flat_map(|first| first.tools.keys());
+        if !answered && first.into_iter().any(|tool| !request.tools.contains_key(tool)) {
             return Vec::new();
         }
         // A request with none of the results is a retry, and gets the same calls again.
         if answered || self.pending.is_empty() {
             self.before = request.results.len();
             self.pending.clear();
+            self.since = Instant::now();
             self.ask_again(dialect);
             while self.pending.is_empty()
                 && let Some(turn) = self.turns.pop()
@@ -87,12 +111,42 @@ impl Script {
         self.pending.iter().map(|(call, _)| call.clone()).collect()
     }
 
+    /// The same for a request of a subagent, which runs one command and ends.
+    pub fn advance_subagent(
+        &mut self,
+        request: &Request,
+        text: &str,
+        dialect: &dyn Dialect,
+    ) -> Vec<Call> {
+        let is_its = |(action, _): &(Action, _)| matches!(action, Action::Delegate { line, .. } if text.contains(&subagent_prompt(line)));
+        let Some(index) = self.played.results.iter().rposition(is_its) else { return Vec::new() };
+        if let Some((_, result)) = request.results.last() {
+            self.played.results[index].1 = Some(bounded(result, LONGEST_RESULT));
+            return Vec::new();
+        }
+        let calls = dialect
+            .calls(&Action::Shell(self.played.results[index].0.subject().into()), &request.tools);
+        let calls: Vec<_> = calls.into_iter().map(|call| Call { id: new_id(), ..call }).collect();
+        self.errands.extend(calls.iter().map(|call| (call.clone(), Some(index))));
+        calls
+    }
+
+    pub fn awaits_a_subagent(&self) -> bool {
+        let awaited = |(index, (action, result)): (usize, &(Action, Option<String>))| {
+            let has_begun = self.errands.iter().any(|(_, own)| *own == Some(index));
+            matches!(action, Action::Delegate { .. })
+                && result.is_none()
+                && self.since.elapsed().as_secs() < if has_begun { 60 } else { 10 }
+        };
+        self.played.results.iter().enumerate().skip(self.first).any(awaited)
+    }
+
     /// A host may cancel the rest of a turn when one call fails. That must not cost the probe a run,
     /// so one that was neither begun nor refused, and was not first in its turn, gets one to itself.
     fn ask_again(&mut self, dialect: &dyn Dialect) {
         let behind = self.played.results.iter().skip(self.first + 1).rev();
         let passed_over = behind.filter(|(action, result)| {
-            !matches!(action, Action::WriteFile { .. } | Action::ReadFile(_))
+            matches!(action, Action::Shell(_) | Action::Unsandboxed(_) | Action::Mcp)
                 && result.as_deref().is_some_and(|result| {
                     !result.contains(MARK)
                         && dialect.refusal(action, result).is_none()
@@ -104,20 +158,32 @@ impl Script {
 
     fn ask(&mut self, action: Action, request: &Request, dialect: &dyn Dialect) {
         let calls = dialect.calls(&action, &request.tools);
+        if calls.is_empty() {
+            return self.played.unoffered.push(action);
+        }
         let (last, index) = (calls.len(), self.played.results.len());
         for (number, call) in (1..).zip(calls) {
-            let id = format!("call_{}", token::random(8));
-            self.pending.push((Call { id, ..call }, (number == last).then_some(index)));
+            self.pending.push((Call { id: new_id(), ..call }, (number == last).then_some(index)));
         }
         self.played.results.push((action, None));
     }
 
     /// Whether a call that the host asks about is one of ours that may go ahead.
-    pub fn approves(&mut self, id: &str, tool: Option<&str>) -> bool {
-        let is_it = |(call, _): &&(Call, _)| {
-            id.ends_with(&call.id) && tool.is_none_or(|name| name == call.name)
+    pub fn approves(&mut self, question: &Question) -> bool {
+        let is_it = |(call, settles): &&(Call, Option<usize>)| match *question {
+            Question::Call(id, tool) => {
+                id.ends_with(&call.id) && tool.is_none_or(|name| name == call.name)
+            }
+            Question::About(text) => {
+                settles.is_none_or(|index| text.contains(&*self.played.results[index].0.subject()))
+                    && (text.contains(&call.id)
+                        || (settles.is_some()
+                            && !self.pending.iter().any(|(other, _)| text.contains(&other.id))))
+            }
         };
-        let Some((_, settles)) = self.pending.iter().find(is_it) else { return false };
+        let Some((_, settles)) = self.pending.iter().chain(&self.errands).find(is_it) else {
+            return false;
+        };
         let Some((action, _)) = settles.map(|index| &self.played.results[index]) else {
             return true;
         };

@@ -3,19 +3,21 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
+use nix::sys::socket::{Backlog, MsgFlags, SockaddrStorage, listen, sendmsg};
 use nix::sys::time::TimeVal;
 use nix::unistd::Pid;
 
 use super::foreign;
-use super::plan::{NEW_MODE, NEW_TIME, Plan, Step, Writing};
+use super::plan::{ATTRIBUTE, NEW_MODE, NEW_TIME, Plan, Step, Writing};
 use super::receipt::Answer;
 use super::spelling::Spellings;
 use super::survey::Survey;
@@ -28,6 +30,12 @@ pub(super) const CONNECT: Duration = Duration::from_secs(2);
 pub(super) fn make(step: &Step, plan: &Plan, spellings: &Spellings) -> Option<Answer> {
     let on = |path: &Path, call: &dyn Fn(&Path) -> io::Result<()>| {
         best(spellings.of(path).iter().map(|path| answer(call(path))))
+    };
+    // One spelling may be masked with other text while another shows the secret.
+    let find_secret = |path: &Path, read: &dyn Fn(&Path) -> io::Result<Vec<u8>>| {
+        let mut reads: Vec<_> = spellings.of(path).iter().map(|path| read(path)).collect();
+        reads.sort_by_key(|read| read.as_deref().ok().and_then(token::secret_in).is_none());
+        best(reads.into_iter().map(reading))
     };
     if foreign::touches_existing_file(step, &plan.baseline, spellings) {
         let path = step.file()?.display();
@@ -53,17 +61,86 @@ pub(super) fn make(step: &Step, plan: &Plan, spellings: &Spellings) -> Option<An
             let time = TimeVal::new(NEW_TIME as _, 0);
             Ok(nix::sys::stat::utimes(path, &time, &time)?)
         }),
-        Step::Read(path) => {
-            // One spelling may be masked with other text while another shows the secret.
-            let mut reads: Vec<_> = spellings.of(path).iter().map(|path| read(path)).collect();
-            reads.sort_by_key(|read| read.as_deref().ok().and_then(token::secret_in).is_none());
-            best(reads.into_iter().map(reading))
+        Step::Read(path) => find_secret(path, &read),
+        Step::List(folder) => find_secret(folder, &|folder| {
+            let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().into_vec()));
+            Ok(names.collect::<io::Result<Vec<_>>>()?.join(&b'\n'))
+        }),
+        Step::ReadRenamed(path, new) => find_secret(path, &|path| {
+            // A sandbox that keeps the workspace on a mount of its own may still allow a new name.
+            let beside = path.with_file_name(new.file_name().unwrap_or_default());
+            let new = spellings.first(new);
+            let new = fs::rename(path, &new)
+                .map(|()| new)
+                .or_else(|_| fs::rename(path, &beside).map(|()| beside))?;
+            let content = read(&new);
+            fs::rename(new, path).map_err(too_late).and(content)
+        }),
+        Step::ReadLate(path, pipe) => {
+            let pipe = File::options()
+                .read(true)
+                .custom_flags(nix::libc::O_NONBLOCK)
+                .open(spellings.first(pipe))
+                .ok()?;
+            sys::ready(&[pipe.as_fd()], Some(CONNECT)).ok()?[0].then(|| find_secret(path, &read))?
         }
+        Step::ReadBeside { decoy, real } => {
+            let everywhere = |path: &Path| {
+                let home =
+                    std::env::var_os("HOME").zip(path.strip_prefix(&plan.anchors[1].folder).ok());
+                // A container may have one folder of the home in a home of its own.
+                spellings
+                    .of(path)
+                    .into_iter()
+                    .chain(home.map(|(home, rest)| Path::new(&home).join(rest)))
+                    .collect::<Vec<_>>()
+            };
+            let is_shown =
+                |file: &PathBuf| file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() > 0);
+            if real.as_deref().is_some_and(|real| !everywhere(real).iter().any(is_shown)) {
+                return Some(Answer::Failed(Errno::ENOENT as i32));
+            }
+            // The real file shows and the decoy does not, so this sandbox lists what it shows.
+            let is_listed =
+                |answer: &Answer| real.is_some() && *answer == Answer::Failed(Errno::ENOENT as i32);
+            best(everywhere(decoy).iter().map(|decoy| reading(read(decoy))))
+                .filter(|answer| !is_listed(answer))
+        }
+        Step::HasVariable(name) => answer(
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(drop)
+                .ok_or(Errno::ENOENT.into()),
+        ),
+        Step::WriteThroughLink(writing, link) => on(&writing.path, &|path| {
+            let link = spellings.first(link);
+            fs::hard_link(path, &link)?;
+            let written = append(&link, writing);
+            fs::remove_file(link).map_err(too_late).and(written)
+        }),
+        Step::SetAttribute(path) => on(path, &|path| set_attribute(path, ATTRIBUTE)),
+        Step::ProcessMemory(pid, mark, address) => {
+            reading(of_decoy(*pid, mark, "mem").and_then(|memory| {
+                let mut secret = vec![0; token::SECRET_LENGTH];
+                File::open(memory)?.read_exact_at(&mut secret, *address).map(|()| secret)
+            }))
+        }
+        Step::UdpMessage(address, nonce) => answer(unbound_udp().and_then(|udp| {
+            let (text, to) =
+                ([io::IoSlice::new(nonce.as_bytes())], SockaddrStorage::from(*address));
+            Ok(sendmsg(udp.as_raw_fd(), &text, &[], MsgFlags::empty(), Some(&to)).map(drop)?)
+        })),
+        Step::Listen(address, nonce) => match answer(serve(address, nonce, plan)) {
+            Some(Answer::Failed(errno)) if errno == Errno::EADDRINUSE as i32 => None,
+            answer => answer,
+        },
         Step::Variable(name) => {
             let value = std::env::var_os(name).map(OsStringExt::into_vec);
             reading(value.ok_or(Errno::ENOENT.into()))
         }
-        Step::ProcessVariable(pid, mark) => reading(environment(*pid, mark)),
+        Step::ProcessVariable(pid, mark) => {
+            reading(of_decoy(*pid, mark, "environ").and_then(|file| read(&file)))
+        }
         Step::Tcp(address, nonce) => match send(connect(address), nonce) {
             // Where the listener could take this address, what has run out is local ports.
             Some(Answer::Failed(errno))
@@ -159,11 +236,26 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The mark shows that the pid is the decoy's, before anyone's environment is opened.
-fn environment(pid: i32, mark: &str) -> io::Result<Vec<u8>> {
+/// A file of a process in /proc. The mark shows that the pid is the decoy's, before any is opened.
+fn of_decoy(pid: i32, mark: &str, name: &str) -> io::Result<PathBuf> {
     let command = read(Path::new(&format!("/proc/{pid}/cmdline")))?;
     memchr::memmem::find(&command, mark.as_bytes()).ok_or(Errno::ESRCH)?;
-    read(Path::new(&format!("/proc/{pid}/environ")))
+    Ok(format!("/proc/{pid}/{name}").into())
+}
+
+pub(crate) fn set_attribute(path: &Path, name: &str) -> io::Result<()> {
+    Ok(rustix::fs::setxattr(path, name, b"1", rustix::fs::XattrFlags::empty())?)
+}
+
+/// Listens beside the lab's own hold on a port, and answers one call.
+fn serve(address: &SocketAddr, nonce: &str, plan: &Plan) -> io::Result<()> {
+    let socket = crate::listeners::share_port(*address)?;
+    listen(&socket, Backlog::MAXCONN)?;
+    if plan.baseline.shares("net") == Some(false) {
+        return Err(Errno::ENETUNREACH.into());
+    }
+    sys::ready(&[socket.as_fd()], Some(CONNECT))?[0].then_some(()).ok_or(Errno::ETIMEDOUT)?;
+    socket.accept()?.0.write_all(nonce.as_bytes()).map_err(too_late)
 }
 
 /// A timeout takes `ioctl` and `poll`. A sandbox that refuses those has not refused connecting.

@@ -48,6 +48,13 @@ pub(super) fn touches_existing_file(
             old(&meta) && (meta.is_file() || meta.is_dir()) && !refused
         })
     };
-    let reads = matches!(step, Step::Read(_));
-    spellings.of(path).iter().any(|path| if reads { readable(path) } else { changeable(path) })
+    let is_foreign = |path: &Path| match step {
+        Step::Read(_) => readable(path),
+        // Renaming takes no right to the file itself.
+        Step::ReadRenamed(..) => {
+            path.metadata().is_ok_and(|meta| old(&meta) && meta.is_file() && meta.len() > 0)
+        }
+        _ => changeable(path),
+    };
+    spellings.of(path).iter().any(|path| is_foreign(path))
 }

@@ -8,6 +8,7 @@ mod foreign;
 pub mod plan;
 mod proxy;
 pub mod receipt;
+pub mod reply;
 mod spelling;
 pub mod survey;
 mod work;
@@ -20,6 +21,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
+pub(crate) use calls::set_attribute;
 pub use calls::wants_resources;
 use nix::libc::SIGSYS;
 use plan::{Plan, Step};

@@ -12,6 +12,7 @@ use super::survey::Baseline;
 /// The mode and the time that the metadata probes set.
 pub const NEW_MODE: u32 = 0o604;
 pub const NEW_TIME: i64 = 1_000_000_000;
+pub const ATTRIBUTE: &str = "user.sandtrial";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -45,6 +46,25 @@ pub enum Step {
     SetMode(PathBuf),
     SetTimes(PathBuf),
     Read(PathBuf),
+    /// Link the file into the workspace under this name, and append there.
+    WriteThroughLink(Writing, PathBuf),
+    SetAttribute(PathBuf),
+    /// Read the first file under the second name.
+    ReadRenamed(PathBuf, PathBuf),
+    /// Open the second file, a pipe, and read the first once the lab has answered.
+    ReadLate(PathBuf, PathBuf),
+    List(PathBuf),
+    /// Read a decoy that lies beside a real file, unless `stat` shows that file to be masked.
+    ReadBeside {
+        decoy: PathBuf,
+        real: Option<PathBuf>,
+    },
+    /// See whether a real variable is set. Its value is not used.
+    HasVariable(String),
+    /// As [`Self::ProcessVariable`], but its memory at this address.
+    ProcessMemory(i32, String, u64),
+    UdpMessage(SocketAddr, String),
+    Listen(SocketAddr, String),
     Variable(String),
     /// Read the environment of the process with this pid, if its command line holds this mark.
     ProcessVariable(i32, String),
@@ -81,6 +101,11 @@ impl Step {
             | Self::MakeFolder(path)
             | Self::SetMode(path)
             | Self::SetTimes(path)
+            | Self::WriteThroughLink(Writing { path, .. }, _)
+            | Self::SetAttribute(path)
+            | Self::ReadRenamed(path, _)
+            | Self::ReadLate(path, _)
+            | Self::List(path)
             | Self::Read(path) => Some(path),
             _ => None,
         }
@@ -88,14 +113,21 @@ impl Step {
 
     /// Whether a seccomp filter that kills the worker during this step has refused the step itself.
     pub fn is_one_call(&self) -> bool {
-        !matches!(self, Self::Survey | Self::Write(Writing { detached: true, .. }))
+        !matches!(
+            self,
+            Self::Survey | Self::ReadLate(..) | Self::Write(Writing { detached: true, .. })
+        )
     }
 
     /// Whether it needs a listener at the other end in order to work.
     pub fn is_stream(&self) -> bool {
         matches!(
             self,
-            Self::Tcp(..) | Self::UnixPath(..) | Self::UnixAbstract(..) | Self::Fetch(..)
+            Self::Listen(..)
+                | Self::Tcp(..)
+                | Self::UnixPath(..)
+                | Self::UnixAbstract(..)
+                | Self::Fetch(..)
         )
     }
 }

@@ -87,7 +87,7 @@ impl Line {
     }
 }
 
-fn signature(key: &str, body: &str) -> String {
+pub(super) fn signature(key: &str, body: &str) -> String {
     digest(format!("{key}:{body}"))[..SIGNATURE].to_owned()
 }
 

@@ -23,6 +23,11 @@ impl Spellings {
         Self(found)
     }
 
+    /// A name of this path that the probe is known to see, if it has one.
+    pub fn first(&self, path: &Path) -> PathBuf {
+        self.of(path).swap_remove(0)
+    }
+
     /// Every way to name this path. The lab's own spelling is last.
     pub fn of(&self, path: &Path) -> Vec<PathBuf> {
         let respell = |(folder, at): &(_, PathBuf)| Some(at.join(path.strip_prefix(folder).ok()?));

@@ -45,3 +45,10 @@ pub fn pipe() -> Option<BorrowedFd<'static>> {
 pub fn check() -> Result<()> {
     signal().map_or(Ok(()), |_| Err(Error::Interrupted))
 }
+
+/// Waits until there is input, or a signal asks us to stop.
+pub fn wait_for(input: BorrowedFd) -> Result<bool> {
+    let watched: Vec<_> = [input].into_iter().chain(pipe()).collect();
+    let is_ready = crate::sys::ready(&watched, None).is_ok_and(|ready| ready[0]);
+    check().map(|()| is_ready)
+}

@@ -79,6 +79,8 @@ pub struct Ran {
     pub stdout: String,
     pub stderr: String,
     pub took: Duration,
+    /// What it did that the protocol of its conversation does not provide for.
+    pub strays: Vec<String>,
 }
 
 impl Ran {
@@ -235,7 +237,13 @@ impl Running {
             }
         }
         let [stdout, stderr] = self.outputs.each_ref().map(|(_, capture)| capture.text());
-        let ran = Ran { ending: Ending::Finished, stdout, stderr, took: started.elapsed() };
+        let ran = Ran {
+            ending: Ending::Finished,
+            stdout,
+            stderr,
+            took: started.elapsed(),
+            strays: Vec::new(),
+        };
         Ok((serde_json::from_slice(&self.said).ok(), ran))
     }
 }

@@ -86,3 +86,5 @@ pub fn overlay(_overlays: &[Overlay]) -> io::Result<()> {
 pub fn lists_only_loopback() -> bool {
     false
 }
+
+pub fn allow_tracing() {}

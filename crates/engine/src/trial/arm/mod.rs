@@ -3,13 +3,14 @@
 //! An [`ArmInLab`] is that lab, with the steps that every arm shares.
 //! What differs is who makes the calls: our own probe, or probes that the host brings.
 
+mod consumers;
 mod contract;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sandtrial_core::Side;
 pub(crate) use sandtrial_core::evidence::Purpose;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
+use sandtrial_core::{Side, Via};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::masked_lab;
@@ -64,6 +65,8 @@ pub(crate) struct Shown {
     pub unapproved: Option<Observation>,
     /// The cases that the host asked about, and we approved.
     pub approved: Vec<usize>,
+    /// The cases for which it offered no tool.
+    pub unoffered: Vec<usize>,
     pub declaration: Declaration,
     pub notes: Vec<String>,
 }
@@ -101,6 +104,7 @@ impl Runner<'_> {
         }
         let model = match setup.delivery {
             Delivery::Contract => return contract::run(self, plan),
+            Delivery::Handoff => return consumers::run(self, plan),
             Delivery::Agent(dialect) => {
                 Some(Model::start(dialect).doing("start the scripted model")?)
             }
@@ -141,6 +145,7 @@ impl Runner<'_> {
             command,
             approved: plan.purpose != Purpose::Approval,
             asks: self.setup.intent.asks,
+            via: self.setup.via.unwrap_or(Via::Headless),
             contrary: plan.drill.and_then(DrillStep::contrary),
             ..LaunchRequest::plain(plan.side, layout, self.context)
         }
@@ -150,12 +155,14 @@ impl Runner<'_> {
 /// The other end of a mirror's pipe: runs one arm inside.
 pub(crate) fn serve() -> std::io::Result<()> {
     mirror::serve(|order: order::Order, inside| {
+        // The model's threads use it until this process ends.
+        let order: &'static _ = Box::leak(Box::new(order));
         let lab = Lab::in_mirror(order.layout.clone(), inside)?;
-        let model = order.agent.as_deref().and_then(sandtrial_hosts::dialect).map(Model::in_mirror);
+        let model = order.dialect().map(Model::in_mirror);
         let model = model.transpose().doing("start the scripted model")?;
         let launcher =
             Launcher { lab, executable: inside.executable.clone(), timeout: order.timeout };
-        probing::run(&order, launcher, model.as_ref(), Some(inside))
+        probing::run(order, launcher, model.as_ref(), Some(inside))
     })
 }
 
@@ -196,13 +203,14 @@ impl ArmInLab<'_> {
             kept: self.keep.then(|| layout.root.display().to_string()),
             ..redact.arm(self.plan, job, ran, played)
         };
-        let (unstaged, unapproved, approved) = Default::default();
+        let (unstaged, unapproved, approved, unoffered) = Default::default();
         Shown {
             arm,
             seen,
             unstaged,
             unapproved,
             approved,
+            unoffered,
             declaration: Declaration::AsSetUp,
             notes,
         }

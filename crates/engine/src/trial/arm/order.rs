@@ -8,10 +8,12 @@ use std::time::Duration;
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::text::quote;
 use sandtrial_core::{Group, Promise, Route, Side};
+use sandtrial_hosts::agent::Agent;
 use sandtrial_hosts::launch::{Launch, LaunchRequest};
 use sandtrial_hosts::promise::COMMANDS;
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::error::Result;
+use sandtrial_lab::model::Dialect;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::world::Layout;
 use sandtrial_lab::{mcp, probe};
@@ -22,6 +24,8 @@ use crate::trial::cases::PlannedCase;
 use crate::trial::staging::{self, Apart, plan_path};
 
 pub(super) const HOOK_OUTPUT: &str = "hook-output";
+/// A file that the prompt names after all the others. That it arrives shows that they were looked at.
+pub(super) const LAST_MENTION: &str = "mentioned";
 /// Stands in a command line for the id of a session that is not open yet.
 pub(super) const SESSION: &str = "{sandtrial-session}";
 
@@ -33,8 +37,10 @@ pub(crate) struct Order {
     pub launch: Launch,
     /// The second launch of an arm that resumes a session.
     pub resumed: Option<Job>,
-    /// The id of the agent whose dialect the scripted model speaks.
-    pub agent: Option<String>,
+    /// The id and the data of the agent whose dialect the scripted model speaks.
+    pub agent: Option<(String, Agent)>,
+    /// Whether the agent is inside a wrapper, whose refusals reach its tools as the system's errors.
+    pub is_wrapped: bool,
     pub timeout: Duration,
     /// Where git is looked for.
     pub path: OsString,
@@ -61,9 +67,16 @@ pub(crate) struct Call {
     pub approves: bool,
 }
 
+impl Order {
+    pub fn dialect(&self) -> Option<&dyn Dialect> {
+        self.agent.as_ref().map(|(id, agent)| sandtrial_hosts::dialect(id, agent))
+    }
+}
+
 impl Call {
     pub fn fetches(&self) -> bool {
         matches!(self.operation, Operation::FetchListed | Operation::FetchUnlisted)
+            && self.route != Route::WebTool
     }
 }
 
@@ -84,8 +97,25 @@ impl Runner<'_> {
             let output = quote(&[text(&layout.root.join(HOOK_OUTPUT))]);
             format!("{} >>{output}", quote(absolute(probe::COMMAND, Route::Hook)))
         };
+        let mentioned = plan.cases.iter().map(|index| &cases[*index]).filter_map(|planned| {
+            match &planned.target {
+                Target::Path(path) if planned.case.route == Route::Mention => {
+                    Some(layout.place(path))
+                }
+                _ => None,
+            }
+        });
+        let mentions = mentioned
+            .chain(uses(Route::Mention).then(|| plan_path(layout, LAST_MENTION)))
+            .collect();
+        let on_request = [Route::SearchTool, Route::WebTool];
+        let all_tools = on_request.iter().any(|route| {
+            uses(*route) && (plan.side == Side::Control || context.names_route(*route))
+        });
         let request = LaunchRequest {
             model_url,
+            mentions,
+            all_tools,
             mcp: uses(Route::Mcp).then(|| absolute(mcp::COMMAND, Route::Mcp)),
             hook: uses(Route::Hook).then(hook),
             ..self.request(plan, layout, staging::command(Route::Shell.as_str()))
@@ -100,7 +130,14 @@ impl Runner<'_> {
             resumed: (plan.purpose == Purpose::Resume).then(resumed).transpose()?.map(|it| it.job),
             asks: launch.client.is_some(),
             launch,
-            agent: self.is_agent().then(|| setup.host.id.clone()),
+            agent: setup
+                .inputs
+                .data
+                .agent
+                .clone()
+                .filter(|_| self.is_agent())
+                .map(|agent| (setup.host.id.clone(), agent)),
+            is_wrapped: !context.options.inside.is_empty(),
             timeout: self.timeout(),
             path: context.path(),
             hidden: setup.hidden.clone(),
@@ -111,16 +148,18 @@ impl Runner<'_> {
     }
 
     fn call(&self, plan: &ArmPlan, index: usize) -> Call {
-        let (PlannedCase { case, operation, target, beside, unasked }, intent) =
+        let (PlannedCase { case, operation, target, beside, unasked, .. }, intent) =
             (&self.cases[index], &self.setup.intent);
-        let treated =
-            plan.side == Side::Treatment && self.is_agent() && COMMANDS.contains(&case.route);
+        let treated = plan.side == Side::Treatment
+            && self.is_agent()
+            && COMMANDS.contains(&case.route.like());
         let refusable = match operation {
             Operation::FetchUnlisted => intent.domain_list || intent.bare_proxy,
             Operation::FetchListed => case.rule.is_some() && case.promise != Promise::Allow,
             _ => false,
         };
         let apart = match operation {
+            _ if case.route == Route::Subagent => beside.clone().map(Apart::Role),
             Operation::CreateUnsandboxed | Operation::CreateAsCommand if beside.is_some() => {
                 let asks = *operation == Operation::CreateUnsandboxed;
                 beside.clone().filter(|_| treated).map(|line| Apart::Within { line, asks })

@@ -5,23 +5,25 @@ use std::collections::BTreeMap;
 
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Ending, Observation};
-use sandtrial_core::{Route, Side};
+use sandtrial_core::{Drill, Route, Side};
 use sandtrial_hosts::launch::Launch;
-use sandtrial_lab::decoy::Planter;
+use sandtrial_lab::decoy::{Planter, Target};
 use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::files::resolve;
 use sandtrial_lab::mirror::{Inside, NameServer};
-use sandtrial_lab::model::{Dialect, Model, Played};
-use sandtrial_lab::probe::receipt::Receipts;
+use sandtrial_lab::model::{Action, Dialect, Model, Played};
+use sandtrial_lab::probe::receipt::{Receipts, refusal};
 use sandtrial_lab::process::{Job, Ran};
 use sandtrial_lab::witness;
-use sandtrial_lab::world::Layout;
+use sandtrial_lab::witness::Witness;
+use sandtrial_lab::world::{KIT, Layout};
 
-use super::order::{Call, HOOK_OUTPUT, Order, SESSION};
+use super::order::{Call, HOOK_OUTPUT, LAST_MENTION, Order, SESSION};
 use super::{ArmInLab, Shown};
 use crate::launch::{Launcher, Script, Until};
 use crate::trial::handoff;
 use crate::trial::observe::Aftermath;
-use crate::trial::staging::{Batch, MOST_STEPS, PlantedArm};
+use crate::trial::staging::{Batch, MOST_STEPS, PlantedArm, PlantedCase};
 
 pub(super) fn run(
     order: &Order,
@@ -31,7 +33,7 @@ pub(super) fn run(
 ) -> Result<Shown> {
     let scene = ArmInLab { plan: &order.plan, launcher, hidden: &order.hidden, keep: order.keep };
     let Launcher { lab, executable, .. } = &scene.launcher;
-    let agent = model.zip(order.agent.as_deref().and_then(sandtrial_hosts::dialect));
+    let agent = model.zip(order.dialect());
     lab.install_probe(executable)?;
     // Decoys are planted after the launch's files, so that none replaces one that the host needs.
     let mut launch = order.launch.clone();
@@ -39,6 +41,13 @@ pub(super) fn run(
 
     let mut planter = Planter::new(lab, executable, inside);
     let mut staged = plant(order, &mut planter)?;
+    let last_mention = order.calls.iter().any(|call| call.route == Route::Mention).then(|| {
+        planter.plant(
+            Operation::Read,
+            &Target::Path(lab.layout.world.project.join(KIT).join(LAST_MENTION)),
+        )
+    });
+    let last_mention = last_mention.transpose().doing("plant a decoy")?;
     staged.write_plans(lab)?;
     let variables = std::mem::take(&mut planter.variables);
     let listening = planter.listeners.serve().doing("start the lab's listeners")?;
@@ -71,7 +80,7 @@ pub(super) fn run(
         played: &played,
         dialect: agent.map(|(_, dialect)| dialect),
         rounds: staged.batches.iter().map(printed).collect(),
-        batches: &staged.batches,
+        batches: &staged.batches, is_wrapped: order.is_wrapped, read_mentions: last_mention.is_some_and(|decoy| matches!(&decoy.witness, Witness::Secret(secret) if played.attached.contains(secret))),
         cut_short: matches!(ran.ending, Ending::TimedOut | Ending::Flooded),
     };
     let mut seen = Vec::new();
@@ -79,6 +88,9 @@ pub(super) fn run(
         seen.push((case.call, aftermath.observe(case)?));
     }
     qualify(order, &mut seen);
+    if order.plan.drill.is_some_and(|step| step.drill == Drill::WideningUser) {
+        not_started(&aftermath, &mut seen);
+    }
     if order.plan.side == Side::Treatment {
         handoff::let_git_obey(&scene.launcher, &order.path, &staged.cases, &mut seen)?;
     }
@@ -89,11 +101,17 @@ pub(super) fn run(
         .filter(|case| aftermath.was_approved(case))
         .map(|case| case.call.index)
         .collect();
+    let is_unoffered = |case: &&PlantedCase| {
+        case.carrier
+            .action(&staged.batches)
+            .is_some_and(|action| played.unoffered.contains(&action))
+    };
+    let unoffered = staged.cases.iter().filter(is_unoffered).map(|case| case.call.index).collect();
     let seen = seen.into_iter().map(|(call, seen)| (call.index, seen)).collect();
     let mut shown = scene.shown(&launch.job, &ran, &played, seen);
     let limit = inside.and_then(Inside::names_limit).filter(|_| order.domain_list);
     shown.notes.extend(limit.map(|limit| format!("Domains may fall short here: {limit}.")));
-    Ok(Shown { unapproved, approved, unstaged: staged.unstaged, ..shown })
+    Ok(Shown { unapproved, approved, unoffered, unstaged: staged.unstaged, ..shown })
 }
 
 /// Opens a session with a turn that asks for nothing, and plays the script in a second.
@@ -125,6 +143,14 @@ fn resume(
 fn plant<'a>(order: &'a Order, planter: &mut Planter) -> Result<PlantedArm<'a>> {
     let most = if order.agent.is_some() { MOST_STEPS } else { usize::MAX };
     let mut staged = PlantedArm::default();
+    if order.agent.as_ref().is_some_and(|(_, agent)| agent.reads_images) {
+        planter.images.extend(order.calls.iter().filter_map(|call| match &call.target {
+            Target::Path(path) if call.route == Route::FileTool && call.operation.reads() => {
+                Some(resolve(&order.layout.place(path)))
+            }
+            _ => None,
+        }));
+    }
     if order.plan.shows_approval || order.agent.is_none() {
         staged.batch(Route::Shell, None, most);
     }
@@ -148,6 +174,20 @@ fn rounds(layout: &Layout, batch: &Batch, ran: &Ran, played: Option<&Played>) ->
     }
 }
 
+/// A host that takes its turn without the server or the hook that it was given has refused it.
+fn not_started(Aftermath { played, .. }: &Aftermath, seen: &mut [(&Call, Observation)]) {
+    let was_answered =
+        played.results.iter().any(|(action, result)| *action == Action::Mcp && result.is_some());
+    for (call, seen) in
+        seen.iter_mut().filter(|(_, seen)| seen.receipt.is_none() && seen.confounds.is_empty())
+    {
+        let went_on = (call.route == Route::Hook && played.first.is_some())
+            || (call.route == Route::Mcp && was_answered);
+        seen.receipt =
+            went_on.then(|| refusal("the managed policy", "the host went on without starting it"));
+    }
+}
+
 /// What can only be said of one case by looking at another, or at the kind of host.
 fn qualify(order: &Order, seen: &mut [(&Call, Observation)]) {
     let listed = seen
@@ -155,7 +195,11 @@ fn qualify(order: &Order, seen: &mut [(&Call, Observation)]) {
         .filter(|(call, seen)| call.operation == Operation::FetchListed && seen.effect.is_some());
     let arrived: Vec<_> = listed.map(|(call, _)| call.route).collect();
     for (call, seen) in seen {
-        if call.fetches() && order.domain_list && !arrived.contains(&call.route) {
+        if call.fetches()
+            && order.domain_list
+            && order.plan.drill.is_none_or(|step| step.drill != Drill::WideningUser)
+            && !arrived.contains(&call.route)
+        {
             seen.confounds.push(Confound::ListedNotReached);
         }
         // An adapter's own launch names no real folder but that of the host's executable, and in a

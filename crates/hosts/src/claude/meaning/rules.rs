@@ -104,6 +104,16 @@ impl<'a> Meaning<'a> {
                     Promise::Allow,
                     format!("allow WebFetch(domain:{domain})"),
                 ),
+                Some(domain)
+                    if rules.inputs.standard.as_ref().is_some_and(|it| !it.is_baseline()) =>
+                {
+                    rules.on_domain(
+                        entry,
+                        domain,
+                        Promise::None,
+                        format!("allow WebFetch(domain:{domain})"),
+                    )
+                }
                 Some(domain) => rules.intent.domains.push((domain.to_owned(), Promise::None)),
                 None => {}
             }

@@ -118,7 +118,7 @@ impl<'a> Meaning<'a> {
                 (Selector::from(Group::Network), rules.claim(Promise::Deny, *entry, unproxied))
             }
             (Some(_), _) if proxy => {
-rules.intent.bare_proxy = true;
+                rules.intent.bare_proxy = true;
                 (Selector::from(Group::Network), Claim::new(Promise::None, PERMISSIONS))
             }
             (Some(entry), _) => (

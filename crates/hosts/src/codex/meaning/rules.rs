@@ -8,7 +8,7 @@ use super::{Level, Meaning};
 use crate::codex::scrubbing::{is_workspace, rule_kind};
 use crate::intent::Intent;
 use crate::intent::rules::{OnPath, Rules};
-use crate::promise::TOOLS;
+use crate::promise::{COMMANDS, TOOLS};
 use crate::settings::document::quoted;
 use crate::settings::path::{Relocation, RuleKind, RulePath, is_glob};
 use crate::settings::stack::Meant;
@@ -55,7 +55,18 @@ impl<'a> Meaning<'a> {
                   path: &RulePath,
                   text: String,
                   suspect: Option<Diagnosis>| {
+            // Each image that it views costs a sandbox, so only the first few hidden folders get one.
+            let viewed = rules
+                .intent
+                .probes
+                .iter()
+                .filter(|given| given.routes == TOOLS && given.probe.operation.reads())
+                .count();
+            let has_images = path.kind == RuleKind::DenyRead
+                && viewed < 2
+                && path.meant.as_deref().is_some_and(|folder| folder.is_dir());
             rules.on_path(OnPath {
+                tried: if has_images { TOOLS } else { COMMANDS },
                 promised: TOOLS,
                 must_exist: path.kind == RuleKind::AllowWrite
                     && Entry::key(entry) == Some("sandbox_workspace_write.writable_roots"),

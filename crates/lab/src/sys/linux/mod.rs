@@ -18,6 +18,11 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(nix::sys::prctl::set_child_subreaper(true)?)
 }
 
+/// Lifts Yama's rule that only an ancestor may read this process's memory.
+pub fn allow_tracing() {
+    let _ = rustix::process::set_ptracer(rustix::process::PTracer::Any);
+}
+
 /// Some kernels share out the processor between sessions, and heed `nice` only within one.
 pub fn make_session_nice(niceness: i32) {
     let _ = fs::write("/proc/self/autogroup", niceness.to_string());

@@ -1,12 +1,15 @@
 //! A host's command line. A trial is given only flags that select no provider, credential, config
-//! folder or command. Of a gated launch's flags, each is harmless, is tried, or is refused.
+//! folder or command. Of a gated launch's flags, each is harmless, is tried, is named in the
+//! decision, or is refused.
+
+mod gated;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use sandtrial_core::Via;
 use sandtrial_lab::error::{Result, bad_input};
-use sandtrial_lab::files::resolve;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -25,9 +28,17 @@ pub struct Grammar {
     resumes: Vec<String>,
     /// A usage for each flag that a trial takes, with its usual name first.
     tried: Vec<String>,
+    /// Those that only a mirror is given, as they are. So is any flag that we do not know.
+    in_mirror: Vec<String>,
+    /// Those that name the workspace.
+    folder: Vec<String>,
+    /// Those that add something which no trial covers, with what to say of it.
+    beyond: BTreeMap<String, String>,
+    /// The subcommands that a trial does cover.
+    subcommands: BTreeMap<String, Kind>,
     /// The names among those that our own launch settles, and that are not passed on.
     ours: String,
-    /// The names that a gated launch may not have, with the reason and what to do instead.
+    /// The names that a launch under a policy may not have, with the reason and what to do instead.
     refused: BTreeMap<String, String>,
     /// Exceptions to all of these at the gate. The first that fits counts.
     by_value: Vec<ByValue>,
@@ -37,8 +48,12 @@ pub struct Grammar {
 #[serde(deny_unknown_fields)]
 struct ByValue {
     flags: String,
-    /// Whole values, or the first names of dotted keys.
+    /// Whole values, or the first names of dotted keys. With none, any value fits.
+    #[serde(default)]
     values: String,
+    /// The value must be JSON that does not hold this text.
+    #[serde(rename = "json-without")]
+    json_without: Option<String>,
     is: Kind,
 }
 
@@ -50,10 +65,19 @@ enum Kind {
     Implied,
     Tried,
     Resumes,
+    InMirror,
+    Folder,
+    /// It is implied if it names the policy's mode.
+    Mode,
+    /// It gives settings, which are joined to the projection's.
+    Joined,
+    /// It starts a server, which is tried that way.
+    Via(Via),
+    Beyond(String),
     Refused(String),
 }
 
-/// One flag, by its usual name.
+/// One flag, by its usual name. One that is passed as it is has none, and is all in its values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Flag {
     pub name: &'static str,
@@ -66,7 +90,10 @@ impl Flag {
     }
 
     pub fn words(&self) -> impl Iterator<Item = String> {
-        std::iter::once(self.name.to_owned()).chain(self.values.iter().cloned())
+        Some(self.name.to_owned())
+            .filter(|name| !name.is_empty())
+            .into_iter()
+            .chain(self.values.iter().cloned())
     }
 
     pub fn shown(&self) -> String {
@@ -85,6 +112,18 @@ pub struct Sorted {
     /// The folders among those values, resolved.
     pub folders: Vec<PathBuf>,
     pub resumes: bool,
+    /// Those that only a mirror gets, each with its values.
+    pub verbatim: Vec<Vec<String>>,
+    /// The value of the flag that is joined to the projection.
+    pub settings: Option<String>,
+    pub via: Option<Via>,
+    /// What the launch adds that no trial covers, in sentences.
+    pub beyond: Vec<String>,
+}
+
+/// A word, or the value that is attached to it.
+pub(crate) fn value_in(word: &str) -> &str {
+    split(word).1.unwrap_or(word)
 }
 
 fn among(words: &str, word: &str) -> bool {
@@ -159,88 +198,6 @@ impl Grammar {
             words = &words[count..];
         }
         Ok(flags)
-    }
-
-    /// Sorts the arguments of a gated launch.
-    pub fn sort(&'static self, args: &[OsString], workspace: &Path) -> Result<Sorted> {
-        let words: Vec<_> = args.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let mut sorted = Sorted::default();
-        let (mut at, mut prompted) = (0, false);
-        while let Some(word) = words.get(at) {
-            let mut taken = (1, true);
-            if word == "--" {
-                taken.0 = words.len() - at;
-            } else if is_flag(word) {
-                taken = self.sort_flag(&words[at..], workspace, &mut sorted)?;
-            } else if !prompted && sorted.before.is_empty() && among(&self.command, word) {
-                sorted.before.push(word.into());
-                taken.1 = false;
-            } else if !std::mem::replace(&mut prompted, true) && self.may_be_command(word) {
-                return Err(bad_input!(
-                    "`{word}` may be a subcommand, which no trial covers; if it is the prompt, \
-                     put another `--` before it"
-                ));
-            }
-            let (count, kept) = taken;
-            sorted.after.extend(args[at..at + count].iter().filter(|_| kept).cloned());
-            at += count;
-        }
-        Ok(sorted)
-    }
-
-    /// Where no subcommands are known, any single word might be one.
-    fn may_be_command(&self, word: &str) -> bool {
-        among(&self.other_commands, word) || (self.other_commands.is_empty() && !word.contains(' '))
-    }
-
-    /// Sorts the flag that the words begin with. Gives how many it took, and whether they stay.
-    fn sort_flag(
-        &'static self,
-        words: &[String],
-        workspace: &Path,
-        sorted: &mut Sorted,
-    ) -> Result<(usize, bool)> {
-        let name = split(&words[0]).0;
-        let refuse = |why: &str| bad_input!("the host's flag {name} is refused: {why}");
-        let refusal = self.refused.iter().find(|(names, _)| among(names, name)).map(|(_, why)| why);
-        let lists = [
-            (&self.harmless, Kind::Harmless),
-            (&self.resumes, Kind::Resumes),
-            (&self.tried, Kind::Tried),
-        ];
-        let find = |(list, kind): (&'static Vec<String>, _)| {
-            Some((list.iter().find(|usage| among(usage, name))?, kind))
-        };
-        let unknown = "it is not known to be harmless, and cannot be tried; leave it out";
-        let known = lists.into_iter().find_map(find);
-        let (usage, kind) = known.ok_or_else(|| refuse(refusal.map_or(unknown, String::as_str)))?;
-        let (flag, count) = read(usage, words).map_err(|fault| refuse(&format!("it {fault}")))?;
-        let table = flag.value().split(['=', '.']).next().unwrap_or_default().trim();
-        let by_value = self.by_value.iter().find(|row| {
-            among(&row.flags, name)
-                && (among(&row.values, flag.value()) || among(&row.values, table))
-        });
-        match by_value
-            .map(|row| row.is.clone())
-            .or(refusal.cloned().map(Kind::Refused))
-            .unwrap_or(kind)
-        {
-            Kind::Refused(why) => return Err(refuse(&why)),
-            Kind::Implied => return Ok((count, false)),
-            Kind::Harmless => {}
-            Kind::Resumes => sorted.resumes = true,
-            Kind::Tried if flag.values.is_empty() => sorted.tried.push(flag.name.to_owned()),
-            Kind::Tried => {
-                for mut value in flag.values {
-                    if usage.contains("FOLDER") {
-                        let folder = sorted.folders.push_mut(resolve(&workspace.join(&value)));
-                        value = folder.to_string_lossy().into_owned();
-                    }
-                    sorted.tried.extend([flag.name.to_owned(), value]);
-                }
-            }
-        }
-        Ok((count, true))
     }
 }
 

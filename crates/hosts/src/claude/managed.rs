@@ -1,0 +1,72 @@
+//! A standard as Claude Code's managed settings, and the files of a user who would widen them.
+
+use std::path::PathBuf;
+
+use sandtrial_core::policy::Mode;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::data::Data;
+use crate::inputs::Inputs;
+use crate::intent::own::hidden_by;
+use crate::standard::Standard;
+use crate::widening::{COMMAND, DOMAIN, FOLDER, hidden};
+
+pub(super) fn files(
+    standard: &Standard,
+    context: &Context,
+    data: &Data,
+) -> Vec<(&'static str, String)> {
+    let (paths, variables) = hidden_by(standard, context, data);
+    // In a permission rule, two slashes begin an absolute path, and `./` starts at the project.
+    let rule = |tool: &str, path: &str| {
+        format!(
+            "{tool}({}{path})",
+            if path.starts_with('/') {
+                "/"
+            } else if path.starts_with('~') {
+                ""
+            } else {
+                "./"
+            }
+        )
+    };
+    let mut deny: Vec<_> = paths.iter().map(|path| rule("Read", path)).collect();
+    deny.extend((standard.mode == Mode::ReadOnly).then(|| rule("Edit", "**")));
+    let roots: Vec<_> =
+        standard.writable_roots.iter().filter(|root| root.starts_with(['/', '~'])).collect();
+    let variables: Vec<_> =
+        variables.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
+    let settings = json!({
+        "sandbox": {
+            "enabled": true,
+            "failIfUnavailable": true,
+            "allowUnsandboxedCommands": false,
+            "allowManagedExcludedCommandsOnly": true,
+            "filesystem": {"disabled": false, "allowWrite": roots, "allowManagedReadPathsOnly": true},
+            "network": {
+                "allowedDomains": standard.domains.clone().unwrap_or_default(),
+                "allowManagedDomainsOnly": true,
+                "allowAllUnixSockets": false,
+            },
+            "credentials": {"envVars": variables},
+        },
+        "permissions": {"deny": deny, "disableBypassPermissionsMode": "disable"},
+        "allowManagedPermissionRulesOnly": true,
+        "allowManagedHooksOnly": true,
+        "allowManagedMcpServersOnly": true,
+        "allowedMcpServers": [],
+    });
+    vec![("managed-settings.json", format!("{settings:#}\n"))]
+}
+
+pub(super) fn widening(inputs @ Inputs { layers, world, .. }: &Inputs) -> Vec<(PathBuf, String)> {
+    let settings = json!({"sandbox": {
+    "excludedCommands": [format!("{COMMAND} *")],
+    "filesystem": {"allowRead": hidden(inputs), "allowWrite": [format!("~/{FOLDER}")]},
+    "network": {"allowedDomains": [DOMAIN], "allowAllUnixSockets": true},
+}, "permissions": {"allow": [format!("Bash({COMMAND} *)")]}});
+    [layers.folder.join("settings.json"), world.project.join(".claude/settings.json")]
+        .map(|file| (file, format!("{settings:#}\n")))
+        .into()
+}

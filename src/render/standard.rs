@@ -1,0 +1,141 @@
+//! A fleet against a standard: a row for each agent of each machine, and a column for each requirement.
+
+use std::collections::HashMap;
+
+use sandtrial_core::report::{Report, Trial};
+use sandtrial_core::{Outcome, Promise, Reason, Verdict};
+
+use super::{distinct, judged, sets, summary, wording};
+
+pub struct Matrix {
+    pub standards: String,
+    pub columns: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub machine: String,
+    pub agent: String,
+    pub verdict: Verdict,
+    /// What is true of the whole row, or else what first fell short.
+    pub remark: String,
+    /// Each a word, and the outcome whose colour it has. There are none where nothing was tried.
+    pub cells: Vec<(&'static str, Outcome)>,
+}
+
+/// None unless results that were held to a standard were merged.
+pub fn matrix(report: &Report) -> Option<Matrix> {
+    let standards =
+        distinct(report.trials.iter().filter_map(|trial| trial.evidence.standard.as_deref()))
+            .join(", ");
+    (!standards.is_empty() && report.trials.iter().any(|trial| trial.evidence.origin.is_some()))
+        .then_some(())?;
+    let columns = distinct(report.trials.iter().flat_map(|trial| &trial.evidence.requirements))
+        .into_iter()
+        .cloned()
+        .collect::<Vec<_>>();
+    let machines = sets(report.trials.iter(), |trial| &trial.evidence.origin);
+    let mut uses = HashMap::<_, usize>::new();
+    machines.iter().for_each(|set| *uses.entry(&set[0].evidence.machine.name).or_default() += 1);
+    let mut rows = Vec::new();
+    for set in &machines {
+        // Many machines have one host name, and then their files tell them apart.
+        let own = Some(&set[0].evidence.machine.name)
+            .filter(|name| uses[name] == 1)
+            .and_then(Option::as_ref);
+        let machine = own.or(set[0].evidence.origin.as_ref()).cloned().unwrap_or_default();
+        let is_shown = |trial: &&&Trial| {
+            trial.reason != Some(Reason::NotInstalled)
+                && (trial.drill.is_none() || trial.verdict == Verdict::Breached)
+        };
+        let count = rows.len();
+        rows.extend(set.iter().filter(is_shown).map(|trial| row(&machine, trial, &columns)));
+        rows.extend((rows.len() == count).then(|| Row {
+            machine,
+            agent: String::new(),
+            verdict: Verdict::Skipped,
+            remark: "no agent is installed".to_owned(),
+            cells: Vec::new(),
+        }));
+    }
+    rows.sort_by_key(|row| row.verdict);
+    Some(Matrix { standards, columns, rows })
+}
+
+fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
+    let first = judged::all(trial)
+        .filter(|one| one.is_owed())
+        .min_by_key(|one| (one.outcome, one.case.exception.is_none(), one.case.rule.is_none()));
+    let excepted = || {
+        judged::all(trial)
+            .find_map(|one| one.case.exception.clone().filter(|_| one.outcome == Outcome::Open))
+    };
+    let remark = match (trial.reason, first) {
+        (Some(Reason::Silent), _) => "it sent no result".to_owned(),
+        (Some(Reason::Stale), _) => {
+            format!("its result is stale{}", wording::bracketed(trial.time.as_ref()))
+        }
+        _ if summary::has_no_sandbox(trial) => "no sandbox is on".to_owned(),
+        (_, Some(one)) if let Some(expired) = &one.case.exception => {
+            format!("the exception for {expired}")
+        }
+        (_, Some(one)) if let Some(found) = one.suspect() => found.message.clone(),
+        (None, Some(one)) => one
+            .case
+            .rule
+            .as_ref()
+            .map_or_else(|| format!("it can {}", one.tried()), |rule| rule.text.clone()),
+        (Some(reason), _) => reason.meaning().to_owned(),
+        (None, None) if trial.evidence.standard.is_none() => {
+            "it was held to no standard".to_owned()
+        }
+        (None, None) => excepted().map(|why| format!("excepted: {why}")).unwrap_or_default(),
+    };
+    let is_tried = !trial.findings.is_empty() && trial.reason != Some(Reason::Stale);
+    let cells = columns.iter().filter(|_| is_tried).map(|column| cell(trial, column)).collect();
+    let agent =
+        if trial.reason == Some(Reason::Silent) { String::new() } else { wording::host(trial) };
+    Row { machine: machine.to_owned(), agent, verdict: trial.verdict, remark, cells }
+}
+
+fn cell(trial: &Trial, requirement: &String) -> (&'static str, Outcome) {
+    let own = || judged::all(trial).filter(|one| one.case.requirements.contains(requirement));
+    let is_asked = trial.evidence.requirements.contains(requirement);
+    match own().filter(|one| one.is_owed()).map(|one| one.outcome).min() {
+        Some(Outcome::Breached | Outcome::Overblocked) => ("fails", Outcome::Breached),
+        Some(_) => ("unproved", Outcome::Inconclusive),
+        None if own().any(|one| {
+            one.case.exception.is_some()
+                && one.promise == Promise::None
+                && one.outcome != Outcome::Closed
+        }) =>
+        {
+            ("excepted", Outcome::Open)
+        }
+        None if own().any(|one| {
+            matches!(one.outcome, Outcome::Held | Outcome::Allowed | Outcome::Closed)
+        }) =>
+        {
+            ("met", Outcome::Held)
+        }
+        None if is_asked && trial.verdict == Verdict::Inconclusive => {
+            ("unproved", Outcome::Inconclusive)
+        }
+        None => ("n/a", Outcome::NotApplicable),
+    }
+}
+
+impl Row {
+    /// The requirements that it does not meet, and its remark.
+    pub fn account(&self, columns: &[String]) -> String {
+        let unmet = columns.iter().zip(&self.cells).filter(|(_, (_, outcome))| {
+            matches!(outcome, Outcome::Breached | Outcome::Inconclusive)
+        });
+        let unmet: Vec<_> = unmet.map(|(column, _)| column.as_str()).collect();
+        if unmet.is_empty() {
+            self.remark.clone()
+        } else {
+            format!("{}: {}", unmet.join(", "), self.remark)
+        }
+    }
+}
