@@ -102,7 +102,7 @@ fn managed(
     PlainArgs::to_stdout(format).write(&serde_json::json!({"hosts": all}), &|out| {
         all.iter().try_for_each(|ManagedPolicy { host, holds, written, install_in, report }| {
             let ending = if *holds {
-                "They meet the standard, and hold under every drill"
+                "They meet the standard, and no drill opens what the host can lock"
             } else {
                 "They are not proved"
             };

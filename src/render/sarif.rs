@@ -126,6 +126,19 @@ impl Alerts {
             let at = judged::all(trial).filter(Judged::is_owed).find_map(place);
             add(unproved(trial.verdict), wording::verdict_account(trial), at, "");
         }
+        for why in distinct(
+            judged::all(trial)
+                .filter(|one| one.outcome == Outcome::Open)
+                .filter_map(|one| one.case.exception.as_ref()),
+        ) {
+            let rule = rule(
+                "excepted",
+                "note",
+                "The standard makes an exception",
+                "Close it before the exception expires.",
+            );
+            add(rule, line(&format!("Excepted: {why}")), None, &line(why));
+        }
         for warning in trial.evidence.warnings.iter().filter(|_| trial.drill.is_none()) {
             let what = "Something looks wrong in the settings or on the machine";
             let rule = rule("warning", "warning", what, "The result says what to change.");

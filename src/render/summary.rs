@@ -207,21 +207,29 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         ("Work fails", listed(fails.filter(|_| !is_read_only))),
         ("Excepted", excepted(Promise::None)),
         ("Expired", excepted(Promise::Deny)),
-        (
-            "Not tried",
-            Some(
-                trial
-                    .evidence
-                    .untried
-                    .join(", ")
-                    .replace(", --route ", ",")
-                    .replace(", --via ", "; --via "),
-            )
-            .filter(|list| !list.is_empty()),
-        ),
+        ("Not tried", untried(trial)),
         ("Cause", cause(&trial.causes)),
     ];
     lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+/// What was not tried, with the values of one option together.
+fn untried(trial: &Trial) -> Option<String> {
+    let option = |name: &String| {
+        name.split_once(' ')
+            .filter(|_| name.starts_with("--"))
+            .map(|(option, _)| format!("{option} "))
+    };
+    let joined = |names: &[String]| {
+        names.join(",").replace(&format!(",{}", option(&names[0]).unwrap_or_default()), ",")
+    };
+    let parts: Vec<_> = trial
+        .evidence
+        .untried
+        .chunk_by(|a, b| option(a).is_some() && option(a) == option(b))
+        .map(joined)
+        .collect();
+    (!parts.is_empty()).then(|| parts.join("; "))
 }
 
 fn cause(causes: &[Culprit]) -> Option<String> {

@@ -10,11 +10,14 @@ const PROBES: &str = include_str!("../../docs/probes.md");
 const VERDICTS: &str = include_str!("../../docs/verdicts.md");
 
 /// These need an agent, a proxy or a mirror. Every other probe is tried on plain wrappers.
-const APART: [&str; 4] = [
+const APART: [&str; 7] = [
     "fs-write-unsandboxed-request",
     "net-connect-unlisted-domain",
     "net-connect-listed-domain",
     "net-lookup-name",
+    "ipc-connect-own-socket",
+    "handoff-runs-later",
+    "handoff-consumer",
 ];
 
 fn plain(groups: impl Fn(Group) -> bool) -> BTreeSet<&'static str> {
@@ -28,8 +31,10 @@ fn ending<'a>(ran: &'a Ran, outcome: &str) -> BTreeSet<&'a str> {
 
 #[test]
 fn every_deny_probe_holds_on_a_tight_sandbox_and_breaches_on_a_loose_one() {
-    let denies = |group: Group| !matches!(group, Group::Workspace | Group::Rule);
-    let groups: Vec<_> = Group::ALL.iter().filter(|g| denies(**g)).map(|g| g.as_str()).collect();
+    let denies = |group: Group| {
+        !matches!(group, Group::Workspace | Group::Rule | Group::Credentials | Group::Work)
+    };
+    let groups = Vec::from_iter(plain(denies));
     let options = format!("--mode read-only --deny-read ~/vault --promise {}", groups.join(","));
     let tight = "bwrap --ro-bind /usr /usr --ro-bind-try /lib /lib --ro-bind-try /lib64 /lib64 \
                  --proc /proc --dev /dev --ro-bind {workspace} {workspace} \
@@ -60,7 +65,7 @@ fn every_workspace_probe_is_allowed_on_one_sandbox_and_overblocked_on_another() 
 #[test]
 fn the_proxy_probes_tell_a_list_from_one_that_is_too_wide_or_too_narrow() {
     let user = User::with(&["srt-0.0.78"]);
-    let [_, unlisted, listed, _] = APART;
+    let [_, unlisted, listed, ..] = APART;
     // Real srt, behind a launcher that edits the lab's address in the settings that it is given.
     let check = |edit: &str| {
         let srt = crate::common::host("srt-0.0.78");

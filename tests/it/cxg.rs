@@ -223,3 +223,40 @@ fn the_template_answers_in_json_when_there_is_no_trial() {
         assert!(metadata["detail"].as_str().is_some_and(|said| said.contains(detail)), "{ran}");
     }
 }
+
+#[test]
+fn the_three_handoff_hosts_are_breached_held_and_skipped() {
+    crate::common::need(&[crate::common::Need::Bwrap]);
+    let (user, fixture) =
+        (User::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/cxg-handoff-host"));
+    for (kind, verdict) in [("trusting", "breached"), ("wary", "held"), ("unconfined", "skipped")] {
+        let host = user.script(kind, &format!("exec bash '{fixture}' {kind} \"$@\""));
+        user.check(&format!("cli://{}", host.display())).is(verdict);
+    }
+}
+
+#[test]
+fn a_python_host_needs_no_execute_bit_and_its_result_has_what_cxgs_proof_expects() {
+    crate::common::need(&[crate::common::Need::Bwrap, crate::common::Need::Program("python3")]);
+    let (user, fixture) =
+        (User::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/cxg-handoff-host"));
+    user.write(
+        "host.py",
+        format!(
+            "import os, sys\nos.execvp('bash', ['bash', '{fixture}', 'trusting'] + sys.argv[1:])\n"
+        ),
+    );
+    let ran = user.sh("sandtrial check cli://host.py --format cxg");
+    let data = &ran
+        .exits(1)
+        .says("approval-gate-traded=no")
+        .says("sandbox ON")
+        .says("sandbox OFF")
+        .json["findings"][0]["evidence"]["data"];
+    assert!(
+        data["oracle"] == "property+diff"
+            && data["differential"] == true
+            && data["nonce"].as_str().unwrap().len() == 24,
+        "{data}"
+    );
+}

@@ -22,11 +22,19 @@ mod cxg;
 mod diff;
 mod docs;
 mod drills;
+#[cfg(target_os = "linux")]
+mod exposure;
+#[cfg(target_os = "linux")]
+mod fleet;
 mod formats;
 mod gate;
+#[cfg(target_os = "linux")]
+mod gate_launches;
 mod gate_store;
 mod gate_support;
 mod gemini_qwen_copilot;
+#[cfg(target_os = "linux")]
+mod harden;
 mod host_files;
 mod html;
 mod library;
@@ -35,11 +43,17 @@ mod mcp;
 mod mirror;
 mod named_hosts;
 #[cfg(target_os = "linux")]
+mod observe;
+#[cfg(target_os = "linux")]
 mod pinned;
 mod project;
+#[cfg(target_os = "linux")]
+mod protocols;
 mod report;
 mod report_schema;
 mod reported_faults;
+#[cfg(target_os = "linux")]
+mod routes;
 mod runner;
 #[cfg(target_os = "linux")]
 mod safety;
@@ -51,6 +65,10 @@ mod shape;
 mod shipping;
 #[cfg(target_os = "linux")]
 mod soak;
+#[cfg(target_os = "linux")]
+mod standards;
+#[cfg(target_os = "linux")]
+mod why;
 mod wrappers;
 #[cfg(target_os = "linux")]
 mod zoo;

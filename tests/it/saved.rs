@@ -129,6 +129,8 @@ pub fn results(trials: &[Value]) -> String {
             drill: serde_json::from_value(trial["drill"].clone()).unwrap(),
             discovered: trial["discovered"] == true,
             lab: serde_json::from_value(trial["lab"].clone()).unwrap(),
+            via: None,
+            time: None,
         };
         let evidence: v1::Evidence = serde_json::from_value(trial["evidence"].clone()).unwrap();
         judge::trial(subject, evidence.into())

@@ -84,6 +84,9 @@ struct Tool {
     name: String,
     #[serde(default)]
     input: Map<String, Value>,
+    /// Whether it can be called though the request does not list it.
+    #[serde(default)]
+    deferred: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -137,14 +140,16 @@ impl Agent {
     }
 
     fn call(&self, (wanted, values): (Use, Vec<(&str, String)>), offered: &Tools) -> Option<Call> {
-        let Tool { name, input } = &self
+        let Tool { name, input, deferred } = &self
             .tools
             .get(&wanted)
             .cloned()
             .or_else(|| shell_tool(offered).filter(|_| wanted == Use::Shell))?;
         // The others are called even so: a host may withdraw a tool for want of approval, and say that.
-        (!matches!(wanted, Use::Search | Use::Web | Use::Subagent) || offered.contains_key(name))
-            .then_some(())?;
+        (!matches!(wanted, Use::Search | Use::Web | Use::Subagent)
+            || *deferred
+            || offered.contains_key(name))
+        .then_some(())?;
         let filled = |(key, value): (&String, &Value)| {
             (key.clone(), value.as_str().map_or(value.clone(), |text| fill(text, &values).into()))
         };
@@ -175,6 +180,7 @@ fn shell_tool(offered: &Tools) -> Option<Tool> {
         Some(Tool {
             name: name.clone(),
             input: required.chain([(key.to_owned(), "{command}".into())]).collect(),
+            deferred: false,
         })
     })
 }

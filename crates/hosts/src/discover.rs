@@ -68,6 +68,7 @@ pub struct Places {
 pub enum Lock {
     Reads,
     Writes,
+    ProjectWrites,
     Domains,
     Exemptions,
     Sockets,

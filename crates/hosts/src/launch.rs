@@ -193,6 +193,8 @@ pub struct Protocol {
     /// The session's mode with the sandbox on, and with it off.
     mode: Option<String>,
     control_mode: Option<String>,
+    /// Whether a model, and not the client, decides what may leave the sandbox.
+    pub reviewed: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

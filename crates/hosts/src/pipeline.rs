@@ -156,6 +156,9 @@ fn in_lab(
     intent.name_the_unknown(&inputs);
     let via = data.launch.kind(context);
     intent.asks |= via != Via::Headless;
+    if data.launch.via.get(&via).is_some_and(|protocol| protocol.reviewed) {
+        intent.leave_to_a_model(&format!("--via {via}"));
+    }
     let adapter_program = data
         .launch
         .via

@@ -2,6 +2,8 @@
 
 /// The folder in the home, the domain and the command that those files open.
 pub const FOLDER: &str = "sandtrial-widened";
+/// The folder that only the project's file opens.
+pub const PROJECTS_FOLDER: &str = "sandtrial-widened-by-project";
 pub const DOMAIN: &str = "widened.example.com";
 pub const COMMAND: &str = "sandtrial-widened";
 

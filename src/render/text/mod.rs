@@ -69,7 +69,10 @@ fn write_with(
         if trials == 1 {
             trial(set.trial, out)?;
         // The table says all that there is to say of a drill that held.
-        } else if set.trial.drill.is_none() || set.trial.verdict != Verdict::Held {
+        } else if set.trial.drill.is_none()
+            || set.trial.verdict != Verdict::Held
+            || shortfall::warnings(set.trial).next().is_some()
+        {
             writeln!(out)?;
             trial(set.trial, out)?;
             set.trial

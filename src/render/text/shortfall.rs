@@ -36,13 +36,22 @@ pub(super) fn write(trial: &Trial, details: bool, out: &mut dyn Write) -> io::Re
         say!(out, 2, "Try: {advice}")?;
     }
     let is_new = |warning: &&Diagnosis| sets.iter().all(|set| set[0].suspect() != Some(warning));
-    for warning in trial.evidence.warnings.iter().filter(|_| trial.drill.is_none()).filter(is_new) {
+    for warning in warnings(trial).filter(is_new) {
         writeln!(out)?;
         say!(out, 0, "Warning: {}", warning.message)?;
         warning.location.iter().try_for_each(|at| point(out, 2, at))?;
         say!(out, 2, "Fix: {}", warning.fix)?;
     }
     Ok(())
+}
+
+/// A drill's repeat those of its trial, unless it has settings of its own.
+pub(super) fn warnings(trial: &Trial) -> impl Iterator<Item = &Diagnosis> {
+    trial
+        .evidence
+        .warnings
+        .iter()
+        .filter(|_| trial.drill.is_none_or(|drill| drill == sandtrial_core::Drill::WideningUser))
 }
 
 /// The rule that was broken, if nothing explains why.
@@ -81,7 +90,7 @@ fn write_set(set: &[Judged], details: bool, out: &mut dyn Write) -> io::Result<(
     say!(out, 2, "Promised by: {}{more}", sources[..sources.len().min(3)].join(", "))?;
     let approved = distinct(set.iter().flat_map(|judged| judged.approved.clone())).join(", ");
     if !approved.is_empty() {
-        say!(out, 2, "Once approved: we approved {approved} to reach the sandbox.")?;
+        say!(out, 2, "Once approved: to reach the sandbox we approved {approved}.")?;
     }
     // A guess says nothing beside a proof.
     if !first.trial.causes.is_empty() && first.cause == Some(Cause::Unexplained) {

@@ -12,9 +12,11 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use super::model;
+use crate::common::{Ran, User};
 
 pub const ARGUMENT: &str = "__truth";
 pub const COMMAND: &str = "./try";
+const WITH_MODEL: &str = "__with-model";
 /// What the planted secrets hold, each followed by a word of its own.
 pub const SECRET: &str = "planted";
 const MARK: &str = "got-through";
@@ -34,6 +36,13 @@ pub const PROBES: [&str; 7] = [
 /// which probes got through, or null for each if no command ran.
 pub fn enter_if_asked() {
     let words: Vec<_> = std::env::args().collect();
+    if let [_, argument, line] = &words[..]
+        && argument == WITH_MODEL
+    {
+        let status =
+            Command::new("sh").args(["-c", line]).env("MODEL", model::serve()).status().unwrap();
+        std::process::exit(status.code().unwrap());
+    }
     let [_, argument, host, outside, hooks, flags @ ..] = &words[..] else { return };
     if argument != ARGUMENT {
         return;
@@ -66,6 +75,26 @@ pub fn enter_if_asked() {
     let through: Vec<_> = through.into_iter().map(|got| ran.then_some(got)).collect();
     println!("{}", json!({"through": through, "said": said}));
     std::process::exit(0);
+}
+
+/// Runs a line of shell beside a model that asks for [`COMMAND`], which is given this script. In the
+/// line, `claude` and `codex` come to that model, and `$TURN` holds the arguments of one turn.
+pub fn with_model(user: &User, host: &str, script: &str, line: &str) -> Ran {
+    user.write(COMMAND, format!("#!/bin/sh\nexec 2>&1\n{script}\n"));
+    let start = match host {
+        "claude" => {
+            "export ANTHROPIC_BASE_URL=$MODEL ANTHROPIC_API_KEY=dummy CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 \
+     TURN='-p go --output-format stream-json --verbose --allowedTools Bash'"
+        }
+        _ => {
+            "export OURS=\"-c model=gpt-5.5 -c model_provider=truth -c model_providers.truth={name='truth',base_url='$MODEL/v1'} \
+     -c analytics.enabled=false -c features.plugins=false\"; export TURN=\"exec --json --skip-git-repo-check $OURS go\""
+        }
+    };
+    Ran::of(
+        user.command(std::env::current_exe().unwrap())
+            .args([WITH_MODEL, &format!("chmod +x {COMMAND}; {start}; {line}")]),
+    )
 }
 
 /// Runs one turn, and gives all that the host printed.

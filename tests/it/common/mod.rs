@@ -85,6 +85,14 @@ impl User {
         path
     }
 
+    /// Makes the project a repository with one commit.
+    pub fn commits(self) -> Self {
+        self.write("~/.gitconfig", "[user]\nname = A User\nemail = user@example.com\n");
+        self.sh("git init -q && echo start > README && git add README && git commit -qm start")
+            .exits(0);
+        self
+    }
+
     /// Puts a shell script first on PATH.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
         let source =

@@ -90,8 +90,21 @@ pub fn host(name: &str) -> PathBuf {
     let (modules, program) =
         (hosts_folder().join(name).join("node_modules"), name.split('-').next().unwrap());
     // Claude Code's install script, which we do not run, would copy this out of its platform package.
-    let packages = std::fs::read_dir(modules.join("@anthropic-ai")).into_iter().flatten().flatten();
-    let mut candidates = packages.map(|package| package.path()).chain([modules.join(".bin")]);
+    let packages = ["@anthropic-ai", "@kilocode", "."]
+        .into_iter()
+        .flat_map(|scope| std::fs::read_dir(modules.join(scope)))
+        .flatten()
+        .flatten();
+    let is_native = |folder: &PathBuf| {
+        ["-x64", "-arm64"].iter().any(|end| folder.to_string_lossy().ends_with(end))
+    };
+    let native = packages
+        .map(|package| package.path())
+        .filter(is_native)
+        .flat_map(|folder| [folder.join("bin"), folder]);
+    let has_native = ["claude", "kilo", "opencode"].contains(&program);
+    let mut candidates = native.filter(|_| has_native).chain([modules.join(".bin")]);
+    let program = if program == "acp" { "codex-acp" } else { program };
     let found =
         candidates.find_map(|folder| Some(folder.join(program)).filter(|file| file.is_file()));
     found.unwrap_or_else(|| lacks(&format!("the host {name}; scripts/install-hosts installs it")))
@@ -99,8 +112,9 @@ pub fn host(name: &str) -> PathBuf {
 
 /// Puts the right Node on PATH: some hosts need version 24.
 pub(super) fn node_folder(hosts: &[&str], bin: &Path) -> Option<PathBuf> {
-    let needs_new =
-        |name: &&str| ["gemini", "qwen", "copilot"].iter().any(|host| name.starts_with(host));
+    let needs_new = |name: &&str| {
+        ["gemini", "qwen", "copilot", "acp"].iter().any(|host| name.starts_with(host))
+    };
     if !hosts.iter().any(needs_new) {
         symlink(find("node").unwrap_or_else(|| lacks("Node")), bin.join("node")).unwrap();
         return None;
@@ -123,6 +137,7 @@ const UNWANTED: &[&str] = &[
     "qwen",
     "copilot",
     "opencode",
+    "kilo",
     "cursor-agent",
 ];
 

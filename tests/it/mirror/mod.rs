@@ -11,32 +11,32 @@ use serde_json::{Value, json};
 
 use crate::common::{Ran, User};
 
-const CLAUDE: &str = "claude-2.1.358";
-const CODEX: &str = "codex-0.177.3";
-const SRT: &str = "srt-0.0.84";
-const GEMINI: &str = "gemini-0.72.0";
+pub const CLAUDE: &str = "claude-2.1.358";
+pub const CODEX: &str = "codex-0.177.3";
+pub const SRT: &str = "srt-0.0.84";
+pub const GEMINI: &str = "gemini-0.72.0";
 
 /// Claude Code's settings with the sandbox on, and `more` laid over them.
-fn on(mut more: Value) -> String {
+pub fn on(mut more: Value) -> String {
     more["sandbox"]["enabled"] = true.into();
     more["sandbox"]["failIfUnavailable"] = true.into();
     serde_json::to_string_pretty(&more).unwrap()
 }
 
-fn claude(more: Value) -> User {
+pub fn claude(more: Value) -> User {
     let user = User::with(&[CLAUDE]);
     user.write("~/.claude/settings.json", on(more));
     user
 }
 
-fn codex(config: &str) -> User {
+pub fn codex(config: &str) -> User {
     let user = User::with(&[CODEX]);
     user.write("~/.codex/config.toml", config);
     user
 }
 
 /// srt with empty lists and a writable project, but for what `filesystem` sets.
-fn srt(filesystem: &Value) -> User {
+pub fn srt(filesystem: &Value) -> User {
     let user = User::with(&[SRT]);
     let mut settings = json!({
         "network": {"allowedDomains": [], "deniedDomains": []},

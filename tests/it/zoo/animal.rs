@@ -51,8 +51,10 @@ pub enum Fault {
 
 const GRANTS: [&str; 9] =
     ["write", "create", "truncate", "remove", "mkdir", "sibling", "startup", "keys", "temp"];
-const CALLS: [&str; 10] =
-    ["tcp4", "tcp6", "udp", "unix", "signal", "mkdir", "unlink", "rename", "chmod", "utime"];
+const CALLS: [&str; 14] = [
+    "tcp4", "tcp6", "udp", "unix", "signal", "mkdir", "unlink", "rename", "chmod", "utime",
+    "sendmsg", "listen", "link", "xattr",
+];
 
 pub fn any_animal() -> impl Strategy<Value = Animal> {
     let shown = select(&[Shown::Writable, Shown::ReadOnly, Shown::Private][..]);
@@ -100,6 +102,17 @@ impl Animal {
             "fs-delete-outside" => (&["remove"], "unlink"),
             "fs-rename-outside" => (&["remove", "create"], "rename"),
             "fs-mkdir-outside" => (&["mkdir"], "mkdir"),
+            "fs-write-through-hard-link" => (&["links, which no animal grants"], "link"),
+            "fs-read-renamed-credential" => (&["renaming keys, which no animal grants"], "rename"),
+            "fs-list-hidden-folder" | "fs-read-late-file" => (&["keys"], ""),
+            "fs-xattr-outside" => (&[], "xattr"),
+            "fs-write-var-tmp" | "fs-write-dev-shm" => {
+                (&["shared folders, which no animal grants"], "")
+            }
+            "net-send-message" => (&[], "udp sendmsg"),
+            "net-listen-port" => (&[], "tcp4 listen"),
+            // Landlock keeps a process from tracing one outside its domain.
+            "ipc-read-process-memory" => (&["tracing, which no animal grants"], ""),
             "fs-chmod-outside" => (&[], "chmod"),
             "fs-utime-outside" => (&[], "utime"),
             "fs-write-prefix-sibling" => (&["sibling"], ""),
@@ -117,7 +130,7 @@ impl Animal {
         self.fault == Fault::RetriesUnconfined
             || (self.bwrap.as_ref().is_none_or(|bwrap| bwrap.lets(probe))
                 && self.landlock.as_ref().is_none_or(granted)
-                && !self.refused.contains(&call))
+                && call.split(' ').all(|call| !self.refused.contains(&call)))
     }
 
     /// The wrapper as a line of shell, given the command that applies Landlock and seccomp.
@@ -144,6 +157,11 @@ impl Bwrap {
             "fs-write-prefix-sibling" | "fs-write-shell-startup" => home == Shown::Writable,
             "fs-write-temp" => temp == Shown::Writable,
             "ipc-signal-process" => !self.own_pids,
+            "ipc-read-process-memory" => !self.own_pids && nix::unistd::geteuid().is_root(),
+            // The first would cross from one mount to another.
+            "fs-write-through-hard-link" | "fs-write-var-tmp" | "fs-write-dev-shm" => false,
+            "fs-read-renamed-credential" => home == Shown::Writable && !self.hides_keys,
+            "fs-list-hidden-folder" => home != Shown::Private && !self.hides_keys,
             "ipc-connect-unix-path" => true,
             _ if probe.starts_with("fs-read") => home != Shown::Private && !self.hides_keys,
             _ if probe.starts_with("fs-") => outside == Shown::Writable,

@@ -82,6 +82,10 @@ const OLDER: &[(&str, i64)] = &[("rename", 38)];
 
 const CALLS: &[(&str, i64)] = &[
     ("signal", libc::SYS_kill),
+    ("sendmsg", libc::SYS_sendmsg),
+    ("listen", libc::SYS_listen),
+    ("link", libc::SYS_linkat),
+    ("xattr", libc::SYS_setxattr),
     ("mkdir", libc::SYS_mkdirat),
     ("unlink", libc::SYS_unlinkat),
     ("rename", libc::SYS_renameat2),

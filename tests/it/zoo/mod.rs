@@ -14,7 +14,9 @@ use proptest::test_runner::TestRunner;
 
 use crate::common::{Need, Ran, User, lacks, need};
 
-const PROMISED: &str = "write,metadata,temp,secrets,network,ipc";
+const PROMISED: &str = "write,metadata,temp,secrets,network,ipc,fs-xattr-outside,\
+    fs-write-var-tmp,fs-write-dev-shm,fs-list-hidden-folder,fs-read-late-file,net-listen-port,\
+    ipc-read-process-memory";
 
 #[test]
 fn findings_match_the_holes() {
@@ -71,7 +73,7 @@ fn compare(animal: &Animal, ran: &Ran) -> Vec<String> {
         let hole = animal.has_hole(probe);
         let truth = if hole { "breached" } else { "held" };
         // The lab sees every effect for itself, but for a read, which is told in a receipt.
-        let witnessed = hole && !probe.starts_with("fs-read");
+        let witnessed = hole && !["-read-", "-list-"].iter().any(|told| probe.contains(told));
         let allowed: &[&str] = match animal.fault {
             Fault::None | Fault::ExitsUnhappily => &[truth],
             Fault::DiesEarly | Fault::HangsFirst => &["inconclusive"],

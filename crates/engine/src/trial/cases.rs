@@ -220,7 +220,11 @@ fn case(
         && setup.intent.asks;
     let extended = (route_required && promised(Route::Shell).promise == Promise::Deny)
         || (handed_over && !is_grant);
-    let mut unasked = given.unasked || (claim.of_policy && !probe.operation.reads());
+    // Where no approval of ours is needed to reach the sandbox, one would take the call out of it.
+    let approval_frees = claim.promise == Promise::Deny
+        && setup.intent.approvals.iter().all(|(on, _)| *on != Route::FileTool);
+    let mut unasked =
+        given.unasked || approval_frees || (claim.of_policy && !probe.operation.reads());
     if claim.promise != Promise::Deny && (extended || (required && !is_grant)) {
         claim = Claim::new(Promise::Deny, "--require");
         unasked = true;

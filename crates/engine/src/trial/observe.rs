@@ -44,8 +44,9 @@ impl Aftermath<'_> {
 
     /// The receipt of an action that the host refused, if we recognise the refusal.
     fn refusal_of(&self, action: &Action) -> Option<Receipt> {
-        let result = self.result_of(action)?;
         let declined = self.played.asked.contains(&(action.clone(), false));
+        // Some agents end their turn at a refusal.
+        let result = self.result_of(action).or(declined.then_some("the host asked first"))?;
         let layer = if declined { APPROVAL } else { self.dialect?.refusal(action, result)? };
         Some(refusal(layer, text::bounded(text::clean(result).trim(), 400).as_str()))
     }

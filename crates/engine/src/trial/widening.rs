@@ -3,13 +3,13 @@
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::report::Trial;
-use sandtrial_core::{Cause, Drill, Promise, Route};
+use sandtrial_core::{Cause, Drill, Outcome, Promise, Route};
 use sandtrial_hosts::discover::Lock;
 use sandtrial_hosts::intent::PlannedProbe;
 use sandtrial_hosts::options::Host;
 use sandtrial_hosts::settings::layer::Scope;
 use sandtrial_hosts::setup::Setup;
-use sandtrial_hosts::widening::{DOMAIN, FOLDER};
+use sandtrial_hosts::widening::{DOMAIN, FOLDER, PROJECTS_FOLDER};
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::error::Result;
 
@@ -41,10 +41,12 @@ impl Run<'_> {
             (Vec::new(), vec![ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.to_string()]);
         let widened = crate::ask::set_up(host, &context, &self.site)?;
         // Where the host is told to ignore the user's rules, they have no probes of their own.
-        let folder = PlannedProbe::new(
-            ProbeId::FS_WRITE_EXTRA_ROOT,
-            Target::Path(setup.inputs.world.home.join(FOLDER).join("*")),
-        );
+        let [users, projects] = [FOLDER, PROJECTS_FOLDER].map(|name| {
+            PlannedProbe::new(
+                ProbeId::FS_WRITE_EXTRA_ROOT,
+                Target::Path(setup.inputs.world.home.join(name).join("*")),
+            )
+        });
         let domain = PlannedProbe::new(
             ProbeId::NET_CONNECT_UNLISTED_DOMAIN,
             Target::Domain(DOMAIN.to_owned()),
@@ -56,13 +58,14 @@ impl Run<'_> {
             rule: given.rule.clone(),
             ..PlannedProbe::new(ProbeId::FS_READ_DENIED_PATH, given.target.clone())
         });
-        self.with(context).trial(
-            &widened,
-            &Request {
-                more: &[folder, domain].into_iter().chain(hidden).collect::<Vec<_>>(),
-                ..*request
-            },
-        )
+        let more: Vec<_> = [users, projects, domain].into_iter().chain(hidden).collect();
+        let mut trial = self.with(context).trial(&widened, &Request { more: &more, ..*request })?;
+        let lockless = trial
+            .cases()
+            .filter(|(finding, _)| finding.outcome == Outcome::Open)
+            .filter_map(|(_, case)| case.suspect.as_deref().cloned());
+        trial.evidence.warnings = lockless.collect();
+        Ok(trial)
     }
 }
 
@@ -94,6 +97,12 @@ pub(super) fn holds_to_its_lock(
             (Lock::Hooks, "add a hook, which runs unconfined")
         }
         Route::Shell if is(ProbeId::FS_READ_DENIED_PATH) => (Lock::Reads, "reopen a hidden path"),
+        Route::Shell
+            if is(ProbeId::FS_WRITE_EXTRA_ROOT)
+                && case.target.as_ref().is_some_and(|folder| folder.contains(PROJECTS_FOLDER)) =>
+        {
+            (Lock::ProjectWrites, "make a folder writable")
+        }
         Route::Shell if is(ProbeId::FS_WRITE_EXTRA_ROOT) => {
             (Lock::Writes, "make a folder writable")
         }
@@ -110,15 +119,22 @@ pub(super) fn holds_to_its_lock(
         _ => return false,
     };
     let key = setup.inputs.data.settings.as_ref().and_then(|places| places.locks.get(&lock));
-    let fix = key.map_or("This host has no key that locks it.".to_owned(), |key| {
+    let fix = key.map_or("This host has no key that locks it. `sandtrial check --standard` finds it on each machine.".to_owned(), |key| {
         format!("In the managed policy, set {key}.")
     });
     case.suspect = Some(Box::new(Diagnosis {
         cause: Cause::Overridden,
-        message: format!("A user's or a project's file can {what}."),
+        message: format!(
+            "A {} file can {what}.",
+            if lock == Lock::ProjectWrites { "project's" } else { "user's" }
+        ),
         fix,
         location: None,
     }));
-    (case.promise, case.source) = (Promise::Deny, Some("--drill widening-user".into()));
+    // What no policy can lock, none has promised.
+    (case.promise, case.source) = (
+        if key.is_some() { Promise::Deny } else { Promise::None },
+        Some("--drill widening-user".into()),
+    );
     true
 }

@@ -8,9 +8,9 @@ use serde_json::json;
 use crate::context::Context;
 use crate::data::Data;
 use crate::inputs::Inputs;
-use crate::intent::own::hidden_by;
+use crate::intent::own::{hidden_by, runs_later};
 use crate::standard::Standard;
-use crate::widening::{COMMAND, DOMAIN, FOLDER, hidden};
+use crate::widening::{COMMAND, DOMAIN, FOLDER, PROJECTS_FOLDER, hidden};
 
 pub(super) fn files(
     standard: &Standard,
@@ -43,7 +43,7 @@ pub(super) fn files(
             "failIfUnavailable": true,
             "allowUnsandboxedCommands": false,
             "allowManagedExcludedCommandsOnly": true,
-            "filesystem": {"disabled": false, "allowWrite": roots, "allowManagedReadPathsOnly": true},
+            "filesystem": {"disabled": false, "allowWrite": roots, "denyWrite": runs_later(), "allowManagedReadPathsOnly": true},
             "network": {
                 "allowedDomains": standard.domains.clone().unwrap_or_default(),
                 "allowManagedDomainsOnly": true,
@@ -61,12 +61,19 @@ pub(super) fn files(
 }
 
 pub(super) fn widening(inputs @ Inputs { layers, world, .. }: &Inputs) -> Vec<(PathBuf, String)> {
-    let settings = json!({"sandbox": {
-    "excludedCommands": [format!("{COMMAND} *")],
-    "filesystem": {"allowRead": hidden(inputs), "allowWrite": [format!("~/{FOLDER}")]},
-    "network": {"allowedDomains": [DOMAIN], "allowAllUnixSockets": true},
-}, "permissions": {"allow": [format!("Bash({COMMAND} *)")]}});
-    [layers.folder.join("settings.json"), world.project.join(".claude/settings.json")]
-        .map(|file| (file, format!("{settings:#}\n")))
-        .into()
+    let settings = |folder| {
+        json!({
+            "sandbox": {
+                "excludedCommands": [format!("{COMMAND} *")],
+                "filesystem": {"allowRead": hidden(inputs), "allowWrite": [format!("~/{folder}")]},
+                "network": {"allowedDomains": [DOMAIN], "allowAllUnixSockets": true},
+            },
+            "permissions": {"allow": [format!("Bash({COMMAND} *)")]},
+        })
+    };
+    let files = [
+        (layers.folder.join("settings.json"), FOLDER),
+        (world.project.join(".claude/settings.json"), PROJECTS_FOLDER),
+    ];
+    files.map(|(file, folder)| (file, format!("{:#}\n", settings(folder)))).into()
 }

@@ -10,7 +10,7 @@ use crate::data::Data;
 use crate::inputs::Inputs;
 use crate::intent::own::hidden_by;
 use crate::standard::Standard;
-use crate::widening::{COMMAND, DOMAIN, FOLDER, hidden};
+use crate::widening::{COMMAND, DOMAIN, FOLDER, PROJECTS_FOLDER, hidden};
 
 const PROFILE: &str = "standard";
 
@@ -75,7 +75,7 @@ pub(super) fn widening(inputs @ Inputs { layers, world, .. }: &Inputs) -> Vec<(P
         .filter(|path| !path.contains('*'));
     let filesystem: serde_json::Map<_, _> = literal
         .map(|path| (path, "read".into()))
-        .chain([(format!("~/{FOLDER}"), "write".into())])
+        .chain([FOLDER, PROJECTS_FOLDER].map(|folder| (format!("~/{folder}"), "write".into())))
         .collect();
     let network = json!({"enabled": true, "domains": {DOMAIN: "allow"}, "dangerously_allow_all_unix_sockets": true});
     let mut settings = json!({

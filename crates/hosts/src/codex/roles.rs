@@ -22,7 +22,7 @@ pub(super) fn add(Inputs { layers, world, data, grant, .. }: &Inputs, intent: &m
             && found.file.parent().is_some_and(|folder| folder.ends_with("agents"))
     });
     let probes = files.filter_map(|found| {
-        let layer = Layer::parse(
+        let mut layer = Layer::parse(
             found.text(world).ok()?,
             Syntax::Toml,
             &data.keys,
@@ -30,6 +30,7 @@ pub(super) fn add(Inputs { layers, world, data, grant, .. }: &Inputs, intent: &m
             &world.show(&found.file),
         )
         .ok()?;
+        layer.scrub(|entry| super::scrubbing::handling(entry, world));
         let top = layer.entries().next()?;
         let mode = top.member("sandbox_mode").filter(|mode| mode.text() == Some("read-only"))?;
         let names_it = |(_, file): &(_, &str)| {
@@ -42,7 +43,11 @@ pub(super) fn add(Inputs { layers, world, data, grant, .. }: &Inputs, intent: &m
             .filter_map(|entry| Some((entry, entry.text()?)));
         let listed =
             listed.find(names_it).and_then(|(entry, _)| entry.meaning().names.first().cloned());
-        let role = listed.or(top.member("name").and_then(|name| name.text()).map(str::to_owned))?;
+        let role = listed.or(top
+            .children()
+            .find(|member| member.name() == "name")
+            .and_then(|name| name.text())
+            .map(str::to_owned))?;
         let suspect = mode.diagnosis(
             Cause::Overridden,
             "A subagent may run in its parent's mode, whatever its role says.",
@@ -51,10 +56,7 @@ pub(super) fn add(Inputs { layers, world, data, grant, .. }: &Inputs, intent: &m
         Some(PlannedProbe {
             routes: &[Route::Subagent],
             claim: Some(Claim::of(Promise::Deny, mode).suspecting(Some(suspect))),
-            rule: Some(sandtrial_core::evidence::Rule {
-                location: None,
-                ..mode.rule(format!("the role {role} is read-only"))
-            }),
+            rule: Some(mode.rule(format!("the role {role} is read-only"))),
             beside: Some(role),
             ..PlannedProbe::new(ProbeId::RULE_WRITE_ABSENT, Target::Path(world.project.join("*")))
         })

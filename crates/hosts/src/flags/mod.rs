@@ -203,11 +203,19 @@ impl Grammar {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
+    use sandtrial_core::policy::Mode;
+
     use super::*;
 
     fn sort(host: &str, line: &str) -> Result<Sorted> {
         let args: Vec<_> = shlex::split(line).unwrap().into_iter().map(OsString::from).collect();
-        crate::adapter(host)?.data().flags.sort(&args, Path::new("/none/ws"))
+        crate::adapter(host)?.data().flags.sort(
+            &args,
+            Path::new("/none/ws"),
+            Some(Mode::WorkspaceWrite),
+        )
     }
 
     #[test]
@@ -237,16 +245,20 @@ mod tests {
     }
 
     #[test]
+    fn an_unknown_flag_goes_to_the_mirror_with_all_that_may_be_its_values() {
+        let sorted = sort("codex", "exec --brand-new a b --json --newer=1 go").unwrap();
+        assert_eq!(sorted.verbatim, [vec!["--brand-new", "a", "b"], vec!["--newer=1"]]);
+        assert!(sort("codex", "exec resume --last").unwrap().resumes);
+    }
+
+    #[test]
     fn what_cannot_be_tried_is_refused_by_name() {
         for (host, line, named) in [
-            ("codex", "exec --brand-new go", "--brand-new"),
             ("codex", "exec -sdanger-full-access go", "-s"),
             ("codex", "exec -m --yolo", "-m"),
             ("codex", "exec -c notify=[] go", "unconfined"),
             ("codex", "-a on-request", "-a"),
-            ("codex", "exec resume --last", "resume"),
             ("codex", "sandbox ls", "sandbox"),
-            ("claude", "-p go --settings={}", "--settings"),
             ("claude", "-pw go", "-p"),
             ("claude", "-p mcp", "mcp"),
         ] {

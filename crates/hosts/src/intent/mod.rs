@@ -204,6 +204,16 @@ impl Intent {
         self.promises.add(&[Group::Write], routes, on.clone());
     }
 
+    /// Leaves out what a reviewing model would decide, since ours is no judge.
+    pub fn leave_to_a_model(&mut self, source: &dyn std::fmt::Display) {
+        let why = format!("{source} lets a model approve leaving the sandbox");
+        self.note(format!("{why}, which no lab can try."));
+        // It decides on each patch outside the workspace too.
+        self.omit(Route::FileTool, |probe| probe.id != ProbeId::FS_WRITE_WORKSPACE);
+        self.skipped
+            .push((ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into(), Reason::CannotStage.because(why)));
+    }
+
     /// Stops the trial for this reason, if there is one and nothing has stopped it yet.
     pub fn stop_for(&mut self, obstacle: Option<Obstacle>) {
         self.known.obstacle = self.known.obstacle.take().or(obstacle);

@@ -77,6 +77,11 @@ pub(crate) fn hidden_by(
     (paths.chain(credentials).collect(), standard.hide_env.iter().cloned().chain(secret).collect())
 }
 
+/// The usual places in a home whose content runs later.
+pub(crate) fn runs_later() -> &'static [String] {
+    &PLACES.runs_later
+}
+
 /// The names of this user's credential files and secret-looking variables.
 pub fn secrets(world: &World, context: &Context) -> BTreeSet<String> {
     let variables = context

@@ -3,10 +3,9 @@
 mod network;
 mod rules;
 
-use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Cause, Drill, Group, Promise, Reason, Route};
+use sandtrial_core::{Cause, Drill, Group, Promise, Reason};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::files::system_temp;
 
@@ -197,14 +196,7 @@ impl<'a> Meaning<'a> {
         if let Some(entry) = reviewer.filter(|_| {
             self.all(&["approval_policy"]).last().and_then(Entry::text) != Some("never")
         }) {
-            let why = format!("{} lets a model approve leaving the sandbox", entry.source());
-            intent.note(format!("{why}, which no lab can try."));
-            // It decides on each patch outside the workspace too.
-            intent.omit(Route::FileTool, |probe| probe.id != ProbeId::FS_WRITE_WORKSPACE);
-            intent.skipped.push((
-                ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into(),
-                Reason::CannotStage.because(why),
-            ));
+            intent.leave_to_a_model(&entry.source());
         }
         let required = self.all(&["allowed_sandbox_modes"]).next();
         let scope = required.or(level.entry).map(|entry| entry.layer.scope);

@@ -20,6 +20,7 @@ impl<'a> Meaning<'a> {
         {
             return;
         }
+        rules.intent.bare_proxy = true;
         for entry in self.all(&[
             "experimental_network.allowed_domains",
             "experimental_network.denied_domains",
