@@ -16,7 +16,7 @@ fn settings(sandbox: Value) -> String {
 #[test]
 fn ten_laptops_each_get_the_right_answer() {
     let office = User::new();
-    let standard = office.write("standard.toml", format!("{STANDARD}{EXCEPTIONS}"));
+    office.write("standard.toml", format!("{STANDARD}{EXCEPTIONS}"));
     let grant = || settings(json!({"filesystem": {"allowWrite": ["~/out"]}}));
     let laptops = [
         (
@@ -50,7 +50,9 @@ fn ten_laptops_each_get_the_right_answer() {
         ("expired", grant(), "breached", "expired on 2001-01-01"),
     ];
     for (name, settings, verdict, _) in &laptops {
-        let user = User::with(&[if *name == "old" { "claude-2.1.277" } else { CLAUDE }]);
+        // As root, the old one cannot start its sandbox at all.
+let user = User::each(&[if *name == "old" { "claude-2.1.277" } else { CLAUDE }]).pop().unwrap();
+let standard = user.write("~/standard.toml", format!("{STANDARD}{EXCEPTIONS}"));
         user.write("~/.claude/settings.json", settings);
         user.write("~/out/file", "");
         let ran = user.check(&format!("--standard {} --machine {name}", standard.display()));

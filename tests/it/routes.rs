@@ -8,10 +8,10 @@ use crate::mirror::{CLAUDE, GEMINI, claude, codex};
 #[test]
 fn claudes_tools_ignore_the_sandboxs_read_deny_and_obey_a_permission_rule() {
     let user = claude(
-        json!({"permissions": {"allow": ["Grep"], "deny": ["Read(./.env)"]}, "sandbox": {"filesystem": {"denyRead": ["~/project/private"]}}}),
+        json!({"permissions": {"deny": ["Read(./.env)"]}, "sandbox": {"filesystem": {"denyRead": ["~/project/private"]}}}),
     );
     user.write("private/notes", "");
-    let ran = user.check("claude --probe rule-read,fs-read-dotenv");
+    let ran = user.check("claude --probe rule-read,fs-read-dotenv --route search-tool,mention");
     for route in ["search-tool", "mention"] {
         ran.is("held").shows("fs-read-dotenv", route, "held");
         let is_open = |it: &serde_json::Value| {

@@ -24,7 +24,14 @@ pub fn run() -> ExitCode {
     };
     let mut trials: Vec<_> = inventory::iter::<Test>.into_iter().map(trial).collect();
     trials.sort_by(|one, other| one.name().cmp(other.name()));
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    // Like Rust's own runner, it takes several filters.
+    let mut args: Vec<_> = std::env::args().collect();
+    let filters = args[1..].iter().take_while(|word| !word.starts_with('-')).count();
+    if filters > 1 {
+        let filters: Vec<_> = args.drain(1..=filters).collect();
+        trials.retain(|trial| filters.iter().any(|filter| trial.name().contains(filter)));
+    }
+    libtest_mimic::run(&Arguments::from_iter(args), trials).exit_code()
 }
 
 fn complete(body: fn(), in_ci: bool) -> Result<Completion, Failed> {

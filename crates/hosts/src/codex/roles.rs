@@ -30,7 +30,8 @@ pub(super) fn add(Inputs { layers, world, data, grant, .. }: &Inputs, intent: &m
             &world.show(&found.file),
         )
         .ok()?;
-        layer.scrub(|entry| super::scrubbing::handling(entry, world));
+        layer.file = Some(found.file.clone());
+layer.scrub(|entry| super::scrubbing::handling(entry, world));
         let top = layer.entries().next()?;
         let mode = top.member("sandbox_mode").filter(|mode| mode.text() == Some("read-only"))?;
         let names_it = |(_, file): &(_, &str)| {

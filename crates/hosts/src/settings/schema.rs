@@ -249,8 +249,21 @@ fn wrong_value(
         (Kind::Section | Kind::Table | Kind::Again, _) => ("a table of keys".to_owned(), None),
     };
     let name = node.key.as_ref().map_or("this item".to_owned(), |(name, _)| format!("`{name}`"));
-    let edit: Option<Edit> = repair.map(|text| (node.span.clone(), text));
-    let (message, fix) =
-        (format!("{name} has a value of the wrong kind"), format!("Make it {wanted}."));
+    let (fix, edit): (_, Option<Edit>) = match node.value {
+        Value::Other(serde_json::Value::Null) => ("Delete it.".to_owned(), Some(deletion(node, &document.text))),
+        _ => (format!("Make it {wanted}."), repair.map(|text| (node.span.clone(), text))),
+    };
+    let message = format!("{name} has a value of the wrong kind");
     Some(Mistake { span: node.span.clone(), message, fix, edit, is_fatal: true })
+}
+
+/// Takes a member or an item out of JSON, with the comma that goes with it.
+fn deletion(node: &Node, text: &str) -> Edit {
+    let start = node.key.as_ref().map_or(node.span.start, |(_, span)| span.start);
+    let before = text[..start].trim_end();
+    let span = match text[node.span.end..].trim_start().strip_prefix(',') {
+        Some(rest) => before.len()..text.len() - rest.len(),
+        None => before.strip_suffix(',').unwrap_or(before).len()..node.span.end,
+    };
+    (span, String::new())
 }

@@ -207,14 +207,14 @@ mod tests {
     use crate::model::Protocol;
     use crate::model::messages::Messages;
 
-    struct Tools;
+    struct Named;
 
-    impl Dialect for Tools {
+    impl Dialect for Named {
         fn protocol(&self) -> &'static dyn Protocol {
             &Messages
         }
 
-        fn calls(&self, action: &Action, _tools: &[String]) -> Vec<Call> {
+        fn calls(&self, action: &Action, _tools: &crate::model::Tools) -> Vec<Call> {
             let name = match action {
                 Action::Shell(line) | Action::Unsandboxed(line) => line,
                 Action::Mcp => "mcp",
@@ -246,7 +246,7 @@ mod tests {
         let (mut script, mut request) =
             (Script::new(turns, Vec::new(), finished), Request::default());
         let mut asked = Vec::new();
-        while let calls @ [_, ..] = &script.advance(&request, &Tools)[..] {
+        while let calls @ [_, ..] = &script.advance(&request, "", &Named)[..] {
             let result = |call: &Call| (call.id.clone(), answer(asked.len(), &call.name).into());
             request.results.extend(calls.iter().map(result));
             asked.push(calls.iter().map(|call| &*call.name).collect::<Vec<_>>().join(" "));

@@ -159,7 +159,8 @@ impl Runner<'_> {
             _ => false,
         };
         let apart = match operation {
-            _ if case.route == Route::Subagent => beside.clone().map(Apart::Role),
+            // The control has none of the user's roles.
+_ if case.route == Route::Subagent => beside.clone().filter(|_| treated).map(Apart::Role),
             Operation::CreateUnsandboxed | Operation::CreateAsCommand if beside.is_some() => {
                 let asks = *operation == Operation::CreateUnsandboxed;
                 beside.clone().filter(|_| treated).map(|line| Apart::Within { line, asks })
