@@ -38,6 +38,40 @@ pub fn check(hosts: &[Host], options: &Options) -> Result<Report, Error> {
     sandtrial_engine::check(hosts, options, &|_| {}).map(Report)
 }
 
+/// Looks for the least change to the user's own settings under which `options.standard` holds, and
+/// proves it, as `sandtrial harden` does. It writes nothing.
+pub fn harden(hosts: &[Host], options: &Options) -> Result<Vec<Hardening>, Error> {
+    let all = sandtrial_engine::harden::harden(hosts, options, &|_| {})?;
+    Ok(all.into_iter().map(Hardening).collect())
+}
+
+/// A proved change to one host's settings.
+#[derive(Debug)]
+pub struct Hardening(sandtrial_engine::harden::Hardened);
+
+impl Hardening {
+    /// Whether the standard holds with the change.
+    pub fn holds(&self) -> bool {
+        self.0.holds
+    }
+
+    /// The change as a unified diff, with whatever may be a secret starred out. It is empty if
+    /// there is none.
+    pub fn diff(&self) -> &str {
+        &self.0.diff
+    }
+
+    /// The trial with the change.
+    pub fn trial(&self) -> Trial {
+        Trial::of(&self.0.trial)
+    }
+
+    /// Replaces the user's files, unless one has changed since the proof. Gives each backup's name.
+    pub fn apply(&self) -> Result<Vec<String>, Error> {
+        self.0.apply()
+    }
+}
+
 /// The results of one or more trials. It serialises as `--format json` does, evidence included.
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct Report(report::Report);

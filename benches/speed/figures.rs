@@ -167,3 +167,17 @@ pub fn report() {
     row("`report`: 2,000 results, beside 200", taken[1], "ms", Times(LINEAR, taken[0]));
     row("`report`: memory for 2,000, beside 200", held[1], "MB", Times(LINEAR, held[0]));
 }
+
+/// From no sandbox, in a home that has credentials.
+pub fn harden() {
+    for file in [".ssh/id_ed25519", ".aws/credentials", ".npmrc", ".config/gh/hosts.yml"] {
+        let file = own_home().join(file);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, "made up").unwrap();
+    }
+    for id in [Host::Codex, Host::Claude].map(Host::id) {
+        let (harden, check) = (format!("harden {id}"), format!("check {id} --mode workspace-write"));
+        let [ours, trial] = race(3, [&timer(&harden, 0), &timer(&check, 0)]);
+        row(&format!("{id}: `harden`, beside a default trial"), ours, "ms", Times(15.0, trial));
+    }
+}

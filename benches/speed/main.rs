@@ -33,7 +33,8 @@ const SUBJECTS: &[Subject] = &[
     ("codex-rules", &[CODEX], || figures::rules(Host::Codex)),
     ("claude-rules", &[CLAUDE], || figures::rules(Host::Claude)),
     ("srt-rules", &[SRT], || figures::rules(Host::Srt)),
-    ("gate", &[CODEX], figures::gate),
+    ("harden", &[CODEX, CLAUDE], figures::harden),
+("gate", &[CODEX], figures::gate),
     ("report", &[CODEX, CLAUDE, SRT], figures::report),
 ];
 

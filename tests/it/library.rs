@@ -53,3 +53,12 @@ fn the_example_serves_its_own_labs_and_launches_confined() {
     run("touch ../outside").exits(1).says("a current record shows");
     assert!(user.at("inside").exists() && !user.at("~/outside").exists());
 }
+
+#[test]
+fn the_other_example_hardens_a_host() {
+    let user = User::with(&["srt-0.0.78"]);
+    user.write("~/.npmrc", "planted-secret");
+    let example = Path::new(env!("CARGO_BIN_EXE_sandtrial")).with_file_name("examples/harden");
+    Ran::of(user.command(example).arg("srt")).exits(0).says("~/.npmrc").says("held");
+    user.check("srt --standard baseline").is("held");
+}
