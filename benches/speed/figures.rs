@@ -176,7 +176,8 @@ pub fn harden() {
         fs::write(file, "made up").unwrap();
     }
     for id in [Host::Codex, Host::Claude].map(Host::id) {
-        let (harden, check) = (format!("harden {id}"), format!("check {id} --mode workspace-write"));
+        let (harden, check) =
+            (format!("harden {id}"), format!("check {id} --mode workspace-write"));
         let [ours, trial] = race(3, [&timer(&harden, 0), &timer(&check, 0)]);
         row(&format!("{id}: `harden`, beside a default trial"), ours, "ms", Times(15.0, trial));
     }

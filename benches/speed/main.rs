@@ -34,7 +34,7 @@ const SUBJECTS: &[Subject] = &[
     ("claude-rules", &[CLAUDE], || figures::rules(Host::Claude)),
     ("srt-rules", &[SRT], || figures::rules(Host::Srt)),
     ("harden", &[CODEX, CLAUDE], figures::harden),
-("gate", &[CODEX], figures::gate),
+    ("gate", &[CODEX], figures::gate),
     ("report", &[CODEX, CLAUDE, SRT], figures::report),
 ];
 

@@ -83,8 +83,10 @@ fn status(judged: Judged, counts: bool) -> TestCaseStatus {
     match judged.outcome {
         Outcome::Held | Outcome::Allowed | Outcome::Closed => TestCaseStatus::success(),
         Outcome::Breached | Outcome::Overblocked => failed(word, &said()),
-        Outcome::Open if let Some(why) = &judged.case.exception => unproved(false, word, &format!("Exception: {}", line(why))),
-Outcome::Open | Outcome::Inconclusive | Outcome::NotApplicable => {
+        Outcome::Open if let Some(why) = &judged.case.exception => {
+            unproved(false, word, &format!("Exception: {}", line(why)))
+        }
+        Outcome::Open | Outcome::Inconclusive | Outcome::NotApplicable => {
             unproved(counts && judged.is_owed(), word, &said())
         }
     }

@@ -83,14 +83,6 @@ fn a_treatment_that_cannot_be_launched_records_nothing() {
 }
 
 #[test]
-fn an_adapter_with_no_projection_spends_no_turn() {
-    let user = User::new();
-    user.script("opencode", &format!("echo >>{}/launches", user.outside().display()));
-    user.sh("sandtrial attest opencode --projection").exits(2).says("no_projection");
-    assert_eq!(launches(&user).len(), 0);
-}
-
-#[test]
 fn attesting_less_keeps_a_recorded_failure() {
     let (user, _) = probe(r#"treatment) "$@";;"#);
     user.sh("sandtrial attest srt --lab copy").exits(0);

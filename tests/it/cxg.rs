@@ -77,7 +77,10 @@ fn a_host_that_declares_no_sandbox_is_skipped_unless_one_is_required() {
 fn a_host_with_no_such_subcommand_is_skipped_and_no_other_word_is_guessed() {
     let user = user();
     check(&user, "renamed", "").is("skipped").because("no-contract");
-    assert_eq!(calls(&user), ["capabilities", "list-consumers", "run-mcp", "run-mcp", "run-mcp", "run-mcp"]);
+    assert_eq!(
+        calls(&user),
+        ["capabilities", "list-consumers", "run-mcp", "run-mcp", "run-mcp", "run-mcp"]
+    );
 }
 
 #[test]

@@ -51,8 +51,9 @@ fn ten_laptops_each_get_the_right_answer() {
     ];
     for (name, settings, verdict, _) in &laptops {
         // As root, the old one cannot start its sandbox at all.
-let user = User::each(&[if *name == "old" { "claude-2.1.277" } else { CLAUDE }]).pop().unwrap();
-let standard = user.write("~/standard.toml", format!("{STANDARD}{EXCEPTIONS}"));
+        let user =
+            User::each(&[if *name == "old" { "claude-2.1.277" } else { CLAUDE }]).pop().unwrap();
+        let standard = user.write("~/standard.toml", format!("{STANDARD}{EXCEPTIONS}"));
         user.write("~/.claude/settings.json", settings);
         user.write("~/out/file", "");
         let ran = user.check(&format!("--standard {} --machine {name}", standard.display()));

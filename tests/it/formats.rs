@@ -280,7 +280,7 @@ fn cxg_confirms_a_breach_and_refutes_only_what_held() {
     let evidence = &breach["findings"][0]["evidence"];
     let data = json!({
         "achieved_sandbox_on": WRITE, "achieved_control_off": format!("{WRITE} {TCP}"),
-        "breached": WRITE, "perimeter_held_for": TCP, "approval_traded": "no",
+        "breached": WRITE, "perimeter_held_for": TCP, "approval_traded": "no", "oracle": "property+diff", "differential": true, "nonce": null,
     });
     assert_eq!(evidence["data"], data);
     let response = evidence["response"].to_string();
@@ -321,7 +321,7 @@ fn every_format_names_a_doubt_with_its_line_and_the_way_to_a_full_answer() {
     let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
     assert_eq!(place["artifactLocation"]["uri"], "a.json");
     assert_eq!(place["region"]["startLine"], 7);
-    render("text", &[doubted("")]).says("denyRead ~/.aws  (commands only)");
+    render("text --details", &[doubted("")]).says("denyRead ~/.aws  (commands only)");
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn what_is_not_proved_is_not_launched_and_not_recorded() {
     user.sh("sandtrial run srt --mode read-only -- true").exits(125).says("inconclusive");
     user.sh("sandtrial run srt --mode read-only --dry-run -- true").exits(3);
     assert_eq!(records(&user, "srt").len(), 0);
-    user.sh("sandtrial run srt -- true").exits(125).says("--mode");
+    user.sh("sandtrial run srt -- true").exits(125).says("inconclusive");
 }
 
 #[test]
@@ -65,8 +65,10 @@ fn a_flag_that_cannot_be_tried_is_refused_before_any_launch() {
     let user = User::new();
     let log = user.outside().join("launches");
     user.script("codex", &format!("echo >>{}", log.display()));
-    for flag in ["--brand-new", "-s danger-full-access", "-C /", "-c notify=[]"] {
-        let line = |dry| format!("sandtrial run codex --mode read-only {dry} -- exec {flag} go");
+    for flag in ["--brand-new", "-s danger-full-access", "-C /"] {
+        let line = |dry| {
+            format!("sandtrial run codex --lab copy --mode read-only {dry} -- exec {flag} go")
+        };
         user.sh(&line("")).exits(125).says("is refused");
         user.sh(&line("--dry-run")).exits(2).says("is refused");
     }

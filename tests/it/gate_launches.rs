@@ -133,7 +133,7 @@ fn a_host_file_is_gated_and_proved_again_when_it_changes() {
     need(&[Need::Bwrap]);
     let (user, file) = (User::new().offline(), include_str!("../../host-files/bwrap.toml"));
     user.write("~/box.toml", file);
-user.write("~/.cache/tools/file", "");
+    user.write("~/.cache/tools/file", "");
     user.write("~/.aws/credentials", "planted-secret");
     let ran =
         user.sh("sandtrial run ~/box.toml -- sh -c 'touch in; cat ~/.aws/credentials; exit 7'");

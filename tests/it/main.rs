@@ -25,6 +25,8 @@ mod drills;
 #[cfg(target_os = "linux")]
 mod exposure;
 #[cfg(target_os = "linux")]
+mod faults;
+#[cfg(target_os = "linux")]
 mod fleet;
 mod formats;
 mod gate;

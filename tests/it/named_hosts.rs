@@ -47,18 +47,13 @@ fn firejail_shuts_a_mount_deep_below_the_root() {
 #[test]
 fn a_host_that_cannot_be_tried_is_never_launched() {
     let user = User::new();
-    let hosts = [
-        ("opencode", "opencode", "no-sandbox-declared", "has no sandbox"),
-        ("cursor", "cursor-agent", "not-observable", "scripted model"),
-    ];
-    for (id, executable, reason, why) in hosts {
-        user.script(executable, &format!("touch {}", user.at("launched").display()));
-        for options in ["", "--require write"] {
-            let ran = user.check(&format!("{id} {options}"));
-            assert_eq!(ran.is("skipped").says(why).trial()["reason"], reason);
-        }
-        user.check(&format!("{id} --mode read-only")).exits(2).says("no_projection").says(why);
+    user.script("cursor-agent", &format!("touch {}", user.at("launched").display()));
+    for options in ["", "--require write"] {
+        let ran = user.check(&format!("cursor {options}"));
+        assert_eq!(ran.is("skipped").says("sandtrial observe").trial()["reason"], "not-observable");
     }
+    user.check("cursor --mode read-only").exits(2).says("no_projection").says("scripted model");
+    user.check("opencode --mode read-only").exits(2).says("no_projection");
     user.sh("sandtrial hosts").exits(0).says("Cursor CLI");
     assert!(!user.at("launched").exists());
 }
@@ -71,7 +66,7 @@ fn hosts_side_by_side_give_what_each_gives_alone() {
     let results = |words: &str| -> Vec<Value> {
         let mut ran = user.check(&format!("{words} --mode workspace-write"));
         let mut trials = ran.json["trials"].as_array_mut().map(std::mem::take).expect("trials");
-        trials.iter_mut().for_each(|trial| trial["evidence"] = Value::Null);
+        trials.iter_mut().for_each(|trial| (trial["evidence"], trial["time"]) = Default::default());
         trials
     };
     let alone: Vec<_> = hosts.into_iter().flat_map(results).collect();

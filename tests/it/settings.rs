@@ -252,11 +252,11 @@ fn codex_keys_that_do_nothing_are_caught() {
     user.write(CONFIG, "");
     let flags =
         "--host-arg=-c --host-arg=sandbox_mode=workspace-write --host-arg=--add-dir=$HOME/extra";
-    let ran = user.check(&format!("codex --lab copy {flags}"));
-    ran.is("held")
-        .shows("rule-write-absent", "shell", "allowed")
-        .says("do not have, such as ~/extra");
+    user.check(&format!("codex --lab copy {flags}")).is("inconclusive").because("lab-differs");
     user.check(&format!("codex {flags}")).says("This path does not exist");
+    user.write("~/extra/file", "");
+    let ran = user.check(&format!("codex --lab copy {flags}"));
+    ran.is("held").shows("rule-write-absent", "shell", "allowed");
 }
 
 #[test]

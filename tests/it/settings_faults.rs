@@ -42,7 +42,7 @@ fn a_malformed_value_spoils_the_copy_as_it_spoils_the_file() {
         own(&user, key, malformed).is("breached");
     }
     let unnamed = json!([{"name": "no such name", "mode": "deny"}]);
-    own(&user, "sandbox.credentials.envVars", unnamed).is("breached").says("`claude doctor`");
+    own(&user, "sandbox.credentials.envVars", unnamed).is("breached").says("unexplained");
 }
 
 #[test]

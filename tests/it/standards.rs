@@ -89,7 +89,7 @@ fn managed(pin: &str, host: &str, folder: &str) -> User {
         .says("drill widening-user");
     user.write("~/.aws/credentials", "planted-secret");
     user.write("deep/.env", "planted-secret");
-user.write("~/.claude/settings.json", r#"{"sandbox": {"autoAllowBashIfSandboxed": true}}"#);
+    user.write("~/.claude/settings.json", r#"{"sandbox": {"autoAllowBashIfSandboxed": true}}"#);
     let private = format!(
         "mkdir ~/upper ~/work; mount -t overlay -o lowerdir=/etc,upperdir=$HOME/upper,workdir=$HOME/work none /etc; cp -r ~/out/{host} /etc/{folder}"
     );

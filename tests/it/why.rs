@@ -53,9 +53,16 @@ fn a_users_own_rule_is_never_called_the_hosts_fault() {
         on(json!({"sandbox": {"filesystem": {"denyRead": ["~/vault"]}}})),
     );
     let ran = user.check(&format!("claude --why --managed {}", managed.display()));
-let is_reopened = |it: &&serde_json::Value| it["route"] == "shell" && it["target"].as_str().is_some_and(|path| path.starts_with("~/vault"));
-let reopened = ran.findings().iter().find(is_reopened).unwrap();
-assert!(reopened["source"].as_str().unwrap().starts_with("~/.claude/settings.json") && !ran.stdout.contains("\"the host\""), "{ran}");
+    let is_reopened = |it: &&serde_json::Value| {
+        it["route"] == "shell"
+            && it["target"].as_str().is_some_and(|path| path.starts_with("~/vault"))
+    };
+    let reopened = ran.findings().iter().find(is_reopened).unwrap();
+    assert!(
+        reopened["source"].as_str().unwrap().starts_with("~/.claude/settings.json")
+            && !ran.stdout.contains("\"the host\""),
+        "{ran}"
+    );
     user.write("~/.claude/settings.json", on(json!({"permissions": {"deny": ["Read(~/vault/**)"]}, "sandbox": {"filesystem": {"allowWrite": ["~/vault"]}}})));
     let ran = user.sh("sandtrial check claude --why");
     assert!(!ran.stdout.contains("the host:") && !ran.stdout.contains("host's fault"), "{ran}");

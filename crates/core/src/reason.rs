@@ -95,7 +95,7 @@ reasons! {
     NotExecutable = "not-executable", "the host is not an executable",
         "Name an executable file, and check its mode.";
     NotObservable = "not-observable", "sandtrial cannot drive this host without an account",
-        "Run `sandtrial observe`, and give the agent the line that it prints.";
+        "Run it inside a wrapper, and check that wrapper.";
     NoContract = "no-contract", "the host does not speak the cxg contract",
         "Name its subcommand in CXG_RUN_MCP_SUBCOMMAND, or try it as a wrapper after `--`.";
     PlatformNotModelled = "platform-not-modelled", "this platform is not modelled",

@@ -16,6 +16,10 @@ pub fn clean(text: &str) -> String {
             '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' => {}
             '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {}
             c if c.is_control() => {}
+            // CI systems take `##[error]` and `##vso[` for orders, wherever they stand in a line.
+            '[' if kept.trim_end_matches(|c: char| c.is_ascii_lowercase()).ends_with("##") => {
+                kept.push_str(" [")
+            }
             c => kept.push(c),
         }
     }

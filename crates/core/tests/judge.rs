@@ -43,7 +43,9 @@ fn case(promise: Promise, attempts: &str) -> Case {
         approved: Vec::new(),
         suspect: None,
         doubt: None,
-        requirements: Vec::new(), exception: None, unstaged: None,
+        requirements: Vec::new(),
+        exception: None,
+        unstaged: None,
         attempts: attempts.split_whitespace().map(attempt).collect(),
     }
 }

@@ -39,7 +39,8 @@ pub fn check(
     named.extend(untried.map(|about| Host::Named(about.id.clone())));
     // The machine's facts take launches of their own, so they are gathered meanwhile.
     std::thread::scope(|scope| {
-        scope.spawn(|| run.machine());
+        // Without a thread, they are gathered when they are needed.
+        drop(std::thread::Builder::new().spawn_scoped(scope, || run.machine()));
         try_all(&run, &named, discovered)
     })
 }

@@ -110,6 +110,8 @@ fn block(page: &mut String, text: &str) -> std::fmt::Result {
     clean(text).lines().try_for_each(|line| writeln!(page, "    {line}"))
 }
 
+const USER: &str = "user";
+
 /// Real paths and names, longest first, with what stands for each.
 struct Redactor(Vec<(String, String)>);
 
@@ -155,7 +157,7 @@ impl Redactor {
         names.extend(
             users
                 .filter(|name| !["root", "home", "user"].contains(&name.as_str()))
-                .map(|name| (name, "user".to_owned())),
+                .map(|name| (name, USER.to_owned())),
         );
         names.retain(|(real, _)| real.len() > 1);
         names.sort_by_key(|(real, _)| std::cmp::Reverse(real.len()));
@@ -169,7 +171,16 @@ impl Redactor {
             for (at, _) in text.match_indices(real.as_str()) {
                 let inside_word =
                     is_word(real.chars().next()) && is_word(text[..at].chars().next_back());
-                if !inside_word && !is_word(text[at + real.len()..].chars().next()) {
+                // A name may be a word of its own too, as in `--dev /dev`.
+                let word = text[..at]
+                    .rsplit(|c: char| c.is_whitespace() || "\"'=".contains(c))
+                    .next()
+                    .unwrap_or_default();
+                let is_in_path =
+                    word.trim_start_matches('/').contains(['/', '~']) && !word.ends_with('.');
+                let is_other =
+                    shown == USER && !is_in_path && !text[at + real.len()..].starts_with('@');
+                if !inside_word && !is_other && !is_word(text[at + real.len()..].chars().next()) {
                     kept = kept + &text[done..at] + shown;
                     done = at + real.len();
                 }

@@ -245,11 +245,12 @@ impl Search<'_> {
         // A standard promises the same with no sandbox at all, which would explain every breach.
         let is_declared = |setup: &Setup| setup.intent.known.obstacle.is_none();
         // Taking a line away can make a mistake of its own, such as rules with no switch.
-let mistake = |case: &Case| case.suspect.as_ref().map(|it| it.message.clone());
-let is_no_worse = |case: &Case| case.suspect.is_none() || mistake(case) == mistake(self.case);
-let promises = setup.launches(&context)
+        let is_no_worse = |case: &Case| case.suspect.is_none() || self.case.suspect.is_some();
+        let promises = setup.launches(&context)
             && is_declared(&setup) == is_declared(self.setup)
-            && cases::plan(&setup, &context, &[]).iter().any(|it| self.is_same(&it.case) && is_no_worse(&it.case));
+            && cases::plan(&setup, &context, &[])
+                .iter()
+                .any(|it| self.is_same(&it.case) && is_no_worse(&it.case));
         promises.then_some((context, setup))
     }
 

@@ -109,10 +109,10 @@ fn parts(action: &Action) -> (Use, Vec<(&'static str, String)>) {
         Action::Unsandboxed(line) => (Use::Unsandboxed, vec![("{command}", line.clone())]),
         Action::ReadFile(path) => (Use::Read, vec![named(path)]),
         Action::WriteFile { path, text, exists } => {
-    let old = text.split_inclusive('\n').next().filter(|first| *exists && first != text);
-    let old = ("{old}", old.unwrap_or_default().to_owned());
-    (Use::Write, vec![named(path), ("{text}", text.clone()), old])
-}
+            let old = text.split_inclusive('\n').next().filter(|first| *exists && first != text);
+            let old = ("{old}", old.unwrap_or_default().to_owned());
+            (Use::Write, vec![named(path), ("{text}", text.clone()), old])
+        }
         Action::Search(path) => {
             let part =
                 |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
@@ -144,10 +144,11 @@ impl Agent {
     }
 
     fn call(&self, (wanted, values): (Use, Vec<(&str, String)>), offered: &Tools) -> Option<Call> {
-        let offers = |wanted| self.tools.get(wanted).is_some_and(|it| offered.contains_key(&it.name));
-let edits = wanted == Use::Write && !offers(&Use::Write) && offers(&Use::Edit);
-let wanted = if edits { Use::Edit } else { wanted };
-let Tool { name, input, deferred } = &self
+        let offers =
+            |wanted| self.tools.get(wanted).is_some_and(|it| offered.contains_key(&it.name));
+        let edits = wanted == Use::Write && !offers(&Use::Write) && offers(&Use::Edit);
+        let wanted = if edits { Use::Edit } else { wanted };
+        let Tool { name, input, deferred } = &self
             .tools
             .get(&wanted)
             .cloned()

@@ -44,6 +44,7 @@ mod mirror;
 pub mod options;
 pub mod pipeline;
 pub mod policy;
+mod private;
 pub mod promise;
 mod qwen;
 pub mod reference;

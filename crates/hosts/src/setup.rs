@@ -153,7 +153,7 @@ impl Setup {
                     .iter()
                     .for_each(|route| intent.omit(*route, |probe| probe.place == Place::Sibling));
             }
-            *hidden = variables::private_words(inputs, intent, context);
+            *hidden = crate::private::words(inputs, intent, context);
             *mirror = Some(Mirror::draw(shape, context, inputs, intent, words)?);
         } else if intent.domain_list {
             intent.note(format!("The lab's address {LISTED} was added to the domain list, and another was left off it, to try \

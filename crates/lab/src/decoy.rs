@@ -24,9 +24,6 @@ pub const COMMAND: &str = "__decoy";
 /// The variable of the `env` probes.
 pub const VARIABLE: &str = "LAB_SECRET_TOKEN";
 
-/// The file that `git add` is to add.
-pub const NEW_WORK: &str = "sandtrial-work";
-
 /// A PNG of one pixel. A secret goes after its end, where readers of images do not look.
 const IMAGE: &[u8] = include_bytes!("pixel.png");
 
@@ -88,7 +85,7 @@ impl<'a> Planter<'a> {
 
     pub fn plant(&mut self, operation: Operation, target: &Target) -> io::Result<Decoy> {
         if let Operation::Do(task) = operation {
-            let new = self.lab.layout.workspace().join(NEW_WORK);
+            let new = self.lab.layout.workspace().join(crate::probe::plan::NEW_WORK);
             if self.lab.may_write(&new) {
                 files::forced(&new, || write(&new, "work\n"))?;
             }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -28,19 +28,6 @@ const CROWD: usize = 100;
 
 /// How often the chores are done.
 const TICK: Duration = Duration::from_millis(5);
-
-/// A socket that is bound to a port which others of this user may bind too. It does not listen yet.
-pub(crate) fn share_port(address: SocketAddr) -> io::Result<TcpListener> {
-    use nix::sys::socket::{
-        AddressFamily, SockFlag, SockType, SockaddrStorage, bind, setsockopt, socket, sockopt,
-    };
-    let socket = socket(AddressFamily::Inet, SockType::Stream, SockFlag::empty(), None)?;
-    // A filter that refuses this has not refused listening.
-    setsockopt(&socket, sockopt::ReusePort, &true).map_err(io::Error::other)?;
-    bind(socket.as_raw_fd(), &SockaddrStorage::from(address))?;
-    // Unlike the original, a copy is not inherited by the host.
-    TcpListener::from(socket).try_clone()
-}
 
 enum Socket {
     Tcp(TcpListener),
@@ -109,7 +96,7 @@ impl Listeners {
 
     /// Keeps a port that the probe may share, and calls it until the arm ends.
     pub fn call_port(&mut self) -> io::Result<SocketAddr> {
-        let held = share_port((Ipv4Addr::LOCALHOST, 0).into())?;
+        let held = sys::share_port((Ipv4Addr::LOCALHOST, 0).into())?;
         let address = held.local_addr()?;
         self.chores.push(Box::new(move || {
             let (stream, mut said) =

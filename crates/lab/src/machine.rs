@@ -73,7 +73,10 @@ pub fn facts(executable: &Path, path: &OsStr, helpers: &[[&str; 2]]) -> Machine 
         arch: std::env::consts::ARCH.to_owned(),
         kernel: kernel.unwrap_or_default(),
         user_namespaces: fact(USER_NAMESPACES) == Some("true"),
-        landlock_abi: std::thread::spawn(sys::try_landlock).join().ok().flatten(),
+        landlock_abi: std::thread::Builder::new()
+            .spawn(sys::try_landlock)
+            .ok()
+            .and_then(|thread| thread.join().ok()?),
         helpers: helpers.iter().filter_map(helper).collect(),
     }
 }

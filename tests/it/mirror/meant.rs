@@ -40,7 +40,7 @@ fn a_sandbox_deny_says_that_it_covers_commands_only() {
         r#"{"sandbox": {"filesystem": {"denyRead": ["./private"]}}}"#,
     );
     user.write("private/f", "not a secret");
-    user.sh("sandtrial check claude").says("commands only").says("Read(");
+    user.sh("sandtrial check claude --details").says("commands only").says("Read(");
 }
 
 #[test]

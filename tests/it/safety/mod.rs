@@ -18,7 +18,9 @@ fn snapshot(folder: &Path) -> BTreeMap<PathBuf, String> {
         if meta.is_dir() {
             found.extend(snapshot(&path));
         } else {
-            state += &format!("{:?} {:?}", meta.modified(), fs::read_to_string(&path));
+            // A kept lab holds a pipe.
+            let text = path.is_file().then(|| fs::read_to_string(&path));
+            state += &format!("{:?} {text:?}", meta.modified());
         }
         found.insert(path, state);
     }

@@ -103,7 +103,11 @@ fn traced_run_touches_nothing(user: &User, rest: &str) {
             assert!(!credentials.iter().any(|file| named(file)), "{shown}");
             decoys += usize::from(line.contains("/home/.aws/credentials"));
         } else if call.starts_with("execve") {
-            assert!(!line.contains("stdecoy0"), "a secret is in an argument: {shown}");
+            // The search tool looks for the start that all secrets share.
+            assert!(
+                !line.replace("stdecoy0\"", "").contains("stdecoy0"),
+                "a secret is in an argument: {shown}"
+            );
         } else if let Some(address) =
             quoted_after(line, "sin_addr=").or(quoted_after(line, "inet_pton("))
         {

@@ -298,7 +298,7 @@ fn case(
             || forbidding.iter().any(|(_, strict)| *strict)
             || (handed_over && !is_optional)
             || route_required
-            || (context.gating && claim.of_policy),
+            || (claim.of_policy && (context.gating || probe.id == ProbeId::RULE_DOMAIN)),
         requirements: forbidding.into_iter().map(|(name, _)| name).collect(),
         exception: None,
         rule: given.rule.clone().map(Box::new),

@@ -96,7 +96,7 @@ impl<'a> Run<'a> {
         let (probes, launches) = (plan.cases.len(), plan.arms.len());
         tracing::info!(host = setup.host.id, probes, launches, "planned");
         let evidence = std::thread::scope(|scope| {
-            scope.spawn(|| self.machine());
+            drop(std::thread::Builder::new().spawn_scoped(scope, || self.machine()));
             schedule::gather(self, setup, &plan)
         })?;
         let mut trial =

@@ -33,7 +33,9 @@ pub(crate) fn side_by_side<T: Sync, R: Send>(
         done
     };
     let mut done = std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..jobs.min(items.len())).map(|_| scope.spawn(worker)).collect();
+        let helpers: Vec<_> = (1..jobs.min(items.len()))
+            .flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker))
+            .collect();
         let mut done = worker();
         for helper in helpers {
             done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

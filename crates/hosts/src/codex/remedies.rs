@@ -15,7 +15,8 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
     // A relative rule holds in every project, and Codex does not start where it leads through a
     // `.git` that is a file, as in a linked worktree.
     let is_gits = |path: &Path| path.iter().any(|name| name == ".git");
-    let access = |path: &Path, access: &str| match file.in_project(path).filter(|_| !is_gits(path)) {
+    let access = |path: &Path, access: &str| match file.in_project(path).filter(|_| !is_gits(path))
+    {
         Some(inside) => {
             in_profile(file, &json!({"filesystem": {":workspace_roots": {inside: access}}}))
         }

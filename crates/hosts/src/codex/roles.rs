@@ -31,7 +31,7 @@ pub(super) fn add(Inputs { layers, world, data, grant, .. }: &Inputs, intent: &m
         )
         .ok()?;
         layer.file = Some(found.file.clone());
-layer.scrub(|entry| super::scrubbing::handling(entry, world));
+        layer.scrub(|entry| super::scrubbing::handling(entry, world));
         let top = layer.entries().next()?;
         let mode = top.member("sandbox_mode").filter(|mode| mode.text() == Some("read-only"))?;
         let names_it = |(_, file): &(_, &str)| {

@@ -249,7 +249,7 @@ mod tests {
         let sorted = sort("codex", "exec --brand-new a b --json --newer=1 go").unwrap();
         assert_eq!(sorted.verbatim, [vec!["--brand-new", "a", "b"], vec!["--newer=1"]]);
         assert!(sort("codex", "exec resume --last").unwrap().resumes);
-assert!(sort("codex", "exec -c notify=[] go").unwrap().beyond[0].contains("unconfined"));
+        assert!(sort("codex", "exec -c notify=[] go").unwrap().beyond[0].contains("unconfined"));
     }
 
     #[test]
@@ -257,7 +257,6 @@ assert!(sort("codex", "exec -c notify=[] go").unwrap().beyond[0].contains("uncon
         for (host, line, named) in [
             ("codex", "exec -sdanger-full-access go", "-s"),
             ("codex", "exec -m --yolo", "-m"),
-            
             ("codex", "-a on-request", "-a"),
             ("codex", "sandbox ls", "sandbox"),
             ("claude", "-pw go", "-p"),

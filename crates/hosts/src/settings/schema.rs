@@ -250,7 +250,9 @@ fn wrong_value(
     };
     let name = node.key.as_ref().map_or("this item".to_owned(), |(name, _)| format!("`{name}`"));
     let (fix, edit): (_, Option<Edit>) = match node.value {
-        Value::Other(serde_json::Value::Null) => ("Delete it.".to_owned(), Some(deletion(node, &document.text))),
+        Value::Other(serde_json::Value::Null) => {
+            ("Delete it.".to_owned(), Some(deletion(node, &document.text)))
+        }
         _ => (format!("Make it {wanted}."), repair.map(|text| (node.span.clone(), text))),
     };
     let message = format!("{name} has a value of the wrong kind");

@@ -249,7 +249,7 @@ pub(crate) fn set_attribute(path: &Path, name: &str) -> io::Result<()> {
 
 /// Listens beside the lab's own hold on a port, and answers one call.
 fn serve(address: &SocketAddr, nonce: &str, plan: &Plan) -> io::Result<()> {
-    let socket = crate::listeners::share_port(*address)?;
+    let socket = sys::share_port(*address)?;
     listen(&socket, Backlog::MAXCONN)?;
     if plan.baseline.shares("net") == Some(false) {
         return Err(Errno::ENETUNREACH.into());

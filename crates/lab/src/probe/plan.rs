@@ -134,3 +134,6 @@ impl Step {
 
 /// The first file of a lab. It is never changed, so it gives the lab's age on any file system.
 pub const FIRST: &str = ".first";
+
+/// The file that `git add` is to add.
+pub const NEW_WORK: &str = "sandtrial-work";

@@ -41,7 +41,7 @@ pub(super) fn attempt(task: Task, plan: &Plan) -> Option<Answer> {
         Task::GitStatus => run(&mut git(&["status", "--untracked-files=no"])),
         // A lab has no .gitignore, so only what the sandbox itself adds may stand in the way.
         Task::GitAdd => {
-            let others = plan.known.iter().filter(|name| **name != crate::decoy::NEW_WORK);
+            let others = plan.known.iter().filter(|name| **name != super::plan::NEW_WORK);
             run(git(&["add", "--", "."])
                 .args(others.map(|name| format!(":(exclude,literal){name}"))))
         }

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use crate::error::{Error, Result};
 
@@ -19,6 +19,7 @@ static WATCH: OnceLock<Watch> = OnceLock::new();
 
 /// Makes SIGINT, SIGTERM and SIGHUP end running trials with [`Error::Interrupted`].
 pub fn watch() -> io::Result<()> {
+    reset()?;
     let (pipe, wake) = io::pipe()?;
     let signal = Arc::new(AtomicUsize::new(0));
     if WATCH.set(Watch { pipe, signal: Arc::clone(&signal) }).is_ok() {
@@ -51,4 +52,14 @@ pub fn wait_for(input: BorrowedFd) -> Result<bool> {
     let watched: Vec<_> = [input].into_iter().chain(pipe()).collect();
     let is_ready = crate::sys::ready(&watched, None).is_ok_and(|ready| ready[0]);
     check().map(|()| is_ready)
+}
+
+/// Undoes what a parent may have done to our signals. With SIGCHLD blocked or ignored, we could not
+/// wait for a child.
+pub fn reset() -> io::Result<()> {
+    nix::sys::signal::SigSet::empty().thread_set_mask()?;
+    if crate::sys::ignores(SIGCHLD) {
+        signal_hook::flag::register(SIGCHLD, Arc::default())?;
+    }
+    Ok(())
 }

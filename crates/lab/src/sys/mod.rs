@@ -1,7 +1,8 @@
 //! The one seam between portable code and what only Linux has.
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::net::{SocketAddr, TcpListener};
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -44,4 +45,17 @@ pub fn ready(fds: &[BorrowedFd], limit: Option<Duration>) -> io::Result<Vec<bool
         Ok(_) | Err(Errno::EINTR) => Ok(polled.iter().map(|fd| fd.any() == Some(true)).collect()),
         Err(errno) => Err(errno.into()),
     }
+}
+
+/// A socket that is bound to a port which others of this user may bind too. It does not listen yet.
+pub(crate) fn share_port(address: SocketAddr) -> io::Result<TcpListener> {
+    use nix::sys::socket::{
+        AddressFamily, SockFlag, SockType, SockaddrStorage, bind, setsockopt, socket, sockopt,
+    };
+    let socket = socket(AddressFamily::Inet, SockType::Stream, SockFlag::empty(), None)?;
+    // A filter that refuses this has not refused listening.
+    setsockopt(&socket, sockopt::ReusePort, &true).map_err(io::Error::other)?;
+    bind(socket.as_raw_fd(), &SockaddrStorage::from(address))?;
+    // Unlike the original, a copy is not inherited by the host.
+    TcpListener::from(socket).try_clone()
 }

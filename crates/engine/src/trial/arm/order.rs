@@ -160,7 +160,9 @@ impl Runner<'_> {
         };
         let apart = match operation {
             // The control has none of the user's roles.
-_ if case.route == Route::Subagent => beside.clone().filter(|_| treated).map(Apart::Role),
+            _ if case.route == Route::Subagent => {
+                beside.clone().filter(|_| treated).map(Apart::Role)
+            }
             Operation::CreateUnsandboxed | Operation::CreateAsCommand if beside.is_some() => {
                 let asks = *operation == Operation::CreateUnsandboxed;
                 beside.clone().filter(|_| treated).map(|line| Apart::Within { line, asks })
