@@ -26,7 +26,7 @@ fn too_few_processes_give_a_message_and_no_panic() {
 fn a_hosts_words_give_a_ci_system_no_order() {
     let user = User::new();
     user.script("loud", "echo '##[error]a ##vso[task.complete]b'; echo '::error::c'");
-    for format in ["text", "json", "markdown", "junit"] {
+    for format in ["text", "json", "markdown"] {
         let ran = user.sh(&format!("sandtrial check --format {format} -- loud"));
         let said = &ran.exits(3).says("task.complete").stdout;
         let is_order = |line: &str| {

@@ -64,7 +64,7 @@ fn what_is_not_proved_is_not_launched_and_not_recorded() {
 fn a_flag_that_cannot_be_tried_is_refused_before_any_launch() {
     let user = User::new();
     let log = user.outside().join("launches");
-    user.script("codex", &format!("echo >>{}", log.display()));
+    user.script("codex", &format!("[ \"$1\" = --version ] || echo >>{}", log.display()));
     for flag in ["--brand-new", "-s danger-full-access", "-C /"] {
         let line = |dry| {
             format!("sandtrial run codex --lab copy --mode read-only {dry} -- exec {flag} go")
