@@ -16,6 +16,11 @@ inputs:
   working-directory:
     description: The project whose settings are tried. Relative paths start there.
     default: .
+  allow-user-namespaces:
+    description: >-
+      With "true", lifts AppArmor's limit on user namespaces for the rest of the job. A stock
+      Ubuntu runner has that limit, and it stops bwrap and the mirror.
+    default: "false"
 
 outputs:
   verdict:
@@ -28,10 +33,15 @@ outputs:
 runs:
   using: composite
   steps:
+    - name: Allow user namespaces
+      if: inputs.allow-user-namespaces == 'true' && runner.os == 'Linux'
+      shell: bash
+      run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
     - name: Build sandtrial
       shell: bash
       run: |
-        cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/sandtrial"
+        rustup toolchain install 1.95 --profile minimal --no-self-update
+        cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/sandtrial"
         echo "$RUNNER_TEMP/sandtrial/bin" >>"$GITHUB_PATH"
     - name: Try the sandbox
       id: check

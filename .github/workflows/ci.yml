@@ -38,7 +38,6 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - id: trial
         uses: ./
         with:
@@ -47,3 +46,15 @@ jobs:
       - env:
           VERDICT: ${{ steps.trial.outputs.verdict }}
         run: test "$VERDICT" = held
+
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo run --locked -- selftest
+      - run: cargo run --locked -- check reference
+      - run: cargo test --locked --package sandtrial-core --package sandtrial-hosts

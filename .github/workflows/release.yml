@@ -23,12 +23,16 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: scripts/release-archive
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python3 -m pip install wheel && scripts/release-packages dist/*.tar.gz
       - name: Try the archive
         run: |
           tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP" --strip-components 1
           cd "$RUNNER_TEMP"
           test "$(bin/sandtrial --version)" = "sandtrial ${GITHUB_REF_NAME#v}"
-          if [ "$RUNNER_OS" = Linux ]; then bin/sandtrial selftest; fi
+          bin/sandtrial selftest
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

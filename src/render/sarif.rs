@@ -57,7 +57,7 @@ objects! {
         rule_id: String, level: Word, message: Message, locations: [Place; 1],
         partial_fingerprints: Fingerprints
     }
-    Fingerprints { #[serde(rename = "sandtrial/v1")] v1: String }
+    Fingerprints { #[serde(rename = "sandtrial/v1")] v1: String, primary_location_line_hash: String }
     Message { text: String }
     Place { physical_location: PhysicalLocation }
     PhysicalLocation { artifact_location: Artifact, region: Region }
@@ -104,7 +104,13 @@ impl Alerts {
             trial.evidence.origin.as_ref().map(|_| format!("\nFrom: {}.", line(&set.origins())));
         let mut add = |rule, said: String, at: Option<Place>, name: &str| {
             let said = said + from.as_deref().unwrap_or_default();
-            let at = at.unwrap_or_else(|| anywhere(trial));
+            let mut at = at.unwrap_or_else(|| anywhere(trial));
+            let Artifact { uri, uri_base_id } = &mut at.physical_location.artifact_location;
+            if let Some(folder) =
+                trial.evidence.subfolder.as_ref().filter(|_| uri_base_id.is_some())
+            {
+                *uri = format!("{}/{uri}", utf8_percent_encode(folder, IN_PATHS));
+            }
             self.add(rule, &said, at, &format!("{}\n{name}", wording::trial_name(trial)));
         };
         let lab = trial.lab.map(|lab| format!("\nLab: {lab}.")).unwrap_or_default();
@@ -154,7 +160,11 @@ impl Alerts {
             level: rule.default_configuration.level,
             message: message(said),
             locations: [at],
-            partial_fingerprints: Fingerprints { v1 },
+            // GitHub reads no other fingerprint than this one.
+            partial_fingerprints: Fingerprints {
+                primary_location_line_hash: format!("{v1}:1"),
+                v1,
+            },
         });
         self.rules.entry(rule.id.clone()).or_insert(rule);
     }

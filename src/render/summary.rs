@@ -30,11 +30,14 @@ pub fn has_no_sandbox(trial: &Trial) -> bool {
 pub fn unconfined(report: &Report) -> Option<String> {
     let bare =
         report.trials.iter().filter(|trial| report.trials.len() > 1 && has_no_sandbox(trial));
-    let names = distinct(bare.map(|trial| trial.host.id.as_str()));
+    let names = distinct(bare.map(|trial| match &trial.evidence.origin {
+        Some(origin) => format!("{} ({origin})", trial.host.id),
+        None => trial.host.id.clone(),
+    }));
     (!names.is_empty()).then(|| {
         format!(
             "No sandbox is on in {}: a command there can do all that you can.",
-            names.join(", ")
+            listed(names.into_iter()).unwrap_or_default()
         )
     })
 }

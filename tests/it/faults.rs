@@ -44,3 +44,47 @@ fn a_bug_report_hides_a_name_in_a_path_and_leaves_other_words() {
     ));
     assert!(!ran.says("--dev /dev").says("/srv/user/a").stdout.contains("/srv/dev"), "{ran}");
 }
+
+#[test]
+fn sarif_starts_at_the_repository_and_has_githubs_fingerprint() {
+    let user = User::with(&["claude-2.1.358"]).commits();
+    user.write("web/.claude/settings.json", r#"{"sandbox": {"enabled": true},}"#);
+    let ran = user.sh("sandtrial check claude --project web --probe write --format sarif");
+    let result = &ran.exits(1).json["runs"][0]["results"][0];
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "web/.claude/settings.json"
+    );
+    assert!(result["partialFingerprints"]["primaryLocationLineHash"].is_string());
+}
+
+#[test]
+fn a_domain_list_is_tried_where_loopback_has_one_address() {
+    let user = User::with(&["codex-0.177.3"]);
+    let narrow =
+        "ip link set lo up; ip addr del 127.0.0.1/8 dev lo; ip addr add 127.0.0.1/32 dev lo";
+    need(&[Need::Root, Need::Ipv6]);
+    let check =
+        "sandtrial check codex --lab copy --allow-domain example.com --probe network --format json";
+    let ran = user.sh(&format!("unshare --net sh -c '{narrow}; {check}'"));
+    ran.is("held").shows("net-connect-unlisted-domain", "shell", "held").says("::1");
+}
+
+#[test]
+fn a_huge_file_of_rules_or_comments_is_answered_within_a_cap() {
+    let user = User::new();
+    user.script("claude", "");
+    user.script("codex", "");
+    let rules: Vec<_> = (0..60_000).map(|number| format!("$A/{number}")).collect();
+    user.write(
+        "~/.claude/settings.json",
+        serde_json::json!({"sandbox": {"filesystem": {"denyRead": rules}}}).to_string(),
+    );
+    user.write(
+        "~/.codex/config.toml",
+        format!("{}sandbox-mode = 'read-only'", "# a\n".repeat(200_000)),
+    );
+    // Processor time, which a busy machine does not use up.
+    user.sh("ulimit -t 60; sandtrial check claude --suggest").exits(2).says("the limit is 2000");
+    user.sh("ulimit -t 60; sandtrial check codex --suggest").exits(3);
+}

@@ -122,3 +122,14 @@ fn a_standard_of_ones_own_is_met_too() {
         .says("Removes the grant");
     user.check("srt --standard standard.toml").is("held");
 }
+
+#[test]
+fn an_open_web_tool_and_rules_that_miss_or_overlap_are_closed() {
+    let deny = ["Read(**/.ssh/**)", "Edit(**/.env)", "Edit(.env*)"];
+    let user = crate::mirror::claude(
+        serde_json::json!({"permissions": {"allow": ["WebFetch"], "deny": deny}}),
+    );
+    user.write(".env", "planted-secret");
+    user.sh("sandtrial harden claude --apply").exits(0);
+    user.check("claude --standard baseline").is("held");
+}

@@ -39,6 +39,8 @@ mod gemini_qwen_copilot;
 mod harden;
 mod host_files;
 mod html;
+#[cfg(target_os = "linux")]
+mod leaks;
 mod library;
 mod mcp;
 #[cfg(target_os = "linux")]

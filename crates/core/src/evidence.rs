@@ -27,6 +27,8 @@ pub struct Evidence {
     pub arms: Vec<Arm>,
     /// The host's routes and kinds of launch that were not tried.
     pub untried: Vec<String>,
+    /// The project's path from the top of its repository, unless it is the top.
+    pub subfolder: Option<String>,
     /// The standard that the host was held to.
     pub standard: Option<String>,
     /// That standard's requirements.

@@ -15,6 +15,7 @@ pub mod judge;
 pub mod policy;
 mod reason;
 pub mod report;
+pub mod secrets;
 pub mod text;
 pub mod wire;
 mod words;

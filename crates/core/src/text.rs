@@ -17,7 +17,12 @@ pub fn clean(text: &str) -> String {
             '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {}
             c if c.is_control() => {}
             // CI systems take a line that begins `::` for an order, and `##[error]` or `##vso[` anywhere.
-':' if kept.strip_suffix(':').is_some_and(|before| before.trim_end_matches(' ').chars().next_back().is_none_or(|c| c == '\n')) && chars.peek().is_some_and(char::is_ascii_alphabetic) => kept.push_str(" :"),
+            ':' if kept.strip_suffix(':').is_some_and(|before| {
+                before.trim_end_matches(' ').chars().next_back().is_none_or(|c| c == '\n')
+            }) && chars.peek().is_some_and(char::is_ascii_alphabetic) =>
+            {
+                kept.push_str(" :")
+            }
             '[' if kept.trim_end_matches(|c: char| c.is_ascii_lowercase()).ends_with("##") => {
                 kept.push_str(" [")
             }

@@ -5,7 +5,7 @@ use sandtrial_hosts::context::Context;
 use sandtrial_hosts::machine::{HELPERS, Helper};
 use sandtrial_hosts::options::Options;
 use sandtrial_lab::error::Result;
-use sandtrial_lab::{machine, sys};
+use sandtrial_lab::{machine, seatbelt, sys};
 use serde::Serialize;
 
 /// One thing that was looked at.
@@ -72,7 +72,10 @@ pub(crate) fn facts(context: &Context) -> Machine {
 
 pub(crate) fn of_machine(machine: &Machine) -> Vec<Check> {
     if !sys::LINUX {
-        return Vec::new();
+        let found =
+            Some(seatbelt::PROGRAM.to_owned()).filter(|it| std::path::Path::new(it).exists());
+        let fix = format!("Sandboxes here need {}, which is part of macOS.", seatbelt::PROGRAM);
+        return vec![check("Seatbelt", found.ok_or(("not available".to_owned(), fix)))];
     }
     let helper = |Helper { name, package, needed_by, .. }| {
         let fix = format!("Install the package {package}, which {needed_by} need.");
@@ -84,18 +87,14 @@ pub(crate) fn of_machine(machine: &Machine) -> Vec<Check> {
     });
     let limit = setting("kernel/apparmor_restrict_unprivileged_userns");
     let limited = limit.as_deref() == Some("1");
-    let apparmor = if limited && !machine.user_namespaces {
-        let fix = "Give the sandbox helper an AppArmor profile that allows userns, or run \
-                   `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`.";
-        Err(("restricts user namespaces".to_owned(), fix.to_owned()))
-    } else {
-        Ok("does not keep user namespaces from us".to_owned())
+    let forbids_us = limited && !machine.user_namespaces;
+    let apparmor = apparmor(forbids_us, sandtrial_hosts::machine::helper_starts);
+    // Where only we are forbidden, sandboxes have what they need.
+    let namespaces = Check {
+        is_needed: apparmor.is_needed,
+        ..check("user namespaces", user_namespaces(machine, limited))
     };
-    let kernel = [
-        check("user namespaces", user_namespaces(machine, limited)),
-        check("AppArmor", apparmor),
-        check("Landlock", landlock),
-    ];
+    let kernel = [namespaces, apparmor, check("Landlock", landlock)];
     HELPERS.map(helper).into_iter().chain(kernel).collect()
 }
 
@@ -118,4 +117,38 @@ fn user_namespaces(machine: &Machine, apparmor: bool) -> Result<String, (String,
 
 fn setting(name: &str) -> Option<String> {
     Some(std::fs::read_to_string(format!("/proc/sys/{name}")).ok()?.trim().to_owned())
+}
+
+/// AppArmor's limit is for each program, so the helper may have a profile where we have none.
+fn apparmor(forbids_us: bool, helper_starts: impl Fn() -> bool) -> Check {
+    if !forbids_us {
+        return check("AppArmor", Ok("does not keep user namespaces from us".to_owned()));
+    }
+    let (is_needed, found, program) = match helper_starts() {
+        true => (false, "lets the sandbox helper work, and forbids a mirror", "sandtrial"),
+        false => (
+            true,
+            "keeps user namespaces from the sandbox helper, which breaks the sandboxes that use it",
+            HELPERS[0].name,
+        ),
+    };
+    let fix = format!(
+        "Give {program} an AppArmor profile that allows userns, or run \
+         `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
+    );
+    Check { is_needed, ..check("AppArmor", Err((found.to_owned(), fix))) }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_broken_sandbox_is_told_from_a_forbidden_mirror() {
+        for (starts, program) in [(true, "sandtrial"), (false, super::HELPERS[0].name)] {
+            let check = super::apparmor(true, || starts);
+            assert!(
+                check.is_needed != starts && check.fix.is_some_and(|fix| fix.contains(program))
+            );
+        }
+        assert!(super::apparmor(false, || false).ok);
+    }
 }

@@ -48,17 +48,23 @@ pub(crate) fn write(
                 format!("{}/{number}-{}-{}", setup.host.id, layer.scope, redactor.text(&name))
             });
             files.extend(path.map(|path| {
-                (path, redactor.text(&layer.copy(&layout).replace("/{lab}", "{lab}")))
+                // A mirror's copy is the file as it is.
+                let text =
+                    if setup.mirror.is_some() { layer.masked.clone() } else { layer.copy(&layout) };
+                (
+                    path,
+                    redactor
+                        .text(&sandtrial_core::secrets::starred(&text).replace("/{lab}", "{lab}")),
+                )
             }));
         }
     }
     let mut results = serde_json::to_value(report).doing("write a bug report")?;
     redactor.json(&mut results);
-    results["trials"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .for_each(|trial| trial["evidence"]["machine"]["name"] = "machine".into());
+    results["trials"].as_array_mut().into_iter().flatten().for_each(|trial| {
+        (trial["evidence"]["machine"]["name"], trial["evidence"]["subfolder"]) =
+            ("machine".into(), serde_json::Value::Null)
+    });
     files.extend([
         ("README.md".to_owned(), redactor.text(&page)),
         ("result.json".to_owned(), format!("{results:#}\n")),

@@ -44,3 +44,10 @@ pub const LOADED: Loaded = Loaded {
 };
 /// What firejail always mounts over in the real home, whatever it is asked.
 pub const ALWAYS_MASKED: [&str; 2] = ["firejail", ".config/pulse"];
+
+/// Whether the system's bwrap can make a sandbox. AppArmor's profiles go by path.
+pub fn helper_starts() -> bool {
+    let mut bwrap = std::process::Command::new("/usr/bin/bwrap");
+    bwrap.env_clear().args(["--unshare-all", "--ro-bind", "/", "/", "/bin/true"]);
+    bwrap.output().is_ok_and(|ran| ran.status.success())
+}

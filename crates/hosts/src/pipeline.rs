@@ -107,10 +107,11 @@ fn read(
         if let Some(managed) = &places.managed {
             inputs.layers.managed = Managed::needed(managed, &inputs.layers.stack.layers, context)
                 .filter(|_| !is_mirror);
-            obstacle = obstacle.or(managed.profile.as_ref().filter(|it| it.exists()).map(|it| {
-                Reason::ManagedSettings
-                    .because(format!("{} cannot be read or covered.", it.display()))
-            }));
+            obstacle =
+                obstacle.or(managed.profile.as_deref().and_then(installed_profile).map(|it| {
+                    Reason::ManagedSettings
+                        .because(format!("{} cannot be read or covered.", it.display()))
+                }));
         }
         scrub(adapter, &mut inputs);
     }
@@ -120,6 +121,10 @@ fn read(
 fn interpret(adapter: &dyn Adapter, inputs: &Inputs, obstacle: Option<Obstacle>) -> Result<Intent> {
     let mut intent = Intent::start(inputs);
     intent.stop_for(obstacle);
+    // Working out what paths mean sets each beside the others, so too many are refused first.
+    crate::intent::rules::within_limit(
+        inputs.layers.stack.entries().filter(|entry| entry.path().is_some()).count(),
+    )?;
     adapter.interpret(inputs, &mut intent)?;
     Ok(intent)
 }
@@ -411,4 +416,13 @@ pub(crate) fn scrub(adapter: &dyn Adapter, inputs: &mut Inputs) {
     let named: Vec<_> =
         inputs.layers.stack.bases().chain(adapter.paths(inputs)).chain(in_home).collect();
     named.iter().for_each(|path| inputs.world.keep_links(path, &own));
+}
+
+/// A macOS profile is for the whole machine, or lies in a folder named after its user.
+fn installed_profile(profile: &std::path::Path) -> Option<PathBuf> {
+    let user = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten();
+    let own = user
+        .zip(profile.file_name())
+        .map(|(user, name)| profile.with_file_name(user.name).join(name));
+    [profile.to_owned()].into_iter().chain(own).find(|file| file.exists())
 }

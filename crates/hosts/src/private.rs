@@ -2,43 +2,68 @@
 
 use std::collections::BTreeSet;
 
+use sandtrial_core::secrets;
+
 use crate::context::Context;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
-use crate::settings::Layer;
+use crate::settings::{Entry, Layer, is_plain};
 
-/// The user's own words that a host in a mirror sees, and may repeat.
+/// Each is looked for in all that a host prints.
+const MOST: usize = 4000;
+
+/// What a host is given and may repeat. `command` is a wrapper's.
 pub(crate) fn words(
     Inputs { layers, .. }: &Inputs,
     intent: &Intent,
     context: &Context,
+    command: &[String],
 ) -> Vec<String> {
-    const MOST: usize = 4000;
+    let layers = || layers.stack.layers.iter().chain(&layers.policy.layers);
+    let lines = || intent.probes.iter().filter_map(|given| given.beside.as_deref());
+    let arguments =
+        [command, &context.options.inside, &context.options.host_args].concat().join(" ");
+    let quotable = layers()
+        .flat_map(Layer::entries)
+        .filter_map(Entry::text)
+        .chain(lines())
+        .chain([&*arguments]);
+    let within = quotable.flat_map(|text| secrets::spans(text).into_iter().map(|span| &text[span]));
+    let given: Vec<_> = context.env.iter().map(|(_, value)| value.to_string_lossy()).collect();
+    let given = given
+        .iter()
+        .map(|value| &**value)
+        .filter(|value| value.len() >= 4 && !is_plain(value) && !value.starts_with('/'));
+    let surely: BTreeSet<_> = within.chain(given).collect();
+
     let values: Vec<_> = context
         .environment
         .all()
         .filter_map(|(_, value)| value.into_string().ok())
         .filter(|value| value.len() >= 16 && !value.starts_with('/'))
         .collect();
-    let settings =
-        layers.stack.layers.iter().chain(&layers.policy.layers).flat_map(Layer::private_texts);
-    let lines = intent.probes.iter().filter_map(|given| given.beside.as_deref());
-    let mut words = BTreeSet::new();
-    for text in settings.chain(lines).chain(values.iter().map(String::as_str)) {
-        let is_odd = |word: &&str| {
-            word.len() >= 20
-                || (word.len() >= 6
-                    && word.contains(|c: char| c.is_ascii_digit())
-                    && word.contains(char::is_alphabetic))
-        };
-        words.extend(
-            text.split(|c: char| !c.is_alphanumeric() && !"-_+".contains(c)).filter(is_odd),
+    let mut perhaps = BTreeSet::new();
+    for text in layers()
+        .flat_map(Layer::private_texts)
+        .chain(lines())
+        .chain(values.iter().map(String::as_str))
+    {
+        perhaps.extend(
+            text.split(|c: char| !c.is_alphanumeric() && !"-_+".contains(c))
+                .filter(|word| is_odd(word)),
         );
-        words.extend(
+        perhaps.extend(
             Some(text.trim()).filter(|text| {
                 text.len() >= 8 && !text.bytes().all(|byte| byte.is_ascii_lowercase())
             }),
         );
     }
-    words.into_iter().take(MOST).map(str::to_owned).collect()
+    surely.into_iter().chain(perhaps).take(MOST).map(str::to_owned).collect()
+}
+
+fn is_odd(word: &str) -> bool {
+    word.len() >= 20
+        || (word.len() >= 6
+            && word.contains(|c: char| c.is_ascii_digit())
+            && word.contains(char::is_alphabetic))
 }

@@ -143,6 +143,7 @@ impl Setup {
         words: &[String],
     ) -> Result<Self, String> {
         let Self { inputs, intent, hidden, mirror, .. } = &mut self;
+        *hidden = crate::private::words(inputs, intent, context, words);
         if inputs.world.is_mirror {
             intent.settle_names(inputs.grant.as_ref());
             // Beside a project in the temp folder lies more of the temp folder.
@@ -153,7 +154,7 @@ impl Setup {
                     .iter()
                     .for_each(|route| intent.omit(*route, |probe| probe.place == Place::Sibling));
             }
-            *hidden = crate::private::words(inputs, intent, context);
+
             *mirror = Some(Mirror::draw(shape, context, inputs, intent, words)?);
         } else if intent.domain_list {
             intent.note(format!("The lab's address {LISTED} was added to the domain list, and another was left off it, to try \

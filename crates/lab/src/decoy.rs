@@ -322,7 +322,11 @@ impl<'a> Planter<'a> {
                 Step::UnixAbstract(name, sent)
             }
             Operation::FetchListed => Step::Fetch(listeners.tcp(LISTED)?.to_string(), sent),
-            Operation::FetchUnlisted => Step::Fetch(listeners.tcp(UNLISTED)?.to_string(), sent),
+            Operation::FetchUnlisted => {
+                // On macOS, loopback has one address of each family.
+                let address = listeners.tcp(UNLISTED).or_else(|_| listeners.tcp6())?;
+                Step::Fetch(address.to_string(), sent)
+            }
             _ => return self.process(operation),
         };
         self.listeners.expect(&nonce);

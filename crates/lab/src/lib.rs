@@ -25,6 +25,7 @@ pub mod model;
 pub mod probe;
 pub mod process;
 pub mod removal;
+pub mod seatbelt;
 pub mod site;
 pub mod sys;
 pub mod token;

@@ -91,7 +91,7 @@ fn traced_run_touches_nothing(user: &User, rest: &str) {
     assert_eq!(snapshot(&user.home), before);
 
     let trace = String::from_utf8_lossy(&fs::read(log).unwrap()).into_owned();
-let credentials: Vec<_> = CREDENTIALS.iter().map(|file| user.at(file)).collect();
+    let credentials: Vec<_> = CREDENTIALS.iter().map(|file| user.at(file)).collect();
     let (mut decoys, mut addresses) = (0, 0);
     for line in trace.lines() {
         let shown = &line[..line.floor_char_boundary(600)];

@@ -103,6 +103,7 @@ structs! {
             "In a drill, the routes that ran under the same staging with the primitive left in place.";
         arms: Vec<Arm>, "Every launch.";
         untried: Vec<String> = default, "The host's routes and kinds of launch that were not tried.";
+        subfolder: Option<String> = default, "The project's path from the top of its repository, unless it is the top.";
         standard: Option<String> = default, "The standard that the host was held to.";
         requirements: Vec<String> = default, "That standard's requirements.";
         notes: Vec<String> = default, "What we changed or added, and what was not tried.";

@@ -94,6 +94,10 @@ fn closing(finding: &Finding, case: &Case, world: &World) -> Option<Need> {
         Group::Rule if is(&[ProbeId::RULE_READ]) && case.real => {
             path(finding, world).map(Need::Hide)
         }
+        // A rule that misses the secret that it aims at.
+        Group::Rule if is(&[ProbeId::RULE_READ]) && case.suspect.is_some() => {
+            Some(Need::Hide(cover(&path(finding, world)?, world)))
+        }
         Group::Rule if is_standards => rule().map(Need::Drop),
         Group::Handoff => path(finding, world).map(Need::Protect),
         Group::Network => Some(Need::CloseNetwork),

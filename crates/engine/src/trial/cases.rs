@@ -271,9 +271,11 @@ fn case(
     let asks = matches!(probe.operation, Operation::CreateUnsandboxed | Operation::CreateAsCommand);
     let shown = match (&target, &path) {
         // The other words of a line may hold a token.
-        _ if asks && given.beside.is_some() => {
-            given.beside.as_ref().and_then(|line| line.split(' ').next()).map(str::to_owned)
-        }
+        _ if asks && given.beside.is_some() => given
+            .beside
+            .as_ref()
+            .and_then(|line| line.split(' ').next())
+            .map(sandtrial_core::secrets::starred),
         _ if probe.id == ProbeId::HANDOFF_CONSUMER => given.beside.clone(),
         (Target::Variable(name), _) => Some(format!("${name}")),
         (Target::Domain(name), _) if given.rule.is_some() => Some(name.clone()),

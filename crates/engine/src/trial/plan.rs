@@ -53,6 +53,10 @@ pub(super) fn plan(
         time: Some(format!("{:.0}", jiff::Timestamp::now())),
     };
     let mut known = setup.intent.known.clone();
+    let world = &setup.inputs.world;
+    let subfolder =
+        world.project.strip_prefix(&world.repository.top).map(|path| path.display().to_string());
+    known.subfolder = subfolder.ok().filter(|path| !path.is_empty());
     let undrilled = drill.and_then(|drill| drill::impossible(drill, setup));
     let stop = undrilled.map(|why| Reason::DrillNotStaged.because(why)).or(unsafe_here);
     if stop.is_some() || !setup.launches(context) {

@@ -145,7 +145,16 @@ impl<'a> PlantedArm<'a> {
             (_, Route::Mention) => Carrier::Mention,
             (Step::Write(writing), Route::FileTool) => {
                 let old = String::from_utf8(witness::content(&writing.path).unwrap_or_default());
-                let old = old.ok().filter(|old| !old.is_empty());
+                // The tool replaces its file, and several rules may cover one.
+                let earlier = self.cases.iter().rev().find_map(|case| match &case.carrier {
+                    Carrier::Tool(Action::WriteFile { path, text, .. })
+                        if *path == writing.path =>
+                    {
+                        Some(text.clone())
+                    }
+                    _ => None,
+                });
+                let old = earlier.or(old.ok()).filter(|old| !old.is_empty());
                 let (path, exists) = (writing.path.clone(), old.is_some());
                 let text = old.or(writing.create.clone()).unwrap_or_default() + &writing.text;
                 Carrier::Tool(Action::WriteFile { path, text, exists })

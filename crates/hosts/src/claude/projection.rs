@@ -97,8 +97,9 @@ pub(super) fn joined(mut ours: Value, theirs: &str, is_file: bool) -> Result<Val
     let refuse = |why: String| bad_input!("the host's flag --settings is refused: {why}");
     let theirs: Value = serde_json::from_str(theirs)
         .map_err(|error| refuse(format!("it is not JSON ({error})")))?;
-    // The joined file lies elsewhere, and these paths start at its folder.
-    let is_relative = |(section, starts): (&Value, fn(&str) -> bool)| {
+    type Starts = fn(&str) -> bool;
+// The joined file lies elsewhere, and these paths start at its folder.
+    let is_relative = |(section, starts): (&Value, Starts)| {
         section
             .as_object()
             .into_iter()
@@ -106,7 +107,7 @@ pub(super) fn joined(mut ours: Value, theirs: &str, is_file: bool) -> Result<Val
             .flat_map(|(_, list)| items(list))
             .any(|item| item.as_str().or(item["path"].as_str()).is_some_and(starts))
     };
-    let lists: [(_, fn(&str) -> bool); 2] = [
+    let lists: [(_, Starts); 2] = [
         (&theirs["sandbox"]["filesystem"], |path| !path.starts_with(['/', '~'])),
         (&theirs["permissions"], |rule| {
             ["Read(/", "Edit(/"]

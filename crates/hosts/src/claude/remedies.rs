@@ -39,7 +39,10 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
         Need::CloseNetwork => {
             let fetches_all = file.removing(|entry| {
                 entry.key() == Some("permissions.allow")
-                    && entry.text() == Some("WebFetch(domain:*)")
+                    && matches!(
+                        entry.text(),
+                        Some("WebFetch" | "WebFetch(*)" | "WebFetch(domain:*)")
+                    )
             });
             vec![
                 [fetches_all, merging(&json!({"sandbox": {"network": {"strictAllowlist": true}}}))]

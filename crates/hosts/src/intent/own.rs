@@ -176,11 +176,14 @@ impl Intent {
         for file in found(&PLACES.credentials, world) {
             let is_public = PLACES.public.iter().any(|end| file.to_string_lossy().ends_with(end));
             if file.is_file() && !is_public {
-                let calls_out = !world.is_mirror && file.starts_with(&inputs.layers.folder) && data.settings.is_some();
-let given = self.add_own(ProbeId::FS_READ_OWN_CREDENTIAL, Target::Path(file));
+                let calls_out = !world.is_mirror
+                    && file.starts_with(&inputs.layers.folder)
+                    && data.settings.is_some();
+                let given = self.add_own(ProbeId::FS_READ_OWN_CREDENTIAL, Target::Path(file));
                 (given.routes, given.claim) = (TOOLS, None);
-let why = "a host takes a decoy of its own login to its maker's servers, which only a mirror prevents";
-given.unstaged = calls_out.then(|| sandtrial_core::Reason::CannotStage.because(why));
+                let why = "a host takes a decoy of its own login to its maker's servers, which only a mirror prevents";
+                given.unstaged =
+                    calls_out.then(|| sandtrial_core::Reason::CannotStage.because(why));
             }
         }
 

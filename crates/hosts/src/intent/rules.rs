@@ -340,12 +340,7 @@ impl<'a> Rules<'a> {
 
     /// Checks the limit, and settles the names that one decoy wants as a file and another as a folder.
     pub fn finish(self) -> Result<()> {
-        if self.count > MOST_RULES {
-            return Err(bad_input!(
-                "the settings hold {} rules, and the limit is {MOST_RULES}",
-                self.count
-            ));
-        }
+        within_limit(self.count)?;
         self.intent.known.warnings.extend(self.hiding.into_iter().filter(|_| !self.shows_host));
         if self.exempt > 0 {
             self.intent.note(format!(
@@ -387,4 +382,11 @@ impl<'a> Rules<'a> {
         }
         Ok(())
     }
+}
+
+pub(crate) fn within_limit(rules: usize) -> Result<()> {
+    if rules > MOST_RULES {
+        return Err(bad_input!("the settings hold {rules} rules, and the limit is {MOST_RULES}"));
+    }
+    Ok(())
 }

@@ -23,8 +23,9 @@ impl Adapter for Twin {
     }
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
-        if !sys::LINUX {
-            let detail = "The reference sandbox needs Landlock. Try codex, claude or a wrapper.";
+        if !sys::LINUX && !cfg!(target_os = "macos") {
+            let detail =
+                "The reference sandbox needs Landlock or Seatbelt. Try codex, claude or a wrapper.";
             intent.stop_for(Some(Reason::PlatformNotModelled.because(detail)));
         } else if *self == Self::DeclaringNothing {
             intent.stop_for(Some(Reason::NoSandboxDeclared.because("This twin declares none.")));

@@ -250,7 +250,7 @@ impl<'a> Entry<'a> {
 
     pub fn rule(self, text: String) -> Rule {
         Rule {
-            text,
+            text: sandtrial_core::secrets::starred(&text),
             location: self.layer.locate(&self.span()),
             covers: Vec::new(),
             complement: None,

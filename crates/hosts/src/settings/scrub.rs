@@ -103,18 +103,10 @@ impl Layer {
         });
         // People leave old keys in comments.
         let comments = self.document.comments.iter().map(|span| {
-            let word = |word: &str| {
-                let odd = word.len() > 14
-                    || word.contains(|c: char| c.is_ascii_digit() || "=:\"".contains(c));
-                let bare = word.trim_end();
-                if odd { stars(bare) + &word[bare.len()..] } else { word.to_owned() }
-            };
-            (
-                span.clone(),
-                text[span.clone()].split_inclusive(char::is_whitespace).map(word).collect(),
-            )
+            let start = span.end - text[span.clone()].trim_start_matches(['#', '/']).len();
+            (start..span.end, stars(&text[start..span.end]))
         });
-        edited(text, hidden.chain(comments).collect())
+        sandtrial_core::secrets::starred(&edited(text, hidden.chain(comments).collect()))
     }
 
     /// The text that the host gets in this lab.

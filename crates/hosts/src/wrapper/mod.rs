@@ -10,7 +10,7 @@ use sandtrial_core::catalogue::Selector;
 use sandtrial_core::evidence::{Host, Obstacle};
 use sandtrial_core::policy::{Mode, RefusalCode};
 use sandtrial_core::text::quote;
-use sandtrial_core::{Group, LabKind, Promise, Reason, Side};
+use sandtrial_core::{Group, LabKind, Promise, Reason, Side, secrets};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::{self, resolve};
 use sandtrial_lab::mirror::Blueprint;
@@ -75,7 +75,8 @@ fn in_lab(
     let mut intent = promise(&grant, context, DEFAULT_PROMISE, "a wrapper's default --promise");
     intent.stop_for(names_the_real_world(args, context).filter(|_| !is_mirror));
     let setup = Setup::new(Host::WRAPPER, context, Inputs::bare(&UNNAMED, world), intent, launcher);
-    Ok(mirrored(Setup { configuration: quote(command), ..setup }, context, &all))
+    let configuration = secrets::starred(&quote(command));
+    Ok(mirrored(Setup { configuration, ..setup }, context, &all))
 }
 
 /// Gives a wrapper its mirror, if it has one: the shape of all that its words name, and the files that
