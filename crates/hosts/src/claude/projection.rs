@@ -98,7 +98,7 @@ pub(super) fn joined(mut ours: Value, theirs: &str, is_file: bool) -> Result<Val
     let theirs: Value = serde_json::from_str(theirs)
         .map_err(|error| refuse(format!("it is not JSON ({error})")))?;
     type Starts = fn(&str) -> bool;
-// The joined file lies elsewhere, and these paths start at its folder.
+    // The joined file lies elsewhere, and these paths start at its folder.
     let is_relative = |(section, starts): (&Value, Starts)| {
         section
             .as_object()
