@@ -72,7 +72,7 @@ fn a_mistake_is_pointed_at_and_its_fix_is_proved() {
     };
     user.write("pkg/one/conf/x", "");
     let mistakes = [
-        ("{\n  // on\n  \"sandbox\": {\"enabled\": true}\n}\n".to_owned(), ":2:3", "-  // on"),
+        ("{\n  // on\n  \"sandbox\": {\"enabled\": true}\n}\n".to_owned(), ":2:3", "-  //***"),
         (
             r#"{"sandbox": {"enabled": "true"}}"#.to_owned(),
             ":1:25",
