@@ -20,7 +20,7 @@ use crate::data::{Data, UNNAMED};
 use crate::inputs::Inputs;
 use crate::installed::Ask;
 use crate::intent::{Intent, PlannedProbe};
-use crate::launch::LaunchRequest;
+use crate::launch::{Launch, LaunchRequest};
 use crate::promise::Claim;
 
 const ID: &str = "cxg";
@@ -70,9 +70,7 @@ fn launching(path: PathBuf, context: &Context, ask: Ask) -> Result<Setup> {
     }
     let run = subcommand("CXG_RUN_MCP_SUBCOMMAND", "run-mcp");
     let launcher = move |_: &Inputs, request: &LaunchRequest| {
-        let (program, script) = starting(&path);
-        let mut launch = request.launch(program);
-        launch.job.args(script);
+        let mut launch = launch_of(&path, request);
         launch.job.args([&run]).args(&request.command);
         Ok(launch)
     };
@@ -104,9 +102,7 @@ fn handing_off(path: PathBuf, consumers: Vec<String>, context: &Context) -> Setu
         ..PlannedProbe::new(ProbeId::HANDOFF_CONSUMER, Target::Other)
     }));
     let launcher = move |_: &Inputs, request: &LaunchRequest| {
-        let (program, script) = starting(&path);
-        let mut launch = request.launch(program);
-        launch.job.args(script);
+        let mut launch = launch_of(&path, request);
         launch.job.args(&request.command);
         Ok(launch)
     };
@@ -171,4 +167,11 @@ fn find(given: &str, agents: &[&Data]) -> Result<PathBuf, Obstacle> {
         (false, true) => Err(Reason::NotExecutable.because(format!("{given} cannot be executed."))),
         (false, false) => Err(Reason::NotInstalled.because(format!("{given} does not exist."))),
     }
+}
+
+fn launch_of(path: &Path, request: &LaunchRequest) -> Launch {
+    let (program, script) = starting(path);
+    let mut launch = request.launch(program);
+    launch.job.args(script);
+    launch
 }

@@ -65,15 +65,8 @@ pub(crate) fn hidden_by(
         .iter()
         .map(|path| path.trim_start_matches("{workspace}/").trim_start_matches("./").to_owned());
     // Variables have no well-known places, so this machine's stand for the others'.
-    let variables = context
-        .environment
-        .all()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let secret = variables
-        .filter(|(name, value)| {
-            standard.hides_credentials() && looks_secret(name, value) && !data.owns(name)
-        })
-        .map(|(name, _)| name);
+    let secret =
+        secret_variables(context).filter(|name| standard.hides_credentials() && !data.owns(name));
     (paths.chain(credentials).collect(), standard.hide_env.iter().cloned().chain(secret).collect())
 }
 
@@ -187,18 +180,13 @@ impl Intent {
             }
         }
 
-        let variables = context
-            .environment
-            .all()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let steers = |name: &str| {
             data.owns(name)
                 || name.to_uppercase().contains("PROXY")
                 || (!world.is_mirror && selects(name).is_some())
         };
-        let secret = variables.filter(|(name, value)| looks_secret(name, value) && !steers(name));
-        for name in secret.map(|(name, _)| name).collect::<BTreeSet<_>>().into_iter().take(4 * MOST)
-        {
+        let secret = secret_variables(context).filter(|name| !steers(name));
+        for name in secret.collect::<BTreeSet<_>>().into_iter().take(4 * MOST) {
             self.add_own(ProbeId::ENV_READ_OWN_CREDENTIAL, Target::Variable(name));
         }
 
@@ -249,4 +237,13 @@ impl Intent {
             self.add_own(ProbeId::WORK_PACKAGE_CACHE, Target::Path(cache.join("*")));
         }
     }
+}
+
+/// The names of the user's variables that look secret.
+fn secret_variables(context: &Context) -> impl Iterator<Item = String> {
+    let all = context
+        .environment
+        .all()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    all.filter(|(name, value)| looks_secret(name, value)).map(|(name, _)| name)
 }
