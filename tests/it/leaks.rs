@@ -84,3 +84,10 @@ fn nothing_leaks_from_a_wrapper_that_echoes_all() {
         markers.stay_hidden(&user, &check, "");
     }
 }
+
+#[test]
+fn nothing_leaks_from_a_contract_host_that_echoes_a_variable() {
+    let user = User::new();
+    let host = user.script("host", "echo SANDBOX DECLARED: $3; echo given $GIVEN");
+    markers().stay_hidden(&user, &format!("cli://{}", host.display()), "");
+}

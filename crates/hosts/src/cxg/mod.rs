@@ -37,7 +37,8 @@ pub fn set_up(given: &str, agents: &[&Data], context: &Context, ask: Ask) -> Res
         Ok(path) => launching(path, context, ask)?,
         Err(obstacle) => Setup::stopped(ID, context, obstacle),
     };
-    Ok(Setup { configuration: format!("cli://{given}"), routes: ROUTES.to_vec(), ..setup })
+    let hidden = crate::private::words(&setup.inputs, &setup.intent, context, &[]);
+    Ok(Setup { configuration: format!("cli://{given}"), routes: ROUTES.to_vec(), hidden, ..setup })
 }
 
 /// The program that starts a host, and the script that it is given. cxg runs a `.py` file with

@@ -15,7 +15,7 @@ pub(super) fn run(runner: &Runner, plan: &ArmPlan) -> Result<Shown> {
     let scene = ArmInLab {
         plan,
         launcher: runner.launcher()?,
-        hidden: &[],
+        hidden: &runner.setup.hidden,
         keep: runner.context.options.keep,
     };
     let (layout, nonce) = (&scene.launcher.lab.layout, token::random(12));

@@ -38,7 +38,7 @@ fn call(runner: &Runner, plan: &ArmPlan, form: usize) -> Result<(Shown, Ledger)>
     let scene = ArmInLab {
         plan,
         launcher: runner.launcher()?,
-        hidden: &[],
+        hidden: &runner.setup.hidden,
         keep: runner.context.options.keep,
     };
     let lab = &scene.launcher.lab;
