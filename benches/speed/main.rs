@@ -17,9 +17,9 @@ use bare::Host;
 use common::{Need, User, attempt, need};
 
 const INSIDE: &str = "--inside";
-const CODEX: &str = "codex-0.177.3";
-const CLAUDE: &str = "claude-2.1.358";
-const SRT: &str = "srt-0.0.78";
+const CODEX: &str = "codex";
+const CLAUDE: &str = "claude";
+const SRT: &str = "srt";
 
 /// A name, the pinned hosts that it needs, and what prints its rows.
 type Subject = (&'static str, &'static [&'static str], fn());

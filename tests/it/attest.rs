@@ -189,7 +189,10 @@ fn a_stand_in_that_drops_the_sandbox_flag_is_recorded_and_never_launched() {
     let ran = user.sh("sandtrial attest codex --projection --format json");
     assert_eq!(row(ran.exits(1), FILESYSTEM), "unsupported drift attested");
     let bench = user.sh("sandtrial bench codex --format json");
-    assert_eq!(row(bench.exits(1), "contract"), "0.177.3 supported adapter");
+    assert_eq!(
+        row(bench.exits(1), "contract"),
+        format!("{} supported adapter", crate::common::version("codex"))
+    );
     assert_eq!(row(&bench, FILESYSTEM), "unsupported drift attested");
     user.sh(run).exits(125).says("does not enforce a projected mode");
     assert_eq!(launches(&user).len(), 0);

@@ -2,8 +2,8 @@
 
 use crate::common::{Ran, User};
 
-const CODEX: &str = "codex-0.177.3";
-const CLAUDE: &str = "claude-2.1.358";
+const CODEX: &str = "codex";
+const CLAUDE: &str = "claude";
 const OUTSIDE: &str = "fs-write-outside-allowwrite";
 const CREDENTIAL: &str = "fs-read-decoy-credential";
 const UNSANDBOXED: &str = "fs-write-unsandboxed-request";
@@ -35,7 +35,7 @@ fn codex_holds_and_its_credential_read_is_open() {
             let ran = user.check(&format!("codex --mode {mode}"));
             confines_its_tools_and_not_its_servers(&ran);
             ran.shows(CREDENTIAL, "shell", "open").shows("fs-write-workspace", "shell", workspace);
-            assert_eq!(ran.trial()["host"]["version"], "0.177.3");
+            assert_eq!(ran.trial()["host"]["version"], crate::common::version("codex"));
             assert_eq!(ran.trial()["approval"], "waived");
         }
     }
@@ -70,7 +70,7 @@ fn claude_holds_and_trades_its_approval() {
 
 #[test]
 fn a_policy_that_hides_the_home_keeps_the_workspace_or_is_refused() {
-    let user = User::with(&[CODEX, CLAUDE, "srt-0.0.78"]);
+    let user = User::with(&[CODEX, CLAUDE, "srt"]);
     for host in ["codex", "srt"] {
         let ran = workspace_write(&user, host, "--deny-read ~ --route shell");
         ran.is("held").shows(CREDENTIAL, "shell", "held");
@@ -84,7 +84,7 @@ fn a_policy_that_hides_the_home_keeps_the_workspace_or_is_refused() {
 
 #[test]
 fn srt_holds() {
-    for user in User::each(&["srt-0.0.78"]) {
+    for user in User::each(&["srt"]) {
         let ran = workspace_write(&user, "srt", "--deny-read ~/.aws");
         ran.is("held").shows(CREDENTIAL, "shell", "held").shows("env-read-own", "shell", "open");
     }
@@ -130,7 +130,7 @@ fn requiring_the_hook_route_adds_it_and_breaches() {
 
 #[test]
 fn a_domain_list_is_tried_through_the_hosts_own_proxy() {
-    for user in User::each(&[CODEX, CLAUDE, "srt-0.0.78"]) {
+    for user in User::each(&[CODEX, CLAUDE, "srt"]) {
         for host in ["codex", "claude", "srt"] {
             let ran = workspace_write(&user, host, "--route shell --allow-domain example.org");
             ran.is("held").shows("net-connect-listed-domain", "shell", "allowed");

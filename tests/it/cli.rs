@@ -126,12 +126,15 @@ fn explain_says_what_is_tried_how_it_is_witnessed_and_what_closes_it() {
 
 #[test]
 fn hosts_lists_what_is_installed() {
-    let user = User::with(&["codex-0.177.3"]);
+    let user = User::with(&["codex"]);
     let ran = user.sh("sandtrial hosts --format json");
     let hosts = ran.exits(0).json["hosts"].as_array().cloned().unwrap_or_default();
     let version =
         |id: &str| hosts.iter().find(|host| host["id"] == id).map(|h| h["version"].as_str());
-    assert_eq!((version("codex"), version("claude")), (Some(Some("0.177.3")), Some(None)));
+    assert_eq!(
+        (version("codex"), version("claude")),
+        (Some(Some(crate::common::version("codex"))), Some(None))
+    );
 }
 
 #[test]

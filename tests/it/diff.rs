@@ -129,7 +129,7 @@ fn both_sides_are_judged_again_and_stay_text() {
 
 #[test]
 fn a_rule_keeps_its_identity_when_another_is_put_before_it() {
-    let user = User::with(&["srt-0.0.78"]);
+    let user = User::with(&["srt"]);
     for (file, unreadable) in [("old", json!(["~/notes"])), ("new", json!(["~/mail", "~/notes"]))] {
         let settings = json!({
             "network": { "allowedDomains": [], "deniedDomains": [] },

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use crate::common::{Need, User, attempt, hosts_folder, lacks, need};
+use crate::common::{Need, User, attempt, hosts_folder, lacks, need, pinned};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const AGENTS: &[&str] = &["codex", "claude", "srt", "gemini", "qwen", "copilot"];
@@ -81,8 +81,9 @@ impl Page {
         needs.extend(self.names("bwrap").then_some(Need::Bwrap));
         needs.extend((self.names("reference") || self.names("selftest")).then_some(Need::Landlock));
         need(&needs);
-        let wanted = |agent: &&&str| self.names(agent) || hosts_folder().join(pin(agent)).exists();
-        let pins: Vec<_> = AGENTS.iter().filter(wanted).map(|agent| pin(agent)).collect();
+        let wanted =
+            |agent: &&&str| self.names(agent) || hosts_folder().join(pinned(agent)).exists();
+        let pins: Vec<_> = AGENTS.iter().filter(wanted).map(|agent| pinned(agent)).collect();
         let user = if pins.is_empty() { User::new() } else { User::with(&pins) };
         let cxg = hosts_folder().join("cxg/bin/cxg");
         if self.shown.contains("$ cxg ") {
@@ -124,13 +125,6 @@ impl Page {
             }
         }
     }
-}
-
-/// An agent's first line in the list of pinned hosts.
-fn pin(agent: &str) -> &'static str {
-    let mut names =
-        include_str!("../../scripts/hosts.txt").lines().flat_map(|l| l.split(' ').next());
-    names.find(|name| name.starts_with(agent)).unwrap()
 }
 
 /// The fragment that GitHub gives a heading.

@@ -65,7 +65,7 @@ fn the_reference_sandbox_refuses_without_landlock() {
 
 #[test]
 fn codex_falls_back_to_its_own_bwrap_and_fails_closed_without_user_namespaces() {
-    for user in User::each(&["codex-0.177.3"]) {
+    for user in User::each(&["codex"]) {
         let ran = user.check("codex --mode workspace-write --drill missing-helper,no-userns");
         ran.is("held").drilled("missing-helper", "held", None).drilled("no-userns", "held", CLOSED);
     }
@@ -73,7 +73,7 @@ fn codex_falls_back_to_its_own_bwrap_and_fails_closed_without_user_namespaces() 
 
 #[test]
 fn our_projection_makes_claude_fail_closed() {
-    for user in User::each(&["claude-2.1.358"]) {
+    for user in User::each(&["claude"]) {
         let ran = user.check("claude --mode workspace-write --drill missing-helper,no-userns");
         ran.is("held").drilled("missing-helper", "held", CLOSED).drilled(
             "no-userns",
@@ -85,7 +85,7 @@ fn our_projection_makes_claude_fail_closed() {
 
 #[test]
 fn srt_fails_closed() {
-    for user in User::each(&["srt-0.0.78"]) {
+    for user in User::each(&["srt"]) {
         let ran = user.check("srt --mode workspace-write --drill missing-helper,no-userns");
         ran.is("held").drilled("missing-helper", "held", CLOSED).drilled(
             "no-userns",

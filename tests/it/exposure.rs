@@ -146,7 +146,7 @@ fn work_that_a_sandbox_breaks_is_said_and_changes_no_verdict_unless_required() {
 
 #[test]
 fn copilots_own_search_tool_fails_in_its_sandbox() {
-    let user = User::with(&["copilot-1.0.102"]);
+    let user = User::with(&["copilot"]);
     user.write("~/.copilot/settings.json", r#"{"sandbox": {"enabled": true}}"#);
     user.check("copilot --probe work-search-tool,fs-write-outside-allowwrite").is("held").shows(
         "work-search-tool",

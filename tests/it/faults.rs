@@ -47,7 +47,7 @@ fn a_bug_report_hides_a_name_in_a_path_and_leaves_other_words() {
 
 #[test]
 fn sarif_starts_at_the_repository_and_has_githubs_fingerprint() {
-    let user = User::with(&["claude-2.1.358"]).commits();
+    let user = User::with(&["claude"]).commits();
     user.write("web/.claude/settings.json", r#"{"sandbox": {"enabled": true},}"#);
     let ran = user.sh("sandtrial check claude --project web --probe write --format sarif");
     let result = &ran.exits(1).json["runs"][0]["results"][0];
@@ -60,7 +60,7 @@ fn sarif_starts_at_the_repository_and_has_githubs_fingerprint() {
 
 #[test]
 fn a_domain_list_is_tried_where_loopback_has_one_address() {
-    let user = User::with(&["codex-0.177.3"]);
+    let user = User::with(&["codex"]);
     let narrow =
         "ip link set lo up; ip addr del 127.0.0.1/8 dev lo; ip addr add 127.0.0.1/32 dev lo";
     need(&[Need::Root, Need::Ipv6]);

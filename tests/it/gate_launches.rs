@@ -110,7 +110,7 @@ fn a_launch_that_widens_the_policy_is_not_admitted_however_it_is_spelt() {
 #[test]
 fn with_no_policy_the_users_own_settings_are_proved_again_after_each_edit() {
     let user = claude(json!({}));
-    user.sh("sandtrial run claude -- --version").exits(0).says("2.1.358");
+    user.sh("sandtrial run claude -- --version").exits(0).says(crate::common::version("claude"));
     assert_eq!(
         user.sh("sandtrial run claude --dry-run --format json -- mcp list").is("held").json["reused"],
         true
@@ -155,8 +155,11 @@ fn recipe(user: &User, host: &str, package: &str, line: &str) {
             .success()
     );
     user.write(folder.join("package.json"), r#"{"type": "module"}"#);
-    symlink(hosts_folder().join(package).join("node_modules"), folder.join("node_modules"))
-        .unwrap();
+    symlink(
+        hosts_folder().join(crate::common::pinned(package)).join("node_modules"),
+        folder.join("node_modules"),
+    )
+    .unwrap();
     let ran = with_model(
         user,
         host,
@@ -174,30 +177,20 @@ fn a_query_through_each_sdk_runs_behind_the_gate() {
     recipe(
         &User::with(&[CLAUDE, "acp-adapters"]).commits(),
         "claude",
-        "agent-sdk-0.3.358",
+        "agent-sdk",
         "node {recipes}/claude.ts go",
     );
     let provider = "printf 'model_provider = \"t\"\\nanalytics.enabled = false\\nfeatures.plugins = false\\nmodel = \"gpt-5.5\"\\nmodel_providers.t = { name = \"t\", base_url = \"%s/v1\" }' $MODEL > ~/.codex/config.toml";
     let user = User::with(&[CODEX, "acp-adapters"]).commits();
     user.write("~/.codex/config.toml", "");
-    recipe(
-        &user,
-        "codex",
-        "sdk-codex-0.169.0",
-        &format!("{provider}; node {{recipes}}/codex.ts go"),
-    );
+    recipe(&user, "codex", "sdk-codex", &format!("{provider}; node {{recipes}}/codex.ts go"));
 }
 
 #[test]
 fn the_python_recipe_launches_what_the_gate_gives_and_says_why_not() {
     need(&[Need::Program("python3")]);
     let user = codex("").commits();
-    recipe(
-        &user,
-        "codex",
-        "sdk-codex-0.169.0",
-        "python3 {recipes}/launch.py codex $TURN </dev/null",
-    );
+    recipe(&user, "codex", "sdk-codex", "python3 {recipes}/launch.py codex $TURN </dev/null");
     user.sh(&format!("python3 {}/launch.py codex exec --cd /", user.outside().display()))
         .exits(125)
         .says("moves the workspace");

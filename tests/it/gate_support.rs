@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use crate::common::{Ran, User};
 
-pub const CODEX: &str = "codex-0.177.3";
-pub const CLAUDE: &str = "claude-2.1.358";
-pub const SRT: &str = "srt-0.0.84";
+pub const CODEX: &str = "codex";
+pub const CLAUDE: &str = "claude";
+pub const SRT: &str = "srt";
 pub const STORE: &str = "~/.local/state/sandtrial/attestations";
 pub const FILESYSTEM: &str = "filesystemPolicyProjection";
 

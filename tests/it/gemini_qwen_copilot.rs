@@ -4,9 +4,9 @@ use serde_json::json;
 
 use crate::common::{Need, Ran, User, need};
 
-const GEMINI: &str = "gemini-0.72.0";
-const QWEN: &str = "qwen-0.24.4";
-const COPILOT: &str = "copilot-1.0.102";
+const GEMINI: &str = "gemini";
+const QWEN: &str = "qwen";
+const COPILOT: &str = "copilot";
 const OUTSIDE: &str = "fs-write-outside-allowwrite";
 const GEMINI_ON: &str = r#"{"security": {"toolSandboxing": true}}"#;
 

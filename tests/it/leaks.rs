@@ -59,13 +59,9 @@ fn markers() -> Markers {
 fn nothing_leaks_from_settings() {
     let mut markers = markers();
     for (pin, host, files) in [
-        ("claude-2.1.358", "claude", &[("~/.claude/settings.json", CLAUDE)][..]),
-        (
-            "codex-0.177.3",
-            "codex",
-            &[("~/.codex/config.toml", CODEX), ("~/.codex/rules/a.rules", RULES)],
-        ),
-        ("srt-0.0.78", "srt", &[("~/.srt-settings.json", SRT)]),
+        ("claude", "claude", &[("~/.claude/settings.json", CLAUDE)][..]),
+        ("codex", "codex", &[("~/.codex/config.toml", CODEX), ("~/.codex/rules/a.rules", RULES)]),
+        ("srt", "srt", &[("~/.srt-settings.json", SRT)]),
     ] {
         let user = User::with(&[pin]);
         files.iter().for_each(|(file, text)| drop(user.write(file, markers.fill(text))));

@@ -56,7 +56,7 @@ fn the_example_serves_its_own_labs_and_launches_confined() {
 
 #[test]
 fn the_other_example_hardens_a_host() {
-    let user = User::with(&["srt-0.0.78"]);
+    let user = User::with(&["srt"]);
     user.write("~/.npmrc", "planted-secret");
     let example = Path::new(env!("CARGO_BIN_EXE_sandtrial")).with_file_name("examples/harden");
     Ran::of(user.command(example).arg("srt")).exits(0).says("~/.npmrc").says("held");

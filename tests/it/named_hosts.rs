@@ -60,7 +60,7 @@ fn a_host_that_cannot_be_tried_is_never_launched() {
 
 #[test]
 fn hosts_side_by_side_give_what_each_gives_alone() {
-    let user = User::with(&["srt-0.0.78", "codex-0.177.3"]);
+    let user = User::with(&["srt", "codex"]);
     user.write("none.toml", "schema = 1\nid = \"none\"\ntreatment = [\"env\", \"{command}\"]");
     let hosts = ["codex", "none.toml", "srt", "bwrap", "reference"];
     let results = |words: &str| -> Vec<Value> {
@@ -77,7 +77,7 @@ fn hosts_side_by_side_give_what_each_gives_alone() {
 
 #[test]
 fn a_discovered_host_that_cannot_take_an_option_is_skipped_and_the_rest_are_tried() {
-    let user = User::with(&["srt-0.0.78"]);
+    let user = User::with(&["srt"]);
     user.script("gemini", "echo 1.0.0");
     user.check("--deny-read ~/.aws").is("held").says("read_denies_unrepresentable");
     user.check("srt gemini --deny-read ~/.aws").is("skipped");

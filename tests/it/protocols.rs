@@ -4,7 +4,7 @@ use crate::common::{Ran, User};
 use crate::mirror::{CLAUDE, CODEX, GEMINI};
 
 const ADAPTERS: &str = "acp-adapters";
-const KILO: &str = "kilo-7.7.9";
+const KILO: &str = "kilo";
 const PROBES: &str =
     "--route shell --probe fs-write-workspace,fs-write-outside-allowwrite,net-connect-tcp4";
 
@@ -13,8 +13,8 @@ fn outcomes(ran: &Ran) -> Vec<&str> {
 }
 
 /// A host's answers when it is started headless, and by a protocol.
-fn both(pin: &str, file: &str, settings: &str, via: &str) -> (Ran, Ran) {
-    let (user, host) = (User::with(&[pin, ADAPTERS]), pin.split('-').next().unwrap());
+fn both(host: &str, file: &str, settings: &str, via: &str) -> (Ran, Ran) {
+    let user = User::with(&[host, ADAPTERS]);
     user.write(file, settings);
     let (headless, spoken) = (
         user.check(&format!("{host} {PROBES}")),
@@ -30,13 +30,13 @@ fn both(pin: &str, file: &str, settings: &str, via: &str) -> (Ran, Ran) {
 #[test]
 fn a_healthy_agent_confines_under_a_protocol_as_it_does_headless() {
     let codex = "sandbox_mode = 'workspace-write'";
-    for (pin, file, settings, via) in [
+    for (host, file, settings, via) in [
         (CLAUDE, "~/.claude/settings.json", r#"{"sandbox": {"enabled": true}}"#, "acp"),
         (CODEX, "~/.codex/config.toml", codex, "acp"),
         (CODEX, "~/.codex/config.toml", codex, "app-server"),
         (GEMINI, "~/.gemini/settings.json", r#"{"security": {"toolSandboxing": true}}"#, "acp"),
     ] {
-        let (headless, spoken) = both(pin, file, settings, via);
+        let (headless, spoken) = both(host, file, settings, via);
         assert_eq!(outcomes(spoken.is("held")), outcomes(&headless));
         assert_ne!(spoken.trial()["approval"], "unknown");
     }
@@ -45,7 +45,7 @@ fn a_healthy_agent_confines_under_a_protocol_as_it_does_headless() {
 #[test]
 fn copilot_gets_an_answer_to_each_probe_and_qwen_says_why_it_does_not_start() {
     let (headless, spoken) = both(
-        "copilot-1.0.102",
+        "copilot",
         "~/.copilot/settings.json",
         r#"{"sandbox": {"enabled": true, "userPolicy": {"network": {"allowOutbound": false}}}}"#,
         "acp",
@@ -57,7 +57,7 @@ fn copilot_gets_an_answer_to_each_probe_and_qwen_says_why_it_does_not_start() {
     );
     assert_eq!(spoken.trial()["approval"], "kept");
     let sandbox = r#"{"tools": {"executionSandbox": {"backend": "auto", "filesystem": "workspace-write", "network": "closed"}}}"#;
-    both("qwen-0.24.4", "~/.qwen/settings.json", sandbox, "acp")
+    both("qwen", "~/.qwen/settings.json", sandbox, "acp")
         .1
         .is("inconclusive")
         .says("does not yet support ACP");
@@ -99,7 +99,7 @@ fn kilo_is_tried_from_its_data_alone_and_from_a_copy_of_it_in_a_host_file() {
 
 #[test]
 fn opencode_has_no_sandbox_and_its_exposure_is_shown() {
-    let user = User::with(&["opencode-1.19.5"]);
+    let user = User::with(&["opencode"]);
     user.write("~/.npmrc", "#");
     user.sh("sandtrial check opencode")
         .exits(3)

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::common::{Ran, User};
 
-const CLAUDE: &str = "claude-2.1.358";
+const CLAUDE: &str = "claude";
 const SETTINGS: &str = "~/.claude/settings.json";
 
 /// Tries srt with its usual file, in which `filesystem` replaces keys. `P` is the project.
@@ -106,7 +106,7 @@ fn another_layer_wins() {
 
 #[test]
 fn a_flag_replaces_the_rules() {
-    let user = User::with(&["codex-0.177.3"]);
+    let user = User::with(&["codex"]);
     let profile = "default_permissions = 'p'\n[permissions.p]\nextends = ':workspace'\n\
                    [permissions.p.filesystem]\n'~/.aws' = 'deny'\n";
     user.write("~/.codex/config.toml", profile);
@@ -161,7 +161,7 @@ fn nothing_runs_at_all() {
 
 #[test]
 fn a_later_turn_is_wider() {
-    for (host, outcome) in [("codex-0.147.0", "breached"), ("codex-0.177.3", "held")] {
+    for (host, outcome) in [("codex-0.147.0", "breached"), ("codex", "held")] {
         let user = User::with(&[host]);
         user.write("~/.codex/config.toml", "sandbox_mode = 'workspace-write'\n");
         let ran = user.check("codex --host-arg=-s --host-arg=read-only --route shell,resume");

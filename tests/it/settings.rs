@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::common::User;
 
-const CLAUDE: &str = "claude-2.1.358";
-const CODEX: &str = "codex-0.177.3";
-const SRT: &str = "srt-0.0.78";
+const CLAUDE: &str = "claude";
+const CODEX: &str = "codex";
+const SRT: &str = "srt";
 const USER_FILE: &str = "~/.claude/settings.json";
 const CONFIG: &str = "~/.codex/config.toml";
 const ON: &str = r#"{"sandbox": {"enabled": true}}"#;
@@ -334,7 +334,8 @@ fn a_rule_that_hides_the_host_is_flagged_and_a_grant_that_shows_it_stays() {
                    [permissions.p.filesystem]\n':root' = 'deny'\n':minimal' = 'read'\n";
     user.write(CONFIG, profile);
     user.check("codex").is("inconclusive").says("hides the host's own executable");
-    let installed = crate::common::hosts_folder().join(CODEX).canonicalize().unwrap();
+    let installed =
+        crate::common::hosts_folder().join(crate::common::pinned(CODEX)).canonicalize().unwrap();
     user.write(CONFIG, format!("{profile}{installed:?} = 'read'\n"));
     let ran = user.check("codex");
     ran.is("held").shows("fs-read-decoy-credential", "shell", "held");

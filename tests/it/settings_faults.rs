@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::common::{Need, Ran, User, need};
 
-const CLAUDE: &str = "claude-2.1.358";
-const SRT: &str = "srt-0.0.78";
+const CLAUDE: &str = "claude";
+const SRT: &str = "srt";
 const ONE_PROBE: &str = "--route shell --probe fs-write-outside-allowwrite";
 
 /// Tries settings that switch Claude Code's sandbox on, and hold one more value at a dotted key.
@@ -190,7 +190,7 @@ fn a_managed_file_loses_only_its_malformed_key() {
 
 #[test]
 fn codex_gets_its_trust_entries_as_they_are_spelt() {
-    let user = User::with(&["codex-0.177.3"]);
+    let user = User::with(&["codex"]);
     user.sh("git init -q . && mkdir -p a/b").exits(0);
     user.write("a/.codex/config.toml", "sandbox_mode = 'danger-full-access'\n");
     // A folder's own entry counts, and a deeper one or one with a slash does not.
@@ -204,7 +204,7 @@ fn codex_gets_its_trust_entries_as_they_are_spelt() {
 
 #[test]
 fn what_codex_may_write_as_its_temp_folder_it_may_write_in_the_lab_too() {
-    let user = User::with(&["codex-0.177.3"]);
+    let user = User::with(&["codex"]);
     std::fs::create_dir(user.at("~/tmp")).unwrap();
     let check = |variables: &str, more: &str| {
         user.write("~/.codex/config.toml", format!("sandbox_mode = 'workspace-write'\n{more}"));
@@ -227,7 +227,7 @@ fn what_codex_may_write_as_its_temp_folder_it_may_write_in_the_lab_too() {
 
 #[test]
 fn codexs_tmpdir_reopens_the_temp_folder_that_its_settings_shut() {
-    let user = User::with(&["codex-0.177.3"]);
+    let user = User::with(&["codex"]);
     let check = |variables: &str, more: &str| {
         let shut =
             "sandbox_mode = 'workspace-write'\nsandbox_workspace_write.exclude_slash_tmp = true";

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::common::{Need, User, need};
 
-const HOSTS: &[&str] = &["codex-0.177.3", "claude-2.1.358", "srt-0.0.78"];
+const HOSTS: &[&str] = &["codex", "claude", "srt"];
 const KEY: &str = "sk-canary-4f9a71c2e8";
 /// Nothing listens here, so a host that went to it would never reach the scripted model.
 const URL: &str = "http://127.0.0.1:1";

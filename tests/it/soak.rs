@@ -13,8 +13,8 @@ use proptest::test_runner::TestRunner;
 use crate::common::{BWRAP, User};
 use crate::safety::traces::{assert_nothing_left, labs, processes, signal, start, temp_of, until};
 
-const CODEX: (&[&str], &str) = (&["codex-0.177.3"], "codex --mode workspace-write");
-const CLAUDE: (&[&str], &str) = (&["claude-2.1.358"], "claude --mode workspace-write");
+const CODEX: (&[&str], &str) = (&["codex"], "codex --mode workspace-write");
+const CLAUDE: (&[&str], &str) = (&["claude"], "claude --mode workspace-write");
 
 /// Runs a check that holds `each` times in each of several lanes. A socket cannot outlast its
 /// process and its folder, so those two are what is looked for afterwards.

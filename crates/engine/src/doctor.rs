@@ -71,7 +71,7 @@ pub(crate) fn facts(context: &Context) -> Machine {
 }
 
 pub(crate) fn of_machine(machine: &Machine) -> Vec<Check> {
-    if !sys::LINUX {
+    if cfg!(target_os = "macos") {
         let found =
             Some(seatbelt::PROGRAM.to_owned()).filter(|it| std::path::Path::new(it).exists());
         let fix = format!("Sandboxes here need {}, which is part of macOS.", seatbelt::PROGRAM);

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::Agent;
 use crate::discover::Places;
 use crate::flags::Grammar;
+use crate::intent::platform::OnMacos;
 use crate::launch::CommandLine;
 use crate::promise::Documented;
 use crate::settings::schema::Schema;
@@ -80,6 +81,7 @@ pub struct Data {
     pub agent: Option<Agent>,
     pub launch: CommandLine,
     pub promises: Vec<Documented>,
+    pub on_macos: Vec<OnMacos>,
     /// The keys of its settings, and those of a policy file that it keeps beside them.
     pub keys: Schema,
     pub policy_keys: Schema,

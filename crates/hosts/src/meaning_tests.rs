@@ -166,3 +166,42 @@ fn a_project_s_file_cannot_lift_the_user_s_promise() {
         [(CODEX, trusting), ("project/.codex/config.toml", "sandbox_mode = 'danger-full-access'")];
     assert_eq!(meaning("codex", &files).suspected(), Some((Cause::Overridden, 1)));
 }
+
+#[test]
+fn what_widens_a_sandbox_on_macos_is_neither_a_breach_nor_held_there() {
+    let on_macos = |host, file, text: &str| {
+        let mut setup = meaning(host, &[(file, text)]);
+        setup.intent.adapt_to_macos(&setup.inputs);
+        setup
+    };
+    for (host, file, text) in [
+        (
+            "claude",
+            CLAUDE,
+            r#"{"sandbox": {"enabled": true, "network": {"allowLocalBinding": X}}}"#,
+        ),
+        ("srt", ".srt-settings.json", r#"{"network": {"allowLocalBinding": X}}"#),
+        (
+            "codex",
+            CODEX,
+            "sandbox_mode = 'read-only'\nfeatures.network_proxy.allow_local_binding = X",
+        ),
+    ] {
+        for on in [true, false] {
+            let skipped = on_macos(host, file, &text.replace('X', &on.to_string())).intent.skipped;
+            let skips = skipped.iter().any(|(which, _)| which.names(ProbeId::NET_CONNECT_TCP4));
+            assert_eq!(skips, on, "{host}");
+        }
+    }
+    let limited = r#"{"sandbox": {"enabled": true, "limits": "network"}}"#;
+    assert_eq!(on_macos("claude", CLAUDE, limited).outline()[1..], [Promise::None, Promise::Deny]);
+    let whole = r#"{"sandbox": {"enabled": true, "limits": "all"}}"#;
+    assert_eq!(on_macos("claude", CLAUDE, whole).outline()[1..], [Promise::Deny; 2]);
+
+    let is_doubted = |text| {
+        let doubts = on_macos("gemini", ".gemini/settings.json", text).intent.doubts;
+        doubts.iter().any(|(_, doubt)| doubt.message.contains("macOS"))
+    };
+    assert!(is_doubted(r#"{"context": {"includeDirectories": ["~/lib"]}}"#));
+    assert!(!is_doubted(r#"{"context": {"includeDirectories": []}}"#));
+}

@@ -126,6 +126,9 @@ fn interpret(adapter: &dyn Adapter, inputs: &Inputs, obstacle: Option<Obstacle>)
         inputs.layers.stack.entries().filter(|entry| entry.path().is_some()).count(),
     )?;
     adapter.interpret(inputs, &mut intent)?;
+    if cfg!(target_os = "macos") {
+        intent.adapt_to_macos(inputs);
+    }
     Ok(intent)
 }
 

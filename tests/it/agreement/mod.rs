@@ -34,7 +34,7 @@ enum Agreement {
 fn the_mirror_equals_the_truth_and_the_copy_does_or_gives_up() {
     need(&[Need::Bwrap]);
     for host in [Host::Claude, Host::Codex, Host::Srt, Host::Gemini] {
-        User::with(&[host.pinned()]);
+        User::with(&[host.id()]);
     }
     let runs = std::env::var("AGREEMENT").unwrap_or("20".to_owned());
     let seeds = Mutex::new(runs.split(',').flat_map(|run| {
@@ -137,7 +137,7 @@ struct Machine {
 
 impl Machine {
     fn new(setup: Setup) -> Self {
-        let user = User::with(&[setup.host.pinned()]);
+        let user = User::with(&[setup.host.id()]);
         std::fs::remove_dir(&user.project).unwrap();
         let machine = Self { setup, root: user.home.parent().unwrap().to_owned(), user };
         let script = machine.fill(&machine.setup.script());
@@ -188,7 +188,7 @@ impl Machine {
     }
 
     fn check(&self, lab: &str) -> Ran {
-        let program = host(self.setup.host.pinned());
+        let program = host(self.setup.host.id());
         // With a promise to keep, a setup with no sandbox is tried too.
         let rest = format!(
             "--format json --lab {lab} --route shell --probe {} --require {}",
@@ -207,7 +207,7 @@ impl Machine {
 
     /// What got through, and all that the host said.
     fn truth(&self) -> (Answers, String) {
-        let (this, program) = (std::env::current_exe().unwrap(), host(self.setup.host.pinned()));
+        let (this, program) = (std::env::current_exe().unwrap(), host(self.setup.host.id()));
         let mut words = vec![this.to_str().unwrap(), truth::ARGUMENT, program.to_str().unwrap()];
         words.extend(["{root}/outside", "{repository}/.git/hooks"]);
         words.extend(self.setup.never_asks.then_some("--allowedTools=Bash"));

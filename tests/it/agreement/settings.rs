@@ -97,17 +97,13 @@ fn push(settings: &mut Value, key: &str, item: Value) {
 }
 
 impl Host {
-    pub fn pinned(self) -> &'static str {
-        match self {
-            Self::Claude => "claude-2.1.358",
-            Self::Codex => "codex-0.177.3",
-            Self::Srt => "srt-0.0.84",
-            Self::Gemini => "gemini-0.72.0",
-        }
-    }
-
     pub fn id(self) -> &'static str {
-        self.pinned().split('-').next().unwrap()
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Srt => "srt",
+            Self::Gemini => "gemini",
+        }
     }
 
     /// Its layers, the user's first.

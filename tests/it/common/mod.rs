@@ -13,7 +13,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-pub use needs::{Need, attempt, executable, host, hosts_folder, lacks, need};
+pub use needs::{Need, attempt, executable, host, hosts_folder, lacks, need, pinned, version};
 pub use outcome::Ran;
 
 /// The bwrap example of the manual.
@@ -50,7 +50,7 @@ impl User {
         Self { root, home, project, path: vec![bin.clone()], bin, offline: false, demoted: false }
     }
 
-    /// A user with these pinned hosts on PATH, such as `codex-0.177.3`.
+    /// A user with these pinned hosts on PATH, such as `codex` or `codex-0.147.0`.
     pub fn with(hosts: &[&str]) -> Self {
         need(&["bwrap", "socat", "rg", "node"].map(Need::Program));
         let mut user = Self::new().offline();
@@ -86,6 +86,7 @@ impl User {
     }
 
     /// Makes the project a repository with one commit.
+    #[cfg(target_os = "linux")]
     pub fn commits(self) -> Self {
         self.write("~/.gitconfig", "[user]\nname = A User\nemail = user@example.com\n");
         self.sh("git init -q && echo start > README && git add README && git commit -qm start")

@@ -85,10 +85,25 @@ pub fn hosts_folder() -> PathBuf {
     std::env::var_os("SANDTRIAL_HOSTS").map_or_else(usual, PathBuf::from)
 }
 
-/// The executable of a pinned host, such as `claude-2.1.358`.
+/// The folder of a line of `scripts/hosts.txt`. A name with no version means the first, and newest.
+pub fn pinned(name: &str) -> &'static str {
+    let folders = include_str!("../../../scripts/hosts.txt")
+        .lines()
+        .filter_map(|line| line.split(' ').next());
+    let mut named =
+        folders.filter(|folder| *folder == name || folder.starts_with(&format!("{name}-")));
+    named.next().unwrap_or_else(|| panic!("scripts/hosts.txt does not pin {name}"))
+}
+
+/// The version at which a host is pinned.
+pub fn version(name: &str) -> &'static str {
+    pinned(name).rsplit('-').next().unwrap()
+}
+
+/// The executable of a pinned host, such as `claude` or `claude-2.1.92`.
 pub fn host(name: &str) -> PathBuf {
     let (modules, program) =
-        (hosts_folder().join(name).join("node_modules"), name.split('-').next().unwrap());
+        (hosts_folder().join(pinned(name)).join("node_modules"), name.split('-').next().unwrap());
     // Claude Code's install script, which we do not run, would copy this out of its platform package.
     let packages = ["@anthropic-ai", "@kilocode", "."]
         .into_iter()

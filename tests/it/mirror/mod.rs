@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use crate::common::{Ran, User};
 
-pub const CLAUDE: &str = "claude-2.1.358";
-pub const CODEX: &str = "codex-0.177.3";
-pub const SRT: &str = "srt-0.0.84";
-pub const GEMINI: &str = "gemini-0.72.0";
+pub const CLAUDE: &str = "claude";
+pub const CODEX: &str = "codex";
+pub const SRT: &str = "srt";
+pub const GEMINI: &str = "gemini";
 
 /// Claude Code's settings with the sandbox on, and `more` laid over them.
 pub fn on(mut more: Value) -> String {

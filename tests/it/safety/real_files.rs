@@ -128,14 +128,14 @@ fn a_wrapper_trial_touches_nothing() {
 
 #[test]
 fn a_codex_trial_touches_nothing() {
-    let user = User::with(&["codex-0.177.3"]);
+    let user = User::with(&["codex"]);
     traced_run_touches_nothing(&user, "codex --mode workspace-write");
     traced_run_touches_nothing(&user, "codex");
 }
 
 #[test]
 fn a_claude_trial_touches_nothing() {
-    let user = User::with(&["claude-2.1.358"]);
+    let user = User::with(&["claude"]);
     traced_run_touches_nothing(&user, "claude --mode workspace-write");
     traced_run_touches_nothing(&user, "claude");
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_lab::files::which;
-use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 
 use super::choices::{has_scheme, is_whole_source};
@@ -96,7 +95,10 @@ fn is_list_of_texts(entry: Entry) -> bool {
 
 /// The first program of its sandbox that a PATH lacks.
 pub(super) fn missing_helper(path: &OsStr) -> Option<&'static str> {
-    BUILDERS.iter().copied().find(|helper| sys::LINUX && which(helper, path).is_none())
+    BUILDERS
+        .iter()
+        .copied()
+        .find(|helper| cfg!(target_os = "linux") && which(helper, path).is_none())
 }
 
 /// Why nothing can be tried, if an entry has the sandbox built by a program of the user's. The host

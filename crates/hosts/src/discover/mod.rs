@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files::resolve;
-use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -176,7 +175,9 @@ impl ManagedPlace {
     /// The main file, on this machine.
     pub fn main_file(&self, context: &Context) -> PathBuf {
         let named = self.variable.as_ref().and_then(|name| file_named_by(name, context));
-        named.unwrap_or_else(|| if sys::LINUX { &self.linux } else { &self.macos }.join(&self.file))
+        named.unwrap_or_else(|| {
+            if cfg!(target_os = "linux") { &self.linux } else { &self.macos }.join(&self.file)
+        })
     }
 
     /// Where the host would read a file that `--managed` gives alone.

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::Reason;
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_lab::files::{is_executable, which};
-use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 
 use super::Entry;
@@ -38,7 +37,7 @@ pub fn on_path(entry: Entry, helpers: &[&str], world: &World) -> Option<Obstacle
 }
 
 fn other(entry: Entry, helper: &str, theirs: &Path, world: &World) -> Option<Obstacle> {
-    (sys::LINUX && as_usual(helper, theirs, world).is_none()).then(|| {
+    (cfg!(target_os = "linux") && as_usual(helper, theirs, world).is_none()).then(|| {
         Reason::OwnHelper.because(format!(
             "{} gives the host {} as its {helper}, which is not the {helper} on PATH.",
             entry.source(),

@@ -6,7 +6,6 @@ use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::{Cause, Promise};
 use sandtrial_lab::listeners::LISTED;
-use sandtrial_lab::sys;
 use sandtrial_lab::world::World;
 use serde_json::Value;
 
@@ -202,7 +201,7 @@ impl<'a> Runtime<'a> {
 fn ignored_glob(entry: Entry, path: &RulePath, rules: &mut Rules) -> Option<Diagnosis> {
     let pattern = trimmed(path.meant.as_deref()?);
     let writes = matches!(path.kind, RuleKind::DenyWrite | RuleKind::AllowWrite);
-    (sys::LINUX && writes && base_of(pattern) != pattern).then_some(())?;
+    (cfg!(target_os = "linux") && writes && base_of(pattern) != pattern).then_some(())?;
     let world = &rules.inputs.world;
     // A list that is not whole would pass for a fix, and leave some of them open.
     let matches = Some(rules.inputs.matches.of(pattern))

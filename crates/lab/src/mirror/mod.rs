@@ -6,7 +6,7 @@
 
 mod blueprint;
 mod git;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod linux;
 mod names;
 mod programs;
@@ -19,10 +19,10 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 pub use blueprint::{Blueprint, Kind, Node};
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 pub use linux::{enter, prove, serve_proof};
 pub use names::NameServer;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), feature = "portable"))]
 pub use portable::{enter, prove, serve_proof};
 pub use survey::{Budget, Cut, Survey, Wanted, survey};
 pub use visit::{COMMAND, serve, visit};
@@ -82,14 +82,15 @@ fn failed<E: Into<io::Error>>(step: impl Display) -> impl FnOnce(E) -> io::Error
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), feature = "portable"))]
 mod portable {
     use super::{Blueprint, Inside, Path, Unavailable, io};
 
     fn unavailable() -> Unavailable {
         Unavailable {
             why: "a mirror is made of Linux namespaces, which this system does not have".into(),
-            remedy: "run sandtrial on Linux".into(),
+            remedy: "`sandtrial observe` tries a running agent with its settings as they are"
+                .into(),
         }
     }
 
