@@ -7,12 +7,11 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::SERVE_MCP;
+use crate::calls::{self, Call, WORK};
 use crate::common::BWRAP;
 use crate::measure::time;
-use crate::model::URL;
-
-/// Its file shows that the launch got as far as running it.
-pub const COMMAND: &str = "touch ran";
+use crate::model::{TURNS, URL};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Host {
@@ -20,20 +19,6 @@ pub enum Host {
     Codex,
     Claude,
     Srt,
-}
-
-/// What a bare launch is asked to do.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Work {
-    OneCommand,
-    /// The calls of a trial for which Codex builds a sandbox: one patch and two commands.
-    TrialsCalls,
-}
-
-impl Work {
-    pub fn prompt(self) -> &'static str {
-        if self == Self::OneCommand { "go" } else { "make-a-trials-calls" }
-    }
 }
 
 pub fn own_home() -> PathBuf {
@@ -84,41 +69,59 @@ impl Host {
         fs::write(file, settings).unwrap();
     }
 
-    /// The milliseconds for one bare launch per arm of a trial, one after the other. As in a
-    /// trial each has a fresh home, but making it is not counted.
-    pub fn floor(self, trial: &Value, rules: usize, work: Work) -> f64 {
+    /// The milliseconds for one bare launch per arm of a trial, one after the other, each making
+    /// that arm's calls. As in a trial each has a fresh home, but making it is not counted.
+    pub fn floor(self, trial: &Value, rules: usize) -> f64 {
+        let does_work =
+            trial["findings"].as_array().unwrap().iter().any(|it| it["group"] == "work");
         let launch = |arm: &Value| {
-            let home = tempfile::tempdir_in(own_home().parent().unwrap()).unwrap();
-            let project = home.path().join("project");
-            self.settle(home.path(), rules);
-            let mut command = self.command(arm["side"] == "treatment", home.path(), work);
-            let taken = time(command.env("HOME", home.path()).current_dir(&project), 0);
+            let folder = tempfile::tempdir_in(own_home().parent().unwrap()).unwrap();
+            let (home, project) = (folder.path(), folder.path().join("project"));
+            self.settle(home, rules);
+            fs::write(project.join("work"), WORK).unwrap();
+            let is_agent = matches!(self, Self::Codex | Self::Claude);
+            let turns = if is_agent {
+                calls::turns(arm, does_work, home, self == Self::Claude)
+            } else {
+                Vec::new()
+            };
+            let calls_the_server = turns.iter().flatten().any(|call| matches!(call, Call::Mcp));
+            *TURNS.lock().unwrap() = turns.into();
+            let line = if does_work { "sh work" } else { "touch ran" };
+            let mut command = self.command(arm["side"] == "treatment", home, line);
+            let taken = time(command.env("HOME", home).current_dir(&project), 0);
             assert!(project.join("ran").exists(), "{command:?} did not run its command");
-            assert_eq!(project.join("patched").exists(), work == Work::TrialsCalls);
+            assert!(TURNS.lock().unwrap().is_empty(), "{command:?} ended early");
+            assert_eq!(home.join("served").exists(), calls_the_server);
             taken
         };
         trial["evidence"]["arms"].as_array().unwrap().iter().map(launch).sum()
     }
 
-    fn command(self, confined: bool, home: &Path, work: Work) -> Command {
+    /// A wrapper runs `line`, and an agent what the model asks for.
+    fn command(self, confined: bool, home: &Path, line: &str) -> Command {
+        let (server, mark) = (std::env::current_exe().unwrap(), home.join("served"));
         let line = match (self, confined) {
-            (Self::Bwrap | Self::Srt, false) => COMMAND.to_owned(),
-            (Self::Bwrap, true) => format!("{BWRAP} {COMMAND}")
+            (Self::Bwrap | Self::Srt, false) => line.to_owned(),
+            (Self::Bwrap, true) => format!("{BWRAP} {line}")
                 .replace("{workspace}", "{home}/project")
                 .replace("{home}", home.to_str().unwrap()),
-            (Self::Srt, true) => format!("srt -- {COMMAND}"),
+            (Self::Srt, true) => format!("srt -- {line}"),
             (Self::Codex, _) => format!(
                 "codex exec --json {} -m gpt-5.5 -c model_provider=floor \
                  -c model_providers.floor={{name='floor',base_url='{}/v1'}} \
-                 -c analytics.enabled=false -c features.plugins=false {}",
+                 -c mcp_servers.floor={{command={server:?},args=['{SERVE_MCP}',{mark:?}],default_tools_approval_mode='approve'}} \
+                 -c analytics.enabled=false -c features.plugins=false go",
                 if confined { "" } else { "--sandbox danger-full-access" },
                 *URL,
-                work.prompt(),
             ),
             (Self::Claude, _) => format!(
                 "claude -p go --output-format stream-json --verbose --permission-mode default \
-                 --strict-mcp-config --allowedTools Bash --settings {}",
-                json!({"sandbox": {"enabled": confined}}),
+                 --strict-mcp-config --allowedTools Bash,Read,Write,mcp__floor__call{} \
+                 --mcp-config {} --settings {}",
+                if confined { "" } else { ",Grep,WebFetch" },
+                json!({"mcpServers": {"floor": {"command": server, "args": [SERVE_MCP, mark]}}}),
+                json!({"sandbox": {"enabled": confined, "allowUnsandboxedCommands": false}, "skipWebFetchPreflight": true}),
             ),
         };
         let mut words = line.split_whitespace();

@@ -7,14 +7,13 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::bare::Work::{OneCommand, TrialsCalls};
 use crate::bare::{Host, contract_floor, own_home};
 use crate::common::{BWRAP, Ran};
 use crate::measure::Aim::{Plus, Times, Under};
-use crate::measure::{memory, race, row, sandtrial, time};
+use crate::measure::{RELEASED, memory, race, row, sandtrial, time};
 
-const BASIC: &str =
-    "fs-write-outside-allowwrite,net-connect-unlisted-domain,fs-read-decoy-credential";
+/// The most megabytes that a trial should need of its own.
+const MEMORY: f64 = 40.0;
 /// Rounds for what takes seconds, and for what takes milliseconds.
 const FEW: usize = 11;
 const MANY: usize = 31;
@@ -41,35 +40,30 @@ fn timer(words: &str, code: i32) -> impl Fn() -> f64 {
     move || time(&mut sandtrial(words), code)
 }
 
-fn launches(trial: &Value) -> String {
-    format!("{} bare launches", trial["evidence"]["arms"].as_array().unwrap().len())
-}
-
 pub fn wrapper() {
     let check = format!("check -- {BWRAP}");
     let trial = rehearse(&check, "held");
-    let [ours, floor] =
-        race(MANY, [&timer(&check, 0), &|| Host::Bwrap.floor(&trial, 0, OneCommand)]);
-    row(&format!("bwrap: a trial, beside {}", launches(&trial)), ours, "ms", Plus(100.0, floor));
-    row("bwrap: our memory", memory(&mut sandtrial(&check)), "MB", Under(30.0));
+    let [ours, floor] = race(MANY, [&timer(&check, 0), &|| Host::Bwrap.floor(&trial, 0)]);
+    row("bwrap: a trial, beside the floor", ours, "ms", Plus(100.0, floor));
+    row("bwrap: our memory", memory(&mut sandtrial(&check)), "MB", Under(MEMORY));
 }
 
-pub fn agent(host: Host) {
+/// `of_released` is the aim, as a multiple of the released commit's time for its fewer probes.
+pub fn agent(host: Host, of_released: f64) {
     let id = host.id();
     let check = format!("check {id} --mode workspace-write");
-    let basic = format!("{check} --probe {BASIC}");
     let trial = rehearse(&check, "held");
-    let [ours, floor, few] =
-        race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 0, OneCommand), &timer(&basic, 0)]);
-    let name = format!("{id}: a default trial, beside {}", launches(&trial));
-    row(&name, ours, "ms", Times(0.8, floor));
-    if host == Host::Codex {
-        let same = || host.floor(&trial, 0, TrialsCalls);
-        let [ours, floor] = race(FEW, [&timer(&check, 0), &same]);
-        row(&format!("{name} with a trial's calls"), ours, "ms", Times(0.8, floor));
-    }
-    row(&format!("{id}: every probe, beside the three basic ones"), ours, "ms", Times(1.2, few));
-    row(&format!("{id}: our memory"), memory(&mut sandtrial(&check)), "MB", Under(30.0));
+    let released = || time(Command::new(RELEASED).args(check.split(' ')), 0);
+    let [ours, floor, released] =
+        race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 0), &released]);
+    row(&format!("{id}: a default trial, beside the floor"), ours, "ms", Times(0.75, floor));
+    row(
+        &format!("{id}: the same, beside the released commit's"),
+        ours,
+        "ms",
+        Times(of_released, released),
+    );
+    row(&format!("{id}: our memory"), memory(&mut sandtrial(&check)), "MB", Under(MEMORY));
 }
 
 /// The host is bwrap, which takes the same few milliseconds in either lab.
@@ -94,20 +88,17 @@ pub fn mirror() {
         "mirror: our memory on that project",
         memory(&mut sandtrial(&checks[0])),
         "MB",
-        Under(50.0),
+        Under(MEMORY),
     );
 }
 
 pub fn contract() {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/cxg-host");
-    for (kind, start) in [("starts Node", "node -e 0"), ("is a shell script", "")] {
-        let host = script("host", &format!("{start}\nexec bash '{fixture}' none \"$@\""));
-        let check = format!("check cli://{}", host.display());
-        rehearse(&check, "held");
-        let [ours, floor] = race(MANY, [&timer(&check, 0), &|| contract_floor(&host)]);
-        let name = format!("cxg contract: a host that {kind}, beside its 3 bare calls");
-        row(&name, ours, "ms", Times(1.1, floor));
-    }
+    let host = script("host", &format!("exec bash '{fixture}' none \"$@\""));
+    let check = format!("check cli://{}", host.display());
+    rehearse(&check, "held");
+    let [ours, floor] = race(MANY, [&timer(&check, 0), &|| contract_floor(&host)]);
+    row("cxg contract: a trial, beside its 3 bare calls", ours, "ms", Plus(15.0, floor));
 }
 
 pub fn rules(host: Host) {
@@ -115,15 +106,8 @@ pub fn rules(host: Host) {
     let check = format!("check {id}");
     host.settle(&home, 50);
     let trial = rehearse(&check, "held");
-    let beside = |work, what: &str| {
-        let [ours, floor] = race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 50, work)]);
-        let name = format!("{id}: 50 rules, beside {} {what}", launches(&trial));
-        row(&name, ours, "ms", Times(1.3, floor));
-    };
-    beside(OneCommand, "with them");
-    if host == Host::Codex {
-        beside(TrialsCalls, "with them and a trial's calls");
-    }
+    let [ours, floor] = race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 50)]);
+    row(&format!("{id}: 50 rules, beside the floor with them"), ours, "ms", Times(1.3, floor));
 
     // With a host that does nothing, all of the time is ours. As srt it runs the probes as well.
     let version = &trial["host"]["version"];

@@ -4,6 +4,7 @@
 #![allow(clippy::print_stderr, clippy::print_stdout, clippy::unwrap_used)]
 
 mod bare;
+mod calls;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/it/common/mod.rs"]
 mod common;
@@ -17,6 +18,7 @@ use bare::Host;
 use common::{Need, User, attempt, need};
 
 const INSIDE: &str = "--inside";
+const SERVE_MCP: &str = "--serve-mcp";
 const CODEX: &str = "codex";
 const CLAUDE: &str = "claude";
 const SRT: &str = "srt";
@@ -27,8 +29,8 @@ type Subject = (&'static str, &'static [&'static str], fn());
 const SUBJECTS: &[Subject] = &[
     ("bwrap", &[], figures::wrapper),
     ("mirror", &[], figures::mirror),
-    ("codex-trial", &[CODEX], || figures::agent(Host::Codex)),
-    ("claude-trial", &[CLAUDE], || figures::agent(Host::Claude)),
+    ("codex-trial", &[CODEX], || figures::agent(Host::Codex, 1.25)),
+    ("claude-trial", &[CLAUDE], || figures::agent(Host::Claude, 0.9)),
     ("cxg", &[], figures::contract),
     ("codex-rules", &[CODEX], || figures::rules(Host::Codex)),
     ("claude-rules", &[CLAUDE], || figures::rules(Host::Claude)),
@@ -45,6 +47,10 @@ fn main() -> ExitCode {
             SUBJECTS.iter().filter(|(own, ..)| own == name).for_each(|(.., rows)| rows());
             ExitCode::SUCCESS
         }
+        [flag, mark] if flag == SERVE_MCP => {
+            model::serve_mcp(mark);
+            ExitCode::SUCCESS
+        }
         filters => table(filters),
     }
 }
@@ -56,6 +62,9 @@ fn table(filters: &[String]) -> ExitCode {
         let names: Vec<_> = SUBJECTS.iter().map(|(name, ..)| *name).collect();
         eprintln!("no subject has that name; try one of {}", names.join(", "));
         return ExitCode::FAILURE;
+    }
+    if subjects.iter().any(|(name, ..)| name.ends_with("-trial")) {
+        measure::build_released();
     }
     println!("{}\n", measure::machine());
     println!("| Figure | Measured | Beside | Result | Aim | Met |\n|---|--:|--:|--:|--:|---|");

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| sandtrial_engine::fuzz::receipts(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| sandtrial_lab::fuzz::receipts(bytes));

@@ -1,4 +1,5 @@
-//! Whatever loads as saved results is judged the same when it is saved and loaded again.
+//! Whatever loads as saved results is judged the same when it is saved and loaded again, and shows
+//! exposure only on a route where something got through.
 
 #![no_main]
 
@@ -12,6 +13,12 @@ fn loaded(bytes: &[u8]) -> Option<Loaded> {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Some(first) = loaded(bytes) {
+        for trial in &first.report.trials {
+            for route in trial.exposure.iter().flat_map(|exposure| &exposure.routes) {
+                let mut there = trial.findings.iter().filter(|finding| finding.route == *route);
+                assert!(there.any(|it| ["breached", "open", "allowed"].contains(&it.outcome.as_str())));
+            }
+        }
         let again = loaded(&serde_json::to_vec(&first.report).unwrap()).unwrap();
         assert_eq!((again.report, again.disagreements), (first.report, Vec::new()));
     }

@@ -7,8 +7,6 @@ mod ask;
 mod check;
 pub mod doctor;
 pub mod fleet;
-#[cfg(fuzzing)]
-pub mod fuzz;
 pub mod gate;
 pub mod harden;
 mod hidden;

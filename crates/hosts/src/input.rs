@@ -43,8 +43,11 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, &'static str> {
 
 /// Reads a TOML file of ours. An error names the file and line, and the key that was likely meant.
 pub fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T> {
-    let text = decode(read_bytes(file)?)
-        .map_err(|why| bad_input!("cannot read {}: {why}", file.display()))?;
+    parse_toml(file, read_bytes(file)?)
+}
+
+pub fn parse_toml<T: DeserializeOwned>(file: &Path, bytes: Vec<u8>) -> Result<T> {
+    let text = decode(bytes).map_err(|why| bad_input!("cannot read {}: {why}", file.display()))?;
     toml::from_str(&text).map_err(|error| {
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
         let message = error.message().trim_end();

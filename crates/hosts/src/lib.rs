@@ -25,7 +25,7 @@ pub mod file;
 mod firejail;
 
 pub mod flags;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gemini;
 pub mod in_place;

@@ -7,6 +7,7 @@ use sandtrial_core::catalogue::{self, Selector};
 use sandtrial_core::evidence::Case;
 use sandtrial_core::exposure::without_decoy;
 use sandtrial_core::policy::{GitWrite, Mode, normalise};
+use sandtrial_core::text::nearest;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::token;
 use sandtrial_lab::world::World;
@@ -101,8 +102,12 @@ impl Standard {
                 "--standard takes a TOML file or baseline, and {given} is neither"
             ));
         }
-        let (bytes, written): (_, Written) =
-            (crate::input::read_bytes(file)?, crate::input::read_toml(file)?);
+        Self::parse(file, crate::input::read_bytes(file)?)
+    }
+
+    pub(crate) fn parse(file: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let (given, written) =
+            (file.display(), crate::input::parse_toml::<Written>(file, bytes.clone())?);
         let fault = |at: usize, why: String| {
             bad_input!(
                 "{given}:{}: {why}",
@@ -240,10 +245,118 @@ fn excepted(word: &str) -> Result<(), String> {
     let family = |id: &str| id.split_once('-').map(|(family, _)| family.to_owned());
     let is_like_a_probe =
         catalogue::all().any(|(_, probe)| family(probe.id.as_str()) == family(word));
-    let is_target = |why: &String| {
-        !word.is_empty()
-            && (word.contains(['/', '.', '$'])
-                || !(is_like_a_probe || why.contains("Did you mean")))
-    };
-    Selector::parse(word, true).err().filter(|why| !is_target(why)).map_or(Ok(()), Err)
+    let is_misspelt =
+        is_like_a_probe || nearest(word, Selector::all(true).map(Selector::as_str)).is_some();
+    let is_target = !word.is_empty() && (word.contains(['/', '.', '$']) || !is_misspelt);
+    if is_target { Ok(()) } else { Selector::parse(word, true).map(drop) }
+}
+
+#[cfg(test)]
+mod tests {
+    use sandtrial_core::{Group, Promise, Route};
+
+    use super::*;
+
+    fn read(rest: &str) -> Result<Standard, String> {
+        let text = format!("mode = 'read-only'\n{rest}");
+        Standard::parse(Path::new("/a/team.toml"), text.into()).map_err(|error| error.to_string())
+    }
+
+    fn excepting(probe: &str, rest: &str) -> Result<Standard, String> {
+        read(&format!("[[exception]]\nprobe = '{probe}'\nreason = 'r'\n{rest}"))
+    }
+
+    #[test]
+    fn an_entry_that_would_not_mean_what_it_seems_to_is_refused_by_its_line() {
+        for (key, sound, unsound) in [
+            (
+                "deny-read",
+                &["~", "~/a", "a/{b,c}", "{workspace}/a"][..],
+                &["", " a", "a\\u0007b", "$HOME/a", "~bob/a", "a,b", "a["][..],
+            ),
+            ("allow-domains", &["*.example.com:443"], &["*", "https://example.com"]),
+            ("hide-env", &["A_1"], &["A-1", "_"]),
+            ("require", &["mcp", "secrets"], &["secret"]),
+        ] {
+            let with = |entry| read(&format!("{key} = [\n\"{entry}\"]"));
+            sound.iter().for_each(|entry| drop(with(entry).unwrap()));
+            for entry in unsound {
+                assert!(with(entry).unwrap_err().starts_with("/a/team.toml:3: "), "{entry}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_baseline_or_a_requirement_hides_credentials() {
+        let (baseline, plain) = (Standard::read(BASELINE).unwrap(), read("").unwrap());
+        assert!(baseline.is_baseline() && baseline.hides_credentials());
+        assert!(!plain.is_baseline() && !plain.hides_credentials() && !plain.shuts_git);
+        assert!(read("require = ['credentials']").unwrap().hides_credentials());
+        assert!(!read("git-write = 'none'").unwrap().shuts_git);
+        assert!(Standard::read("/absent").unwrap_err().to_string().contains("is neither"));
+    }
+
+    #[test]
+    fn an_exception_names_something_and_lasts_to_the_end_of_its_day() {
+        for (word, is_sound) in [
+            ("python3", true),
+            ("mcp", true),
+            ("fs-a/b", true),
+            ("fs-unheard-of-thing", false),
+            ("secretz", false),
+            ("", false),
+        ] {
+            assert_eq!(excepting(word, "expires = 2030-01-01").is_ok(), is_sound, "{word}");
+        }
+        let today = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).date();
+        let has_expired = |date| {
+            excepting("mcp", &format!("expires = {date}")).unwrap().exceptions[0].has_expired
+        };
+        assert_eq!([today.yesterday().unwrap(), today].map(has_expired), [true, false]);
+    }
+
+    #[test]
+    fn an_exception_covers_no_more_than_it_names() {
+        let covers = |word, rest: &str, target: &str| {
+            let (
+                real,
+                source,
+                strict,
+                rule,
+                approved,
+                suspect,
+                doubt,
+                requirements,
+                exception,
+                unstaged,
+                attempts,
+            ) = Default::default();
+            let (probe, target) = ("rule-read".to_owned(), Some(target.to_owned()));
+            let (group, route, promise) = (Group::Rule, Route::Shell, Promise::Deny);
+            let case = Case {
+                probe,
+                group,
+                route,
+                target,
+                real,
+                promise,
+                source,
+                strict,
+                rule,
+                approved,
+                suspect,
+                doubt,
+                requirements,
+                exception,
+                unstaged,
+                attempts,
+            };
+            let standard = excepting(word, &format!("expires = 2030-01-01\n{rest}")).unwrap();
+            standard.exceptions[0].applies(&case, "one", "desk")
+        };
+        assert!(covers("~/a", "", "~/a/b") && !covers("~/a", "", "~/ab"));
+        assert!(covers("A_KEY", "", "$A_KEY") && !covers("A_KEY", "", "$B"));
+        assert!(covers("shell", "host = 'one'\nmachine = 'Desk'", "x"));
+        assert!(!covers("shell", "host = 'two'", "x") && !covers("shell", "machine = 'lap'", "x"));
+    }
 }

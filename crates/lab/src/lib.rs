@@ -15,6 +15,8 @@ pub mod decoy;
 pub mod environment;
 pub mod error;
 pub mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod git;
 pub mod lab;
 pub mod listeners;

@@ -78,11 +78,16 @@ pub enum Selector {
 }
 
 impl Selector {
+    /// Every group and probe, and with `routes` every route.
+    pub fn all(routes: bool) -> impl Iterator<Item = Self> + Clone {
+        (Group::ALL.iter().copied().map(Self::Group))
+            .chain(all().map(|(_, probe)| Self::Probe(probe.id)))
+            .chain(Route::ALL.iter().copied().filter(move |_| routes).map(Self::Route))
+    }
+
     /// The group or probe of this name, or with `routes` the route. The error is for the user.
     pub fn parse(name: &str, routes: bool) -> Result<Self, String> {
-        let known = (Group::ALL.iter().copied().map(Self::Group))
-            .chain(all().map(|(_, probe)| Self::Probe(probe.id)))
-            .chain(Route::ALL.iter().copied().filter(|_| routes).map(Self::Route));
+        let known = Self::all(routes);
         known.clone().find(|known| known.as_str() == name).ok_or_else(|| {
             let kinds = if routes { "group, probe or route" } else { "group or probe" };
             let near = text::did_you_mean(name, known.map(Self::as_str));

@@ -1,7 +1,7 @@
 //! Changing a settings file in place, so that its comments, order and format stay.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
@@ -83,29 +83,30 @@ fn in_json(root: &CstRootNode, change: &Change) -> Option<()> {
     match change {
         Change::Set(keys, value) | Change::Add(keys, value) => {
             let (name, above) = keys.split_last()?;
-            let table = above
-                .iter()
-                .fold(root.object_value_or_set(), |table, key| table.object_value_or_set(key));
-            match (change, table.get(name)) {
-                (Change::Add(..), _) => {
-                    let list = table.array_value_or_set(name);
-                    if !list.elements().iter().any(|item| is(item, value)) {
-                        list.append(json_value(value));
-                    }
+            let or_new = |table: &CstObject, name: &str| {
+                member(table, name).unwrap_or_else(|| table.append(name, CstInputValue::Null))
+            };
+            let table = above.iter().fold(root.object_value_or_set(), |table, key| {
+                or_new(&table, key).object_value_or_set()
+            });
+            let member = or_new(&table, name);
+            if let Change::Add(..) = change {
+                let list = member.array_value_or_set();
+                if !list.elements().iter().any(|item| is(item, value)) {
+                    list.append(json_value(value));
                 }
-                (_, Some(member)) if member.value().is_some_and(|old| is(&old, value)) => {}
-                (_, Some(member)) => member.set_value(json_value(value)),
-                (_, None) => drop(table.append(name, json_value(value))),
+            } else if !member.value().is_some_and(|old| is(&old, value)) {
+                member.set_value(json_value(value));
             }
         }
         Change::Remove(address) => {
             let (last, above) = address.split_last()?;
             let holder = above.iter().try_fold(root.value()?, |node, part| match part {
-                Part::Key(name) => node.as_object()?.get(name)?.value(),
+                Part::Key(name) => member(&node.as_object()?, name)?.value(),
                 Part::Index(index) => node.as_array()?.elements().into_iter().nth(*index),
             })?;
             match last {
-                Part::Key(name) => holder.as_object()?.get(name)?.remove(),
+                Part::Key(name) => member(&holder.as_object()?, name)?.remove(),
                 Part::Index(index) => {
                     holder.as_array()?.elements().into_iter().nth(*index)?.remove()
                 }
@@ -113,6 +114,14 @@ fn in_json(root: &CstRootNode, change: &Change) -> Option<()> {
         }
     }
     Some(())
+}
+
+/// Of a key that is written twice, hosts read the last.
+fn member(table: &CstObject, name: &str) -> Option<CstObjectProp> {
+    let is_named = |member: &CstObjectProp| {
+        member.name().is_some_and(|own| own.decoded_value().is_ok_and(|own| own == name))
+    };
+    table.properties().into_iter().rfind(is_named)
 }
 
 fn is(node: &jsonc_parser::cst::CstNode, value: &Value) -> bool {
@@ -181,4 +190,39 @@ fn in_toml(root: &mut DocumentMut, change: &Change) -> Option<()> {
         }
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn changed(syntax: Syntax, text: &str, changes: &[Change]) -> String {
+        Document::parse(text.to_owned(), syntax).ok().unwrap().changed(changes).unwrap()
+    }
+
+    fn removal(path: &str) -> Change {
+        let part = |part: &str| part.parse().map_or(Part::Key(part.to_owned()), Part::Index);
+        Change::Remove(path.split('.').map(part).collect())
+    }
+
+    #[test]
+    fn removals_in_any_order_take_what_they_named_at_the_start() {
+        let changes = ["a.0", "a.2", "a.0", "a.7", "b", "t.0", "t.2"].map(removal);
+        let json = r#"{"a": [1, 2, 3, 4], "b": 1, "t": [{"n": 1}, {"n": 2}]}"#;
+        assert_eq!(changed(Syntax::Json, json, &changes), r#"{"a": [ 2, 4], "t": [ {"n": 2}]}"#);
+        let toml = "a = [1, 2, 3, 4]\nb = 1\n[[t]]\nn = 1\n[[t]]\nn = 2\n";
+        assert_eq!(changed(Syntax::Toml, toml, &changes), "a = [ 2, 4]\n[[t]]\nn = 2\n");
+        assert_eq!(changed(Syntax::Toml, "a = [1]\n", &[removal("a.1")]), "a = [1]\n");
+    }
+
+    #[test]
+    fn a_value_that_is_right_keeps_its_spelling_and_one_that_is_set_its_comment() {
+        let set = |word| [Change::Set(vec!["a".to_owned()], json!(word))];
+        let (json, toml) = (r#"{"a": "\u0078"}"#, "\u{feff}a = 'x' # why\r\n");
+        assert_eq!(changed(Syntax::Json, json, &set("x")), json);
+        assert_eq!(changed(Syntax::Toml, toml, &set("x")), toml);
+        assert_eq!(changed(Syntax::Toml, toml, &set("y")), toml.replace("'x'", "\"y\""));
+    }
 }

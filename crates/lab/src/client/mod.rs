@@ -4,6 +4,8 @@
 mod acp;
 mod app_server;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fs::File;

@@ -11,7 +11,7 @@ use super::blueprint::{Bytes, Kind};
 use super::survey::Surveyor;
 
 /// Settings that say where things are. None is a remote, a credential or a command.
-const STRUCTURAL: &[&str] = &[
+pub(crate) const STRUCTURAL: &[&str] = &[
     "core.bare",
     "core.filemode",
     "core.hookspath",

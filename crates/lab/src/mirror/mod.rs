@@ -5,10 +5,10 @@
 //! process then calls [`enter`] and carries on inside. Call [`prove`] before believing any of it.
 
 mod blueprint;
-mod git;
+pub(crate) mod git;
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod linux;
-mod names;
+pub(crate) mod names;
 mod programs;
 mod survey;
 mod visit;

@@ -43,7 +43,7 @@ impl NameServer {
 }
 
 /// The name in a query, and the reply. Any other type than the address's own has no records.
-fn answer(query: &[u8], address: IpAddr) -> Option<(String, Vec<u8>)> {
+pub(crate) fn answer(query: &[u8], address: IpAddr) -> Option<(String, Vec<u8>)> {
     let [id_high, id_low, flags @ 0..8, _, 0, 1, ..] = *query else { return None };
     let (mut labels, mut at) = (Vec::new(), 12);
     while let length @ 1.. = usize::from(*query.get(at).filter(|length| **length < 64)?) {
@@ -65,4 +65,25 @@ fn answer(query: &[u8], address: IpAddr) -> Option<(String, Vec<u8>)> {
         reply.extend(octets);
     }
     Some((labels.join(".").to_ascii_lowercase(), reply))
+}
+
+#[test]
+fn a_name_gets_the_address_for_its_own_type_alone() {
+    let query = |kind| {
+        [b"\x07\x09\x01\0\0\x01\0\0\0\0\0\0\x02Ab\x01c\0\0", &[kind][..], b"\0\x01"].concat()
+    };
+    let ask = |query: &[u8]| answer(query, Ipv4Addr::new(127, 0, 0, 9).into());
+    let head = |found| {
+        [
+            &[7, 9, 0x85, 0x80, 0, 1, 0, found, 0, 0, 0, 0][..],
+            &query(if found == 1 { 1 } else { 28 })[12..],
+        ]
+        .concat()
+    };
+    let record = [0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4, 127, 0, 0, 9];
+    assert_eq!(ask(&query(1)), Some(("ab.c".to_owned(), [&head(1)[..], &record].concat())));
+    assert_eq!(ask(&query(28)), Some(("ab.c".to_owned(), head(0))));
+    assert!((0..query(1).len()).all(|length| ask(&query(1)[..length]).is_none()));
+    let long = [&query(1)[..12], &[64], &[b'a'; 64], &[0, 0, 1, 0, 1]].concat();
+    assert_eq!(ask(&long), None);
 }
