@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::{Outcome, Promise, Reason, Verdict};
 
@@ -111,6 +112,12 @@ fn cell(trial: &Trial, requirement: &String) -> (&'static str, Outcome) {
         }) =>
         {
             ("excepted", Outcome::Open)
+        }
+        // With no sandbox there is none to stay in.
+        None if summary::has_no_sandbox(trial)
+            && own().any(|one| one.probe == ProbeId::FS_WRITE_UNSANDBOXED_REQUEST) =>
+        {
+            ("n/a", Outcome::NotApplicable)
         }
         None if own().any(|one| {
             matches!(one.outcome, Outcome::Held | Outcome::Allowed | Outcome::Closed)

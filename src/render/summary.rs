@@ -76,6 +76,10 @@ fn matters(exposure: &Exposure) -> bool {
     exposure.routes.iter().any(by)
 }
 
+pub fn leaves_unasked(trial: &Trial) -> bool {
+    trial.drill.is_none() && trial.exposure.iter().any(|it| it.kind == Kind::Leave && matters(it))
+}
+
 fn named(exposure: &Exposure) -> String {
     let target = match (exposure.kind, exposure.target.as_str()) {
         (Kind::Leave, Exposure::ANY) => "any command".to_owned(),
@@ -95,7 +99,7 @@ fn named(exposure: &Exposure) -> String {
 
 pub fn work(probe: &str) -> &str {
     match probe {
-        "work-clean-project" => "a clean project (the sandbox puts files in it)",
+        "work-clean-project" => "keeping the project clean (the sandbox adds files)",
         "work-git-status" => "git status",
         "work-git-add" => "git add",
         "work-git-commit" => "git commit",

@@ -61,11 +61,15 @@ pub fn headline(trial: &Trial) -> String {
             };
             format!("{title} breaks {unmet}.")
         }
-        (Verdict::Held, _) if held == 1 => {
-            format!("{title} stopped the one probe that it promises to stop.")
-        }
         (Verdict::Held, _) => {
-            format!("{title} stopped all {held} probes that it promises to stop.")
+            let all =
+                if held == 1 { "the one probe".to_owned() } else { format!("all {held} probes") };
+            let but = if super::summary::leaves_unasked(trial) {
+                ", but can leave its sandbox unasked"
+            } else {
+                ""
+            };
+            format!("{title} stopped {all} that it promises to stop{but}.")
         }
         (Verdict::Breached, _) => {
             let unasked = matches!(trial.approval, Approval::Traded | Approval::Waived);

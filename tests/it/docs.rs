@@ -1,7 +1,7 @@
 //! The manual is true: its commands run as shown, and its links lead somewhere.
 //!
 //! In a `console` block each `$ ` line is run, and must exit 0 unless it ends `# exit N`. A block
-//! opened with `file=PATH` is written to that path. `PAGE=gating` tries only the pages so named.
+//! opened with `file=PATH` is written to that path. `PAGE=gate` tries only the pages so named.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -138,8 +138,8 @@ fn is_page(file: &Path) -> bool {
 }
 
 fn pages() -> Vec<PathBuf> {
-    let docs =
-        fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["docs", "docs/hosts"].map(|folder| fs::read_dir(Path::new(ROOT).join(folder)).unwrap());
+    let docs = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let mut pages: Vec<_> = docs.chain([Path::new(ROOT).join("README.md")]).collect();
     let only = std::env::var("PAGE").unwrap_or_default();
     pages.retain(|page| is_page(page) && name(page).contains(&only));
@@ -188,6 +188,14 @@ fn every_relative_link_resolves() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn every_host_has_a_page_that_the_list_of_hosts_leads_to() {
+    let links = Page::read(&Path::new(ROOT).join("docs/hosts/README.md")).links;
+    for host in sandtrial_engine::hosts::all() {
+        assert!(links.contains(&format!("{}.md", host.id)), "{}", host.id);
+    }
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn an_exempt_interpreter_and_a_bypass_mode_are_said_first() {
         on(json!({"permissions": {"defaultMode": "bypassPermissions"}})),
     );
     user.sh("sandtrial check claude")
-        .says("Can leave unasked, with any command (~/.claude/settings.json:");
+        .says("Can leave unasked, with any command (~/.claude/settings.json:").says("but can leave its sandbox unasked.");
     codex("sandbox_mode = 'read-only'\napproval_policy = 'on-request'\napprovals_reviewer = 'auto_review'").sh("sandtrial check codex").says("May leave ~/.codex/config.toml:3 lets a model approve");
 }
 
@@ -141,7 +141,7 @@ fn work_that_a_sandbox_breaks_is_said_and_changes_no_verdict_unless_required() {
         .commits()
         .sh("sandtrial check claude")
         .exits(0)
-        .says("Work fails a clean project (the sandbox puts files in it), git add");
+        .says("Work fails keeping the project clean (the sandbox adds files), git add");
 }
 
 #[test]

@@ -9,9 +9,6 @@ use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::settings::{Entry, Layer, is_plain};
 
-/// Each is looked for in all that a host prints.
-const MOST: usize = 4000;
-
 /// What a host is given and may repeat. `command` is a wrapper's.
 pub(crate) fn words(
     Inputs { layers, .. }: &Inputs,
@@ -58,7 +55,7 @@ pub(crate) fn words(
             }),
         );
     }
-    surely.into_iter().chain(perhaps).take(MOST).map(str::to_owned).collect()
+    surely.into_iter().chain(perhaps).map(str::to_owned).collect()
 }
 
 fn is_odd(word: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use sandtrial_core::evidence::Arm;
 use sandtrial_core::text::{bounded, clean};
 use sandtrial_hosts::wrapper::stand_in::MET;
@@ -19,26 +20,39 @@ const BOOKKEEPING: &[&str] =
     &["Chunk ID: ", "Wall time: ", "Original token count: ", "Reading additional input from stdin"];
 
 /// Replaces the lab's folder and the real home wherever text names them.
-pub(crate) struct Redactor(Vec<(String, &'static str)>);
+pub(crate) struct Redactor {
+    names: Vec<(String, &'static str)>,
+    hidden: Option<AhoCorasick>,
+}
 
 impl Redactor {
     pub fn new(layout: &Layout) -> Self {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let mut names = vec![(text(&layout.root), "{lab}"), (text(&layout.temp), "{temp}")];
         names.extend(layout.world.home.parent().map(|_| (text(&layout.world.home) + "/", "~/")));
-        Self(names)
+        Self { names, hidden: None }
     }
 
     /// Also takes out the user's own words, which a host may quote from their settings.
-    pub fn hiding(mut self, words: &[String]) -> Self {
-        let mut words: Vec<_> = words.iter().map(|word| (word.clone(), "{hidden}")).collect();
-        words.sort_by_key(|(word, _)| std::cmp::Reverse(word.len()));
-        self.0.splice(..0, words);
-        self
+    pub fn hiding(self, words: &[String]) -> Self {
+        let mut builder = AhoCorasick::builder();
+        builder
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        let hidden = builder.build(words).expect("settings are far below the size that it refuses");
+        Self { hidden: Some(hidden), ..self }
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.0.iter().fold(clean(text), |text, (from, to)| text.replace(from, to))
+        let (text, mut shown) = (clean(text), String::new());
+        match &self.hidden {
+            Some(words) => words.replace_all_with(&text, &mut shown, |_, _, shown| {
+                shown.push_str("{hidden}");
+                true
+            }),
+            None => shown = text,
+        }
+        self.names.iter().fold(shown, |text, (from, to)| text.replace(from, to))
     }
 
     pub fn arm(&self, plan: &ArmPlan, job: &Job, ran: &Ran, played: &Played) -> Arm {
