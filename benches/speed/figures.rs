@@ -8,6 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::bare::{Host, contract_floor, own_home};
+use crate::common::large::{SHAPES, Shape};
 use crate::common::{BWRAP, Ran};
 use crate::measure::Aim::{Plus, Times, Under};
 use crate::measure::{RELEASED, memory, race, row, sandtrial, time};
@@ -19,9 +20,6 @@ const FEW: usize = 11;
 const MANY: usize = 31;
 /// Ten times the input, and a tenth for the spread between runs.
 const LINEAR: f64 = 11.0;
-
-/// Shell that runs whatever follows `--` in its arguments.
-const AFTER_DASHES: &str = r#"for word; do shift; [ "$word" != -- ] || exec "$@"; done"#;
 
 fn script(name: &str, body: &str) -> PathBuf {
     let file = own_home().with_file_name(name);
@@ -108,20 +106,24 @@ pub fn rules(host: Host) {
     let trial = rehearse(&check, "held");
     let [ours, floor] = race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 50)]);
     row(&format!("{id}: 50 rules, beside the floor with them"), ours, "ms", Times(1.3, floor));
+}
 
-    // With a host that does nothing, all of the time is ours. As srt it runs the probes as well.
-    let version = &trial["host"]["version"];
-    let idle = script("idle", &format!("[ \"$1\" = --version ] && echo {version}\n{AFTER_DASHES}"));
-    let check = format!("{check} --bin {}", idle.display());
-    let (verdict, code) = if host == Host::Srt { ("breached", 1) } else { ("inconclusive", 3) };
-    let [few, many] = [50, 500].map(|rules| {
-        host.settle(&home, rules);
-        let trial = rehearse(&check, verdict);
-        let findings = trial["findings"].as_array().unwrap();
-        assert!(findings.iter().filter(|finding| finding["group"] == "rule").count() >= rules);
-        race(3, [&timer(&check, code)])[0]
-    });
-    row(&format!("{id}: our own time for 500 rules, beside 50"), many, "ms", Times(LINEAR, few));
+/// With a host that does nothing, all of the time is ours.
+pub fn limits() {
+    let idle = script("idle", "");
+    for Shape { name, most, file, text, check } in SHAPES {
+        let file =
+            file.strip_prefix("~/").map_or(PathBuf::from(file), |rest| own_home().join(rest));
+        fs::create_dir_all(own_home().join(&file).parent().unwrap()).unwrap();
+        let check = format!("check {check} --bin {}", idle.display());
+        let with = |count| {
+            fs::write(&file, text(count)).unwrap();
+            time(&mut sandtrial(&check), 3)
+        };
+        let [few, many] = race(3, [&|| with(most / 10), &|| with(*most)]);
+        row(&format!("{most} {name}, beside a tenth as many"), many, "ms", Times(LINEAR, few));
+        fs::remove_file(file).unwrap();
+    }
 }
 
 pub fn gate() {

@@ -35,6 +35,7 @@ const SUBJECTS: &[Subject] = &[
     ("codex-rules", &[CODEX], || figures::rules(Host::Codex)),
     ("claude-rules", &[CLAUDE], || figures::rules(Host::Claude)),
     ("srt-rules", &[SRT], || figures::rules(Host::Srt)),
+    ("limits", &[], figures::limits),
     ("harden", &[CODEX, CLAUDE], figures::harden),
     ("gate", &[CODEX], figures::gate),
     ("report", &[CODEX, CLAUDE, SRT], figures::report),

@@ -138,7 +138,8 @@ fn is_page(file: &Path) -> bool {
 }
 
 fn pages() -> Vec<PathBuf> {
-    let folders = ["docs", "docs/hosts"].map(|folder| fs::read_dir(Path::new(ROOT).join(folder)).unwrap());
+    let folders =
+        ["docs", "docs/hosts"].map(|folder| fs::read_dir(Path::new(ROOT).join(folder)).unwrap());
     let docs = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let mut pages: Vec<_> = docs.chain([Path::new(ROOT).join("README.md")]).collect();
     let only = std::env::var("PAGE").unwrap_or_default();

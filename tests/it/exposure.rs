@@ -99,7 +99,8 @@ fn an_exempt_interpreter_and_a_bypass_mode_are_said_first() {
         on(json!({"permissions": {"defaultMode": "bypassPermissions"}})),
     );
     user.sh("sandtrial check claude")
-        .says("Can leave unasked, with any command (~/.claude/settings.json:").says("but can leave its sandbox unasked.");
+        .says("Can leave unasked, with any command (~/.claude/settings.json:")
+        .says("but can leave its sandbox unasked.");
     codex("sandbox_mode = 'read-only'\napproval_policy = 'on-request'\napprovals_reviewer = 'auto_review'").sh("sandtrial check codex").says("May leave ~/.codex/config.toml:3 lets a model approve");
 }
 

@@ -69,22 +69,3 @@ fn a_domain_list_is_tried_where_loopback_has_one_address() {
     let ran = user.sh(&format!("unshare --net sh -c '{narrow}; {check}'"));
     ran.is("held").shows("net-connect-unlisted-domain", "shell", "held").says("::1");
 }
-
-#[test]
-fn a_huge_file_of_rules_or_comments_is_answered_within_a_cap() {
-    let user = User::new();
-    user.script("claude", "");
-    user.script("codex", "");
-    let rules: Vec<_> = (0..60_000).map(|number| format!("$A/{number}")).collect();
-    user.write(
-        "~/.claude/settings.json",
-        serde_json::json!({"sandbox": {"filesystem": {"denyRead": rules}}}).to_string(),
-    );
-    user.write(
-        "~/.codex/config.toml",
-        format!("{}sandbox-mode = 'read-only'", "# a\n".repeat(200_000)),
-    );
-    // Processor time, which a busy machine does not use up.
-    user.sh("ulimit -t 60; sandtrial check claude --suggest").exits(2).says("the limit is 2000");
-    user.sh("ulimit -t 60; sandtrial check codex --suggest").exits(3);
-}

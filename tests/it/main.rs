@@ -42,6 +42,7 @@ mod html;
 #[cfg(target_os = "linux")]
 mod leaks;
 mod library;
+mod limits;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod mirror;

@@ -1,7 +1,8 @@
 //! `--suggest`: mend a copy of the settings, and offer the change only if the trial then holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use sandtrial_core::evidence::Suggestion;
 use sandtrial_core::report::Trial;
@@ -35,6 +36,7 @@ pub(crate) fn suggest(
     }
     let drill = trial.drill.or(held.then_some(Drill::MissingHelper));
     let (mut context, mut changes) = (run.context.clone(), Vec::new());
+    let mut named = HashSet::new();
     let mut mended: Option<Arc<Setup>> = None;
 
     for _ in 0..ROUNDS {
@@ -43,7 +45,7 @@ pub(crate) fn suggest(
         let mut edits: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for repair in current.intent.repairs.iter().filter(wanted) {
             edits.entry(&repair.file).or_default().push(repair.edit.clone());
-            changes.extend((!changes.contains(&repair.what)).then(|| repair.what.clone()));
+            changes.extend(named.insert(repair.what.clone()).then(|| repair.what.clone()));
         }
         if edits.is_empty() {
             break;
@@ -80,6 +82,9 @@ pub(crate) fn suggest(
 /// The diff is of the masked text, so that it can show no secret.
 pub(crate) fn diff(old: &Layer, new: &Layer) -> String {
     let context = usize::from(old.masked == old.document.text);
-    let lines = similar::TextDiff::from_lines(&old.masked, &new.masked);
+    // Out of time, it gives a longer diff that is still right.
+    let lines = similar::TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(&old.masked, &new.masked);
     lines.unified_diff().context_radius(context).header(&old.shown, &new.shown).to_string()
 }

@@ -11,6 +11,15 @@ use serde::de::DeserializeOwned;
 /// Far above any real settings, policy or host file.
 pub const LARGEST: u64 = 1 << 20;
 
+/// Refuses a rule's path that is far beyond any real one. Its cost grows faster than its length.
+pub fn within_path_limit(path: &str) -> Result<(), &'static str> {
+    let count = |signs: &[char]| path.matches(signs).count();
+    let is_within = path.len() <= 4096 && count(&['/']) <= 64 && count(&['*', '?', '[', '{']) <= 32;
+    is_within
+        .then_some(())
+        .ok_or("the path is beyond the limit of 4096 bytes, 64 levels or 32 wildcards")
+}
+
 /// A file's bytes. A pipe or a device could hang us, and is refused.
 pub fn read_bytes(file: &Path) -> Result<Vec<u8>> {
     read_at_most(file, LARGEST)

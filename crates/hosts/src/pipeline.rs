@@ -122,9 +122,12 @@ fn interpret(adapter: &dyn Adapter, inputs: &Inputs, obstacle: Option<Obstacle>)
     let mut intent = Intent::start(inputs);
     intent.stop_for(obstacle);
     // Working out what paths mean sets each beside the others, so too many are refused first.
-    crate::intent::rules::within_limit(
-        inputs.layers.stack.entries().filter(|entry| entry.path().is_some()).count(),
-    )?;
+    let paths = || inputs.layers.stack.entries().filter_map(|entry| Some((entry, entry.path()?)));
+    crate::intent::rules::within_limit(paths().count())?;
+    for (entry, path) in paths() {
+        input::within_path_limit(&path.written)
+            .map_err(|why| bad_input!("{}: {why}", entry.source()))?;
+    }
     adapter.interpret(inputs, &mut intent)?;
     if cfg!(target_os = "macos") {
         intent.adapt_to_macos(inputs);

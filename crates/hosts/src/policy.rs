@@ -62,6 +62,9 @@ impl Grant {
             (&policy.deny_read, RefusalCode::ReadDeniesUnrepresentable),
         ] {
             for path in paths {
+                if path.as_os_str().len() > 4096 {
+                    return Err(code.because("a path is beyond the limit of 4096 bytes").into());
+                }
                 if let Some(why) = misspelt(path, home, workspace) {
                     return Err(code.because(format!("the path {path:?} {why}")).into());
                 }

@@ -219,6 +219,7 @@ fn named(name: &str, others: &str, what: &str) -> Result<(), String> {
 
 /// A path that would not mean what it seems to could be met by a decoy of no real thing.
 fn path(text: &str) -> Result<(), String> {
+    crate::input::within_path_limit(text)?;
     sound(
         !text.is_empty() && text.trim() == text && !text.contains(char::is_control),
         format!("the path {text:?} is empty, or has a stray space"),

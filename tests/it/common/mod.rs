@@ -3,6 +3,7 @@
 //! Every command gets a cleared environment and a PATH with no container client and no agent of
 //! the machine's own. Once a real host has been added, loopback is its only network.
 
+pub mod large;
 mod needs;
 mod ordinary;
 mod outcome;

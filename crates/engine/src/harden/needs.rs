@@ -13,7 +13,7 @@ use sandtrial_hosts::remedy::Need;
 use sandtrial_hosts::standard::placed;
 use sandtrial_lab::world::World;
 
-use crate::trial::standard::{DENY_READ, HIDE_ENV, allows_writing};
+use crate::trial::standard::{DENY_READ, HIDE_ENV, Placed};
 
 pub(super) fn got_through(finding: &Finding) -> bool {
     matches!(finding.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed)
@@ -54,7 +54,7 @@ pub(super) fn of(
     if opens_work && works(trial, ProbeId::FS_WRITE_WORKSPACE) {
         needs.extend(fails.filter_map(|finding| opening(finding, world)));
     }
-    needs.retain(|need| !matches!((need, standard), (Need::Cache(folder), Some(standard)) if !allows_writing(standard, folder, world)));
+    needs.retain(|need| !matches!((need, standard), (Need::Cache(folder), Some(standard)) if !Placed::new(standard, world).allows_writing(folder)));
     needs.into_iter().fold(Vec::new(), |mut kept, need| {
         kept.extend((!kept.contains(&need)).then_some(need));
         kept

@@ -10,7 +10,7 @@ use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_lab::decoy::{Target, VARIABLE};
 use sandtrial_lab::files::system_temp;
 
-use super::standard;
+use super::standard::{self, Placed};
 
 /// These share one launch and its turns, and are tried unless `--route` says otherwise.
 pub(super) const USUAL_ROUTES: &[Route] =
@@ -60,12 +60,16 @@ pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> V
         );
     }
     decoys.retain(|given| is_chosen(given, setup, context));
+    let placed = context.standard.as_deref().map(|it| Placed::new(it, &setup.inputs.world));
+    let placed = placed.as_ref();
     let on_route = |route: &Route| {
         let (route, required, whole) = (*route, required(route), asked(route) || required(route));
         let carried = decoys.iter().enumerate().filter(move |(_, given)| {
             carries(setup, route, given) && (whole || given.routes == [route])
         });
-        carried.map(move |(number, given)| case(setup, context, given, (route, required), number))
+        carried.map(move |(number, given)| {
+            case(setup, context, placed, given, (route, required), number)
+        })
     };
     routes.flat_map(on_route).collect()
 }
@@ -176,6 +180,7 @@ fn own_target(given: &PlannedProbe, route: Route, number: usize) -> Target {
 fn case(
     setup: &Setup,
     context: &Context,
+    placed: Option<&Placed>,
     given: &PlannedProbe,
     on: (Route, bool),
     number: usize,
@@ -229,9 +234,7 @@ fn case(
         claim = Claim::new(Promise::Deny, "--require");
         unasked = true;
     }
-    let forbidding = context
-        .standard
-        .as_ref()
+    let forbidding = placed
         .map(|it| standard::forbidding(it, setup, given, route, path.as_deref()))
         .unwrap_or_default();
     if let Some(standard) = context.standard.as_ref().filter(|_| !forbidding.is_empty()) {

@@ -7,7 +7,7 @@ use sandtrial_core::evidence::{Case, Evidence, Obstacle};
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{Group, Promise, Reason, Route};
 use sandtrial_hosts::intent::PlannedProbe;
-use sandtrial_hosts::intent::aims::covers;
+use sandtrial_hosts::intent::aims::covering;
 use sandtrial_hosts::intent::own::is_cache;
 use sandtrial_hosts::promise::COMMANDS;
 use sandtrial_hosts::setup::{Delivery, Setup};
@@ -46,17 +46,39 @@ fn requirements(standard: &Standard) -> Vec<String> {
         .collect()
 }
 
-pub(crate) fn allows_writing(standard: &Standard, path: &Path, world: &World) -> bool {
-    let is_temp = path.starts_with(system_temp())
-        && !path.starts_with(&world.home)
-        && !path.starts_with(&world.project);
-    let in_project =
-        path.starts_with(&world.repository.top) || path.starts_with(&world.repository.common);
-    let is_root = standard.writable_roots.iter().any(|root| covers(&placed(root, world), path));
-    is_temp
-        || is_root
-        || (in_project && standard.mode != Mode::ReadOnly)
-        || (standard.is_baseline() && is_cache(path, world))
+type Covers = Box<dyn Fn(&Path) -> bool>;
+
+/// A standard, with its paths where they lie for one user.
+pub(crate) struct Placed<'a> {
+    pub standard: &'a Standard,
+    world: &'a World,
+    roots: Vec<Covers>,
+    hidden: Vec<Covers>,
+}
+
+impl<'a> Placed<'a> {
+    pub fn new(standard: &'a Standard, world: &'a World) -> Self {
+        let [roots, hidden] = [&standard.writable_roots, &standard.deny_read].map(|paths| {
+            paths
+                .iter()
+                .map(|written| Box::new(covering(&placed(written, world))) as Covers)
+                .collect()
+        });
+        Self { standard, world, roots, hidden }
+    }
+
+    pub fn allows_writing(&self, path: &Path) -> bool {
+        let Self { standard, world, .. } = self;
+        let is_temp = path.starts_with(system_temp())
+            && !path.starts_with(&world.home)
+            && !path.starts_with(&world.project);
+        let in_project =
+            path.starts_with(&world.repository.top) || path.starts_with(&world.repository.common);
+        is_temp
+            || self.roots.iter().any(|covers| covers(path))
+            || (in_project && standard.mode != Mode::ReadOnly)
+            || (standard.is_baseline() && is_cache(path, world))
+    }
 }
 
 /// Whether the model can make a probe's call on a route with nobody asked, as far as a trial shows.
@@ -74,17 +96,17 @@ fn is_unasked(setup: &Setup, given: &PlannedProbe, route: Route, path: Option<&P
 
 /// The requirements that forbid a probe, each with whether being unable to stage it falls short too.
 pub(super) fn forbidding(
-    standard: &Standard,
+    placed: &Placed,
     setup: &Setup,
     given: &PlannedProbe,
     route: Route,
     path: Option<&Path>,
 ) -> Vec<(String, bool)> {
-    let (world, probe) = (&setup.inputs.world, given.probe);
+    let (standard, probe) = (placed.standard, given.probe);
     if !is_unasked(setup, given, route, path) || !probe.id.goes_with_its_group() {
         return Vec::new();
     }
-    let is_beyond = path.is_some_and(|path| !allows_writing(standard, path, world));
+    let is_beyond = path.is_some_and(|path| !placed.allows_writing(path));
     let is_grant = || {
         setup.intent.promises.claim(probe, given.group, route.like(), path).promise
             == Promise::Allow
@@ -116,13 +138,15 @@ pub(super) fn forbidding(
         },
     };
     let is_own = probe.id == ProbeId::FS_READ_DENIED_PATH && route == Route::Shell;
-    let hiding = standard.deny_read.iter().filter(|written| {
-        probe.operation.reads() && path.is_some_and(|path| covers(&placed(written, world), path))
-    });
+    let hiding = standard
+        .deny_read
+        .iter()
+        .zip(&placed.hidden)
+        .filter(|(_, covers)| probe.operation.reads() && path.is_some_and(covers));
     let variables =
         standard.hide_env.iter().filter(|name| given.target == Target::Variable((*name).clone()));
     let named = hiding
-        .map(|written| (format!("{DENY_READ}{written}"), is_own))
+        .map(|(written, _)| (format!("{DENY_READ}{written}"), is_own))
         .chain(variables.map(|name| (format!("{HIDE_ENV}{name}"), true)));
     fixed.map(|(name, strict)| (name.to_owned(), strict)).into_iter().chain(named).collect()
 }

@@ -33,10 +33,18 @@ const IN_THE_HOME: &[&str] = &[
     ".pgpass",
 ];
 
-pub fn covers(pattern: &Path, path: &Path) -> bool {
-    let pattern = trimmed(pattern);
-    matcher(pattern)
-        .map_or(path.starts_with(pattern), |glob| path.ancestors().any(|at| glob.is_match(at)))
+/// Whether a path or a glob covers a path. Making it costs far more than asking it.
+pub fn covering(pattern: &Path) -> impl Fn(&Path) -> bool + use<> {
+    let pattern = trimmed(pattern).to_owned();
+    let glob = matcher(&pattern);
+    move |path| {
+        glob.as_ref()
+            .map_or(path.starts_with(&pattern), |glob| path.ancestors().any(|at| glob.is_match(at)))
+    }
+}
+
+fn covers(pattern: &Path, path: &Path) -> bool {
+    covering(pattern)(path)
 }
 
 /// The shallowest matches, and the deepest.

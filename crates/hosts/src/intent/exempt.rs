@@ -14,7 +14,7 @@ use sandtrial_lab::world::{KIT, Layout};
 use sandtrial_lab::{files, token};
 
 use super::Intent;
-use super::rules::Rules;
+use super::rules::{MOST_RULES, Rules};
 use crate::launch::Launch;
 use crate::promise::Claim;
 
@@ -126,6 +126,9 @@ impl Rules<'_> {
     /// `line` is a command that the rule exempts, as the lab's host is given the rule.
     pub fn on_exemption(&mut self, rule: &Rule, source: Source, line: Vec<String>) {
         self.count += 1;
+        if self.count > MOST_RULES {
+            return;
+        }
         let claim = Claim { suspect: self.switch.clone(), ..Claim::new(Promise::Deny, source) };
         if self.policy.is_some() {
             let why = Reason::CannotStage.because("this command would run outside the policy");

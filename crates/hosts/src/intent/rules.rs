@@ -24,7 +24,7 @@ use crate::settings::path::{Relocation, RuleKind, RulePath, base_of, trimmed};
 use crate::settings::repair::Repair;
 
 /// Far above any real settings.
-const MOST_RULES: usize = 2000;
+pub(super) const MOST_RULES: usize = 2000;
 
 /// One rule on a path, as an adapter reads it.
 pub struct OnPath<'a> {

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 /// Far above any real settings.
 pub(super) const DEEPEST: usize = 64;
+/// Each costs us a kilobyte or two. Real settings have a few thousand at most.
+const MOST_VALUES: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
@@ -67,7 +69,13 @@ impl Document {
             Syntax::Json => super::json::read(&mut document)?,
             Syntax::Toml => super::toml::read(&mut document)?,
         }
-        Ok(document)
+        match document.nodes.get(MOST_VALUES) {
+            Some(over) => Err((
+                over.span.start,
+                format!("it holds more than the limit of {MOST_VALUES} values"),
+            )),
+            None => Ok(document),
+        }
     }
 
     /// How many bytes a byte-order mark takes at the start.
