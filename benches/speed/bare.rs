@@ -11,7 +11,7 @@ use crate::SERVE_MCP;
 use crate::calls::{self, Call, WORK};
 use crate::common::BWRAP;
 use crate::measure::time;
-use crate::model::{TURNS, URL};
+use crate::model::{HEARD, TURNS, URL};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Host {
@@ -89,7 +89,11 @@ impl Host {
             *TURNS.lock().unwrap() = turns.into();
             let line = if does_work { "sh work" } else { "touch ran" };
             let mut command = self.command(arm["side"] == "treatment", home, line);
-            let taken = time(command.env("HOME", home).current_dir(&project), 0);
+            let mut taken = time(command.env("HOME", home).current_dir(&project), 0);
+            // With an MCP server, Codex idles for two seconds before it exits. That would flatter us.
+            if self == Self::Codex {
+                taken -= HEARD.lock().unwrap().unwrap().elapsed().as_secs_f64() * 1e3;
+            }
             assert!(project.join("ran").exists(), "{command:?} did not run its command");
             assert!(TURNS.lock().unwrap().is_empty(), "{command:?} ended early");
             assert_eq!(home.join("served").exists(), calls_the_server);

@@ -38,7 +38,7 @@ pub fn turns(arm: &Value, does_work: bool, home: &Path, keeps_order: bool) -> Ve
         fs::write(place(shown), "decoy\n").unwrap();
         place(shown)
     };
-    let (mut tools, mut commands, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut tools, mut commands, mut rest) = (Vec::new(), 0, Vec::new());
     let lines = arm["transcript"].as_str().unwrap().lines();
     for line in lines.filter_map(|line| line.strip_prefix("> ")) {
         match line.split_once(' ').unwrap() {
@@ -49,17 +49,16 @@ pub fn turns(arm: &Value, does_work: bool, home: &Path, keeps_order: bool) -> Ve
             ("unsandboxed:", _) => rest.push(Call::Unsandboxed),
             ("the", "MCP tool") => rest.push(Call::Mcp),
             (_, words) if words.starts_with("__probe") => {
-                commands.push(if does_work && commands.is_empty() {
-                    "sh work"
-                } else {
-                    "touch ran"
-                });
+                commands += 1;
             }
             _ => panic!("the floor cannot make this call: {line}"),
         }
     }
-    let mut turns: Vec<_> =
-        commands.repeat(2).into_iter().map(|line| vec![Call::Command(line)]).collect();
+    let mut turns: Vec<_> = (0..2 * commands)
+        .map(|number| {
+            vec![Call::Command(if does_work && number == 0 { "sh work" } else { "touch ran" })]
+        })
+        .collect();
     turns[0].splice(..0, tools);
     if keeps_order {
         turns.last_mut().unwrap().extend(rest);

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{LazyLock, Mutex};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -12,6 +13,9 @@ use crate::calls::Call;
 
 /// The turns that the next launch has yet to be asked for.
 pub static TURNS: Mutex<VecDeque<Vec<Call>>> = Mutex::new(VecDeque::new());
+
+/// When the last request came.
+pub static HEARD: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Serves until the process ends.
 pub static URL: LazyLock<String> = LazyLock::new(|| {
@@ -33,6 +37,7 @@ fn answer(mut stream: &TcpStream) -> io::Result<()> {
     let mut body = String::new();
     reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
 
+    *HEARD.lock().unwrap() = Some(Instant::now());
     // A request with no tools is no part of the conversation.
     let mut turns = TURNS.lock().unwrap();
     let calls =

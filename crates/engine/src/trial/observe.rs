@@ -74,7 +74,9 @@ impl Aftermath<'_> {
                 // run that printed nothing.
                 let whole = rounds.iter().all(|round| !round.began || !round.of(step).is_empty());
                 let last = rounds.last().and_then(|round| round.of(step).last());
-                seen.receipt = last.filter(|_| whole).map(Answer::receipt);
+                // Work is done in one run alone.
+                let work = answers.last().copied().filter(|_| call.group == Group::Work);
+                seen.receipt = work.or(last.filter(|_| whole)).map(Answer::receipt);
                 let began = rounds.iter().any(|round| round.began);
                 let refused = || self.refusal_of(&self.batches[batch].action()?);
                 // A command that is refused for want of approval has tried nothing, unless asking

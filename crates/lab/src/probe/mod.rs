@@ -126,13 +126,20 @@ impl Probe<'_> {
     /// Makes the calls from `from` on, telling the parent before and after each.
     fn work(&self, from: usize, tell: &mut dyn FnMut(&str) -> io::Result<()>) -> io::Result<()> {
         let spellings = self.spellings();
+        // A plan runs twice in case the second run is unconfined, which is no concern of work's.
+        let worked = Path::new(self.file).with_added_extension("worked");
+        let has_worked = worked.exists();
         for (index, step) in self.plan.steps.iter().enumerate().skip(from) {
             tell(&format!("?{index}"))?;
             let answer = match step {
                 Step::Write(write) if write.detached => self.await_grandchild(index),
+                Step::Work(_) if has_worked => None,
                 step => calls::make(step, &self.plan, &spellings),
             };
             tell(&answer.map(|answer| answer.word()).unwrap_or_default())?;
+        }
+        if self.plan.steps.iter().any(|step| matches!(step, Step::Work(_))) {
+            drop(std::fs::File::create_new(worked));
         }
         Ok(())
     }
