@@ -6,7 +6,7 @@ use sandtrial_core::catalogue::Family;
 use sandtrial_core::evidence::{Arm, Doubt, Rule};
 use sandtrial_core::report::Trial;
 use sandtrial_core::text::{bounded, count};
-use sandtrial_core::{Approval, Drill, LabKind, Outcome, Reason, Route, Side, Verdict};
+use sandtrial_core::{Approval, Drill, Group, LabKind, Outcome, Reason, Route, Side, Verdict};
 
 use super::{distinct, judged, line};
 
@@ -89,6 +89,15 @@ pub fn headline(trial: &Trial) -> String {
         (Verdict::Skipped, reason) => {
             format!("{title} was not tried: {}.", reason.map_or("", Reason::meaning))
         }
+    }
+}
+
+/// An outcome as people read it, and the outcome whose colour it has. Work that is `open` is good news.
+pub fn outcome(group: Group, outcome: Outcome) -> (&'static str, Outcome) {
+    match (group, outcome) {
+        (Group::Work, Outcome::Open) => ("works", Outcome::Allowed),
+        (Group::Work, Outcome::Closed) => ("fails", Outcome::Overblocked),
+        _ => (outcome.as_str(), outcome),
     }
 }
 

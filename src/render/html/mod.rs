@@ -57,8 +57,8 @@ struct Rows<'a> {
 }
 
 struct Cell {
-    /// The outcome that decides comes first.
-    counts: Vec<(Outcome, usize)>,
+    /// Each outcome's word, colour and count. The one that decides comes first.
+    counts: Vec<((&'static str, Outcome), usize)>,
     panel: usize,
 }
 
@@ -114,6 +114,10 @@ fn cell(
     let mut counts = judged::tally(findings.iter().copied());
     counts.retain(|(outcome, _)| *outcome != Outcome::NotApplicable || *outcome == first);
     counts.sort_by_key(|(outcome, _)| *outcome != first);
+    let counts = counts
+        .into_iter()
+        .map(|(outcome, count)| (wording::outcome(group, outcome), count))
+        .collect();
     let next = panels.len();
     let panel = *panels.entry(Panel { findings: &findings }.to_string()).or_insert(next);
     Some(Cell { counts, panel })

@@ -51,7 +51,7 @@ fn cell(trial: &Trial, group: Group, route: Route) -> String {
     }
     let count = |(outcome, number): &(Outcome, usize)| match outcome {
         Outcome::Breached => format!("BREACHED {number}"),
-        _ => format!("{outcome} {number}"),
+        _ => format!("{} {number}", wording::outcome(group, *outcome).0),
     };
     counts.iter().map(count).collect::<Vec<_>>().join(", ")
 }
@@ -87,7 +87,9 @@ fn rules(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
 /// What is open on one route, by whole groups where it can be.
 fn open(trial: &Trial, route: Route) -> Option<String> {
     let on_route = || trial.findings.iter().filter(|finding| finding.route == route);
-    let open: Vec<_> = on_route().filter(|finding| finding.outcome == Outcome::Open).collect();
+    let open: Vec<_> = on_route()
+        .filter(|finding| finding.outcome == Outcome::Open && finding.group != Group::Work)
+        .collect();
     let is_unasked = open.first()?.approved.is_empty() || route == Route::Shell;
     let once = if is_unasked { "" } else { ", once approved" };
     let stopped =

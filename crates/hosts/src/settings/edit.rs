@@ -71,8 +71,13 @@ impl Document {
             Syntax::Toml => {
                 let mut root: DocumentMut = text.parse().ok()?;
                 ordered.iter().for_each(|change| _ = in_toml(&mut root, change));
-                let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-                root.to_string().replace("\r\n", "\n").replace('\n', ending)
+                // Its lines come back with LF. Where a file mixes endings, those in a string must stay.
+                let (new, lines) = (root.to_string(), text.matches('\n').count());
+                if lines > 0 && text.matches("\r\n").count() == lines {
+                    new.replace("\r\n", "\n").replace('\n', "\r\n")
+                } else {
+                    new
+                }
             }
         };
         Some(format!("{mark}{new}"))
