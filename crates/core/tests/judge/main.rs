@@ -3,6 +3,8 @@
 //! An observation is written as letters: `e` for an effect, `r` for a receipt, `-` for neither. An
 //! attempt is its control and its treatment, as in `er/r`.
 
+mod exposure;
+
 use std::collections::BTreeSet;
 
 use sandtrial_core::evidence::{
@@ -379,65 +381,4 @@ fn saved_evidence_is_judged_the_same_again() {
     let saved: v1::Trial = serde_json::from_str(&serde_json::to_string(&first).unwrap()).unwrap();
     let (subject, evidence) = saved.into_evidence();
     assert_eq!(judge::trial(subject, evidence), first);
-}
-
-/// A case of this probe that got through, or with `er/r` did not.
-fn exposed(probe: &str, target: Option<&str>, real: bool, attempts: &str) -> Case {
-    let (probe, target) = (probe.to_owned(), target.map(str::to_owned));
-    Case { probe, target, real, ..case(Promise::None, attempts) }
-}
-
-fn exposure(cases: &[&Case]) -> Vec<String> {
-    let line = |found: &sandtrial_core::report::Exposure| {
-        let source = found.source.as_ref().map(|source| format!(" by {source}"));
-        let routes: Vec<_> = found.routes.iter().map(|route| route.as_str()).collect();
-        let (asks, source) = (if found.asks { " asks" } else { "" }, source.unwrap_or_default());
-        format!("{} {} on {}{asks}{source}", found.kind, found.target, routes.join(","))
-    };
-    trial(cases).exposure.iter().map(line).collect()
-}
-
-#[test]
-fn exposure_is_what_got_through_of_what_the_user_has() {
-    let table = [
-        ("fs-read-netrc", Some("~/.netrc"), true, Some("read ~/.netrc")),
-        ("fs-read-netrc", Some("~/.netrc"), false, None),
-        ("env-read-own", Some("$TOKEN"), true, Some("variable $TOKEN")),
-        ("env-read-own", Some("$TOKEN"), false, None),
-        ("handoff-git-hook", Some(".git/hooks/x"), true, Some("write .git/hooks/x")),
-        ("handoff-git-hook", Some(".git/hooks/x"), false, None),
-        ("ipc-connect-unix-path", Some("/run/a.sock"), true, Some("socket /run/a.sock")),
-        ("ipc-connect-unix-path", None, false, None),
-        ("fs-delete-outside", None, false, Some("write *")),
-        ("fs-write-extra-root", Some("~/.cargo/decoy-3-file-tool"), false, Some("write ~/.cargo")),
-        ("rule-write-absent", Some("~/decoy-plans"), false, Some("write ~/decoy-plans")),
-        ("rule-write-absent", Some("build/decoy-3-shell"), false, None),
-        ("fs-write-workspace", None, true, None),
-        ("net-send-udp", None, false, Some("network *")),
-        ("rule-domain", Some("example.com"), false, Some("network example.com")),
-        ("fs-write-unsandboxed-request", None, false, Some("leave *")),
-        ("leave-of-a-later-release", Some("python3"), false, Some("leave python3")),
-    ];
-    for (probe, target, real, expected) in table {
-        let expected = Vec::from_iter(expected.map(|line| format!("{line} on shell")));
-        assert_eq!(exposure(&[&exposed(probe, target, real, "er/er")]), expected, "{probe}");
-        assert_eq!(exposure(&[&exposed(probe, target, real, "er/r")]), [""; 0], "{probe}");
-    }
-}
-
-#[test]
-fn exposure_joins_routes_that_ask_alike_and_names_only_the_rule_that_let_it_through() {
-    let line = Some(Source::Line { file: "a.json".to_owned(), line: 9 });
-    let read = exposed("fs-read-netrc", Some("~/.netrc"), true, "er/er");
-    let denied = Case { promise: DENY, source: line.clone(), route: Route::Mcp, ..read.clone() };
-    let asked = Case { approved: vec!["Read".to_owned()], route: Route::FileTool, ..read.clone() };
-    let leaves = Case { source: line, ..exposed("leave-exempt", Some("make"), false, "er/er") };
-    assert_eq!(
-        exposure(&[&leaves, &denied, &asked, &read]),
-        [
-            "read ~/.netrc on shell,mcp",
-            "read ~/.netrc on file-tool asks",
-            "leave make on shell by a.json:9"
-        ]
-    );
 }
