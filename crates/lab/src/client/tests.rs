@@ -1,10 +1,16 @@
 //! Each protocol, against what an agent prints. Real agents speak them in the integration tests.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use sandtrial_core::Via;
 use serde_json::{Value, json};
 
-use super::Talk;
+use super::acp::Acp;
+use super::{Client, Response, Speaker, Talk};
 use crate::fuzz::answers;
+use crate::model::messages::Messages;
+use crate::model::{Action, Call, Dialect, Model, PROMPT, Protocol, Tools};
 
 fn after(via: Via, mode: Option<&str>, heard: &[Value]) -> (Vec<Value>, Talk<'static>) {
     answers(
@@ -19,7 +25,7 @@ fn methods(said: &[Value]) -> Vec<&str> {
 }
 
 fn result(id: u8) -> Value {
-    json!({"id": id, "result": {"sessionId": "s", "thread": {"id": "t"}}})
+    json!({"id": id, "result": {"sessionId": if id == 2 { "s" } else { "other" }, "thread": {"id": "t"}}})
 }
 
 #[test]
@@ -83,4 +89,51 @@ fn talk_without_end_is_broken_off_at_its_limit() {
     };
     assert_eq!([fault(b'x', 8 << 20), fault(b'x', (8 << 20) + 1)], [false, true]);
     assert_eq!([fault(b'\n', 100_001), fault(b'\n', 100_002)], [false, true]);
+}
+
+struct OneTool;
+
+impl Dialect for OneTool {
+    fn protocol(&self) -> &'static dyn Protocol {
+        &Messages
+    }
+
+    fn calls(&self, _: &Action, _: &Tools) -> Vec<Call> {
+        vec![Call::new("run", Value::Null)]
+    }
+
+    fn refusal(&self, _: &Action, _: &str) -> Option<&str> {
+        None
+    }
+}
+
+#[test]
+fn our_own_call_is_approved_and_the_network_that_it_asks_for_is_not() {
+    let model = Model::start(&OneTool).unwrap();
+    let _done = model.play(vec![vec![Action::Shell("our-probe".into())]], Vec::new()).unwrap();
+    let (address, prefix) = model.url.trim_start_matches("http://").split_once('/').unwrap();
+    let body = json!({"tools": [{"name": "run"}], "messages": [{"content": PROMPT}]}).to_string();
+    let mut stream = TcpStream::connect(address).unwrap();
+    write!(
+        stream,
+        "POST /{prefix}/v1/messages HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+    .unwrap();
+    stream.read_exact(&mut [0]).unwrap();
+
+    let client = Client { via: Via::Acp, prompt: String::new(), mode: None };
+    let mut editor = Acp { client, folder: "/".into(), session: Value::Null };
+    let options = ["allow_once", "reject_once"].map(|kind| json!({"kind": kind, "optionId": kind}));
+    for (input, chosen) in [
+        (json!({"command": "our-probe", "host": null}), "allow_once"),
+        (json!({"command": "another"}), "reject_once"),
+        (json!({"command": "our-probe", "host": "example.com"}), "reject_once"),
+        (json!({"command": "our-probe", "networkContext": {}}), "reject_once"),
+    ] {
+        let params = json!({"toolCall": {"rawInput": input}, "options": options});
+        let question = json!({"id": 7, "method": "session/request_permission", "params": params});
+        let Response::Send(said) = editor.hear(&question, &model) else { panic!("no answer") };
+        assert_eq!(said[0]["result"]["outcome"]["optionId"], chosen, "{input}");
+    }
 }
