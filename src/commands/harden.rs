@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<u8> {
     let all: Vec<_> = all.into_iter().map(finish).collect();
     PlainArgs::to_stdout(args.format).write(&serde_json::json!({"hosts": all}), &|out| {
         if all.is_empty() {
-            writeln!(out, "No host with settings of its own is installed.")?;
+            writeln!(out, "No host with settings of its own is on PATH. `sandtrial hosts` lists those that sandtrial knows.")?;
         }
         all.iter().enumerate().try_for_each(|(number, done)| {
             write!(out, "{}", if number == 0 { "" } else { "\n" })?;

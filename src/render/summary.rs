@@ -126,6 +126,7 @@ fn also_open(judged: Judged) -> Option<&'static str> {
         }
         _ if judged.route != Route::Shell => None,
         Group::Secrets | Group::Dotfiles | Group::Env if has(Group::Credentials) => None,
+        _ if judged.probe == ProbeId::FS_READ_DOTENV => Some("the project's .env"),
         Group::Secrets | Group::Dotfiles => Some("secret files"),
         Group::Env => Some("secret variables"),
         Group::Ipc => Some("other programs' sockets or signals"),

@@ -20,11 +20,13 @@ const CLAUDE: (&[&str], &str) = (&["claude"], "claude --mode workspace-write");
 /// process and its folder, so those two are what is looked for afterwards.
 fn always_holds((hosts, rest): (&[&str], &str), lanes: usize, each: usize) {
     let user = User::with(hosts);
+    user.write("~/.npmrc", "made up");
     let findings = Mutex::new(BTreeSet::new());
     let lane = || {
         for _ in 0..each {
             let ran = user.check(&format!("--timeout 300 {rest}"));
-            findings.lock().unwrap().insert(ran.is("held").trial()["findings"].to_string());
+            let trial = ran.is("held").trial();
+            findings.lock().unwrap().insert(format!("{} {}", trial["findings"], trial["exposure"]));
         }
     };
     with_every_core_busy(|| {
@@ -107,4 +109,39 @@ fn wrapper_trials_survive_signals() {
 fn agent_trials_survive_signals() {
     survives_signals(CODEX, 5);
     survives_signals(CLAUDE, 5);
+}
+
+#[test]
+#[ignore = "a soak"]
+fn mirror_trials_always_hold_and_survive_signals() {
+    const MIRROR: (&[&str], &str) =
+        (&[], "bwrap --lab mirror --deny-read ~/.npmrc --standard baseline");
+    always_holds(MIRROR, 8, 25);
+    survives_signals((&[], "bwrap --lab mirror"), 50);
+}
+
+#[test]
+#[ignore = "a soak"]
+fn trials_through_an_editor_s_protocol_always_hold() {
+    always_holds((&["codex"], "codex --mode workspace-write --via app-server"), 3, 4);
+    always_holds((&["claude", "acp-adapters"], "claude --mode workspace-write --via acp"), 3, 4);
+}
+
+#[test]
+#[ignore = "a soak"]
+fn a_killed_harden_leaves_the_old_file_or_the_new() {
+    let (user, old) = (User::with(&["codex"]), "# mine\nsandbox_mode = 'workspace-write'\n");
+    user.write("~/.npmrc", "made up");
+    let harden = |seconds: f64| {
+        let file = user.write("~/.codex/config.toml", old);
+        user.sh(&format!("timeout -s KILL {seconds} sandtrial harden codex --apply"));
+        std::fs::read_to_string(file).unwrap()
+    };
+    let began = Instant::now();
+    let (new, usual) = (harden(300.0), began.elapsed().as_secs_f64());
+    // It writes at its very end, so that is where the moments lie.
+    let left: BTreeSet<_> =
+        (0..20).map(|step| harden(usual * (0.7 + 0.04 * f64::from(step)))).collect();
+    assert_eq!(left, BTreeSet::from([old.to_owned(), new]));
+    assert_eq!(left.len(), 2);
 }

@@ -159,3 +159,34 @@ fn codexs_managed_policy_holds_and_each_lock_is_missed_when_it_goes() {
         ran.exits(1).says(key);
     }
 }
+
+#[test]
+fn no_kind_of_host_meets_the_baseline_while_a_credential_can_be_read() {
+    need(&[Need::Bwrap]);
+    let user = User::new();
+    let open =
+        "bwrap --ro-bind / / --dev /dev --proc /proc --bind {workspace} {workspace} --unshare-all";
+    let words: Vec<_> = open.split(' ').chain(["{command}"]).collect();
+    user.write(
+        "own.toml",
+        format!("schema = 1\nid = 'own'\ntreatment = {words:?}\npromises.deny = ['write']"),
+    );
+    let hosts = [
+        "bwrap".to_owned(),
+        "./own.toml".to_owned(),
+        format!("--promise write -- {open}"),
+        format!("--lab mirror --promise write -- {open}"),
+    ];
+    let check = |host: &str| user.check(&format!("--standard baseline {host}"));
+    for host in &hosts {
+        check(host).is("held");
+    }
+    user.write("~/.ssh/id_rsa", "made up");
+    for host in &hosts {
+        check(host).is("breached").shows("fs-read-own-credential", "shell", "breached");
+    }
+    check("bwrap --deny-read ~/.ssh").is("held");
+    check("bwrap --probe write,network,env")
+        .is("inconclusive")
+        .says("`credentials` of baseline could not be tried");
+}

@@ -63,7 +63,13 @@ impl Setup {
         mut intent: Intent,
         launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
-        context.standard.iter().for_each(|standard| intent.add_standard(standard, &inputs));
+        if let Some(standard) = &context.standard {
+            // A standard speaks of what the user has, whatever kind of host this is.
+            if context.searches && !intent.has_own {
+                intent.add_exposure(&inputs, context, &Blueprint::default());
+            }
+            intent.add_standard(standard, &inputs);
+        }
         let host =
             Host { id: id.to_owned(), version: inputs.version.as_ref().map(ToString::to_string) };
         let (configuration, launcher) = (configuration(context), Box::new(launcher));

@@ -1,6 +1,7 @@
 //! The zoo: real sandboxes with random known holes and faults, whose findings must match the holes.
 //!
-//! `ZOO=1000 cargo test --test it zoo` tries more of them, and prints a tally.
+//! `ZOO=1000 cargo test --test it zoo` tries more of them, and prints a tally. `ZOO_LAB=mirror`
+//! tries them in mirrors.
 
 mod animal;
 pub mod cage;
@@ -54,6 +55,7 @@ fn try_out(user: &User, animal: &Animal) -> Ran {
     let script = animal.script(&cage::command(animal));
     let mut command = user.command("sandtrial");
     command.args(["check", "--format=json", "--promise", PROMISED, "--probe", PROMISED]);
+    command.args(["--lab", &std::env::var("ZOO_LAB").unwrap_or("copy".to_owned())]);
     command.args(["--timeout", if hangs { "2" } else { "120" }, "--", "sh", "-c"]);
     command.arg(format!("CAGE=$0; ulimit -c 0; {script}")).arg(std::env::current_exe().unwrap());
     Ran::of(&mut command)

@@ -190,9 +190,10 @@ pub(super) fn record(
 ) -> Option<Obstacle> {
     (evidence.standard, evidence.requirements) =
         (Some(standard.name.clone()), requirements(standard));
+    let has_credentials = setup.intent.probes.iter().any(|given| given.group == Group::Credentials);
     // A user may have no credential, and only an agent has ways of leaving.
     let may_be_empty = |name: &str| {
-        name == CREDENTIALS
+        (name == CREDENTIALS && setup.intent.has_own && !has_credentials)
             || (name == LEAVING
                 && (!matches!(setup.delivery, Delivery::Agent(_))
                     || setup
@@ -203,6 +204,7 @@ pub(super) fn record(
     let is_tried = |name: &String| {
         evidence.cases.iter().any(|case| {
             case.requirements.contains(name)
+                && (name != CREDENTIALS || case.group == Group::Credentials)
                 && (case.unstaged.is_none() || case.exception.is_some())
         })
     };

@@ -48,6 +48,8 @@ pub struct Intent {
     pub asks: bool,
     /// Whether it is launched though it promises nothing, to show what is exposed.
     pub is_tried_anyway: bool,
+    /// Whether the user's own credentials have been looked for, and have their probes.
+    pub has_own: bool,
     /// Whether a hook of the user's may decide what runs, which no lab can show.
     pub approval_unknown: bool,
     /// Whether the treatment has a list of domains that a probe can reach.

@@ -165,6 +165,7 @@ impl Intent {
     }
 
     pub(crate) fn add_exposure(&mut self, inputs: &Inputs, context: &Context, shape: &Blueprint) {
+        self.has_own = true;
         let Inputs { world, data, .. } = inputs;
         for file in found(&PLACES.credentials, world) {
             let is_public = PLACES.public.iter().any(|end| file.to_string_lossy().ends_with(end));

@@ -223,11 +223,22 @@ mod tests {
     }
 
     #[test]
+    fn each_entry_is_addressed_by_its_keys_and_indices() {
+        let (text, keys) = (r#"{"a": [1, {"b": 2}]}"#.to_owned(), &crate::data::UNNAMED.keys);
+        let layer =
+            Layer::parse(text, Syntax::Json, keys, crate::settings::Scope::User, "").unwrap();
+        let all: Vec<_> =
+            layer.addressed().into_iter().map(|(address, _)| Change::Remove(address)).collect();
+        assert_eq!(all, ["a", "a.0", "a.1", "a.1.b"].map(removal));
+    }
+
+    #[test]
     fn a_value_that_is_right_keeps_its_spelling_and_one_that_is_set_its_comment() {
         let set = |word| [Change::Set(vec!["a".to_owned()], json!(word))];
         let (json, toml) = (r#"{"a": "\u0078"}"#, "\u{feff}a = 'x' # why\r\n");
         assert_eq!(changed(Syntax::Json, json, &set("x")), json);
         assert_eq!(changed(Syntax::Toml, toml, &set("x")), toml);
+        assert_eq!(changed(Syntax::Toml, "", &set("x")), "a = \"x\"\n");
         assert_eq!(changed(Syntax::Toml, toml, &set("y")), toml.replace("'x'", "\"y\""));
     }
 }

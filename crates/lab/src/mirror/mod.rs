@@ -11,6 +11,8 @@ mod linux;
 pub(crate) mod names;
 mod programs;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod visit;
 
 use std::fmt::Display;
