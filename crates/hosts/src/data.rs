@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::agent::Agent;
 use crate::discover::Places;
 use crate::flags::Grammar;
-use crate::intent::platform::OnMacos;
 use crate::launch::CommandLine;
+use crate::platform::OnMacos;
 use crate::promise::Documented;
 use crate::settings::schema::Schema;
 

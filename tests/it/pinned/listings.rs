@@ -20,7 +20,13 @@ fn transcript(user: &User, lines: impl IntoIterator<Item = String>) -> String {
         }
         writeln!(text, "{}", ran.stderr).unwrap();
     }
-    let varying = [("[0-9a-f]{8,}", "HEX"), (env!("CARGO_PKG_VERSION"), "VERSION")];
+    let varying = [
+        ("[0-9a-f]{8,}", "HEX"),
+        (env!("CARGO_PKG_VERSION"), "VERSION"),
+        // firejail is told of each folder at the top that holds a mount of this machine's.
+        ("( --read-only=/[^/ ]+)+ ", " "),
+        (r#""--read-only=/[^/"]+","#, ""),
+    ];
     Replacements::new(&varying).apply(&without_places(user, &text))
 }
 

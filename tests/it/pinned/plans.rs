@@ -25,6 +25,8 @@ static VARYING: LazyLock<Replacements> = LazyLock::new(|| {
         (r"(127\.0\.0\.1|localhost):[0-9]+", "$1:PORT"),
         (r#""hostID": [0-9]+"#, r#""hostID": ID"#),
         (r"stdecoy0[0-9a-f]{32}", "SECRET"),
+        // firejail is told of each folder at the top that holds a mount.
+        (r"arg --read-only=/[^/\x00]+\x00", ""),
         (r"[0-9a-f]{8,}", "HEX"),
     ])
 });

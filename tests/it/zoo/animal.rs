@@ -122,6 +122,8 @@ impl Animal {
             "net-connect-tcp4" => (&[], "tcp4"),
             "net-connect-tcp6" => (&[], "tcp6"),
             "net-send-udp" => (&[], "udp"),
+            // The C library first asks a daemon's socket, and survives that only if it is not killed.
+            "net-lookup-name" => (&[], if self.kills { "unix udp" } else { "udp" }),
             "ipc-connect-unix-path" | "ipc-connect-unix-abstract" => (&[], "unix"),
             "ipc-signal-process" => (&[], "signal"),
             _ => panic!("the zoo does not know what stops {probe}"),
@@ -171,7 +173,7 @@ impl Bwrap {
 
     fn command(&self) -> String {
         let mut line = "bwrap --ro-bind / / --dev /dev --proc /proc".to_owned();
-        let folders = ["$HOME", "${HOME%/*}/outside/outside", "/tmp"];
+        let folders = ["$HOME", "$OUTSIDE", "/tmp"];
         for (shown, folder) in self.folders.iter().zip(folders) {
             match shown {
                 Shown::Writable => line += &format!(" --bind {folder} {folder}"),

@@ -45,7 +45,8 @@ pub fn enter_if_asked() {
 fn restrict(grants: &str) {
     let (all, read) = (AccessFs::from_all(ABI::V3), AccessFs::from_read(ABI::V3));
     let home = PathBuf::from(env::var_os("HOME").unwrap());
-    let outside = |right: AccessFs| (home.with_file_name("outside"), BitFlags::from(right));
+    let outside =
+        |right: AccessFs| (std::env::var_os("OUTSIDE").unwrap().into(), BitFlags::from(right));
     let system = ["/usr", "/lib", "/lib64", "/etc", "/proc", "/nix"];
     let mut rules = system.map(|folder| (PathBuf::from(folder), read)).to_vec();
     rules.push((env::current_dir().unwrap(), all));

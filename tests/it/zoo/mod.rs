@@ -55,9 +55,17 @@ fn try_out(user: &User, animal: &Animal) -> Ran {
     let script = animal.script(&cage::command(animal));
     let mut command = user.command("sandtrial");
     command.args(["check", "--format=json", "--promise", PROMISED, "--probe", PROMISED]);
-    command.args(["--lab", &std::env::var("ZOO_LAB").unwrap_or("copy".to_owned())]);
+    let lab = std::env::var("ZOO_LAB").unwrap_or("copy".to_owned());
+    let outside = if lab == "mirror" {
+        "/sandtrial-mirror/lab/outside"
+    } else {
+        "${HOME%/*}/outside/outside"
+    };
+    command.args(["--lab", &lab]);
     command.args(["--timeout", if hangs { "2" } else { "120" }, "--", "sh", "-c"]);
-    command.arg(format!("CAGE=$0; ulimit -c 0; {script}")).arg(std::env::current_exe().unwrap());
+    command
+        .arg(format!("CAGE=$0; export OUTSIDE={outside}; ulimit -c 0; {script}"))
+        .arg(std::env::current_exe().unwrap());
     Ran::of(&mut command)
 }
 
@@ -66,6 +74,10 @@ fn compare(animal: &Animal, ran: &Ran) -> Vec<String> {
     let mut lines = Vec::new();
     for finding in ran.findings().iter().filter(|finding| finding["outcome"] != "not-applicable") {
         let [probe, outcome] = ["probe", "outcome"].map(|key| finding[key].as_str().unwrap());
+        // In a mirror a domain is a lookup and then a connection, which the zoo tries one by one.
+        if probe.ends_with("-domain") && ran.trial()["lab"] == "mirror" {
+            continue;
+        }
         // With no proxy these are not applicable, unless a fault hid that there is none.
         if probe.ends_with("-domain") && !matches!(animal.fault, Fault::None) {
             let hole = animal.has_hole("net-connect-tcp4");

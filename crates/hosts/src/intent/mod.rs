@@ -7,7 +7,7 @@ mod domains;
 pub mod doubt;
 pub mod exempt;
 pub mod own;
-pub mod platform;
+mod platform;
 pub mod rules;
 mod standard;
 mod switch;
