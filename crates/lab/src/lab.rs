@@ -113,7 +113,9 @@ impl Lab {
         let path = shared.canonicalize()?.join(&self.name);
         let mut folders = self.folders.lock().unwrap_or_else(PoisonError::into_inner);
         if folders.iter().all(|held| held.path != path) {
-            folders.push(Held::make(path.clone(), false)?);
+            let attempt = || Held::make(path.clone(), false);
+            let held = (0..8).map(|_| attempt()).find(|held| !held.as_ref().is_err_and(raced));
+            folders.push(held.unwrap_or_else(attempt)?);
         }
         Ok(path)
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -29,6 +30,8 @@ pub fn visit<A: DeserializeOwned>(
     command
         .arg(COMMAND)
         .env_clear()
+        // Ctrl-C would end the one process that can wait for all inside to die.
+        .process_group(0)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null());

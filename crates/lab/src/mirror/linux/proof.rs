@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -106,7 +107,7 @@ impl Served {
         let mut command = Command::new(executable);
         command.arg(PROOF_COMMAND).args(mark).env_clear().envs(mark.map(|mark| (MARK, mark)));
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-        Ok(Self(command.stderr(Stdio::null()).spawn()?, ours))
+        Ok(Self(command.stderr(Stdio::null()).process_group(0).spawn()?, ours))
     }
 }
 
