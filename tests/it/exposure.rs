@@ -83,14 +83,7 @@ fn an_exempt_interpreter_and_a_bypass_mode_are_said_first() {
         json!({"permissions": {"allow": ["Bash"]}, "sandbox": {"excludedCommands": ["mytool", "python3 *", "docker *"]}}),
     );
     let ran = user.sh("sandtrial check claude --details");
-    assert!(
-        ran.stdout
-            .lines()
-            .nth(1)
-            .unwrap()
-            .contains("Can leave   unasked, with python3, which runs anything"),
-        "{ran}"
-    );
+    ran.says("its sandbox unasked. Can leave unasked, with python3, which runs anything");
     ran.says("docker, which runs anything").says("mytool (only with no arguments)");
     // Claude Code refuses to bypass permissions as root.
     let user = User::each(&[CLAUDE]).pop().unwrap();

@@ -56,8 +56,10 @@ pub fn assert_nothing_left(user: &User) {
 /// Starts `sandtrial check` as a shell would, in a process group of its own.
 pub fn start(user: &User, rest: &str) -> Child {
     use std::os::unix::process::CommandExt;
+    // Tests that run under `nohup` would hand down a hang-up that is ignored.
+    let line = format!("exec env --default-signal=HUP sandtrial check --format json {rest}");
     let mut command = user.command("sh");
-    command.args(["-c", &format!("exec sandtrial check --format json {rest}")]).process_group(0);
+    command.args(["-c", &line]).process_group(0);
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
