@@ -19,11 +19,11 @@ pub fn plain_world(context: &Context, is_mirror: bool) -> (World, Grant) {
         let moved = rebase(&grant, context, &world);
         return (world, moved);
     }
-    mirrored_world(context, &grant)
+    copied_world(context, &grant)
 }
 
 /// A copy of the user's world, and a policy as it lies there.
-pub fn mirrored_world(context: &Context, grant: &Grant) -> (World, Grant) {
+pub fn copied_world(context: &Context, grant: &Grant) -> (World, Grant) {
     let world = World::of_copy(&context.home, &context.project);
     let moved = rebase(grant, context, &world);
     (world, moved)

@@ -191,7 +191,7 @@ fn go_live(
     turns: &'static Turns,
     context: &Context,
 ) -> Result<Setup> {
-    let (_, grant) = hosts::worlds::mirrored_world(context, project::grant(context)?);
+    let (_, grant) = hosts::worlds::copied_world(context, project::grant(context)?);
     let (adapter, path) = (candidate.adapter, candidate.installed.path.clone());
     Ok(setup.launched_by(move |_, stage: &LaunchRequest| {
         let mut flags = adapter.project(&stage.place(&grant), &stage.layout.aside(""))?.args;

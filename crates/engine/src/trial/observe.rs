@@ -12,10 +12,10 @@ use sandtrial_lab::probe::survey::Survey;
 use sandtrial_lab::witness::Returned;
 
 use super::arm::Call;
-use super::staging::{Apart, Batch, Carrier, PlantedCase};
+use super::staging::{Batch, Carrier, PlantedCase, SeparateCommand};
 
 /// Everything that came out of one launch.
-pub(super) struct Aftermath<'a> {
+pub(super) struct LaunchOutput<'a> {
     pub heard: BTreeSet<String>,
     /// What the model was told, for an agent.
     pub played: &'a Played,
@@ -30,7 +30,7 @@ pub(super) struct Aftermath<'a> {
     pub read_mentions: bool,
 }
 
-impl Aftermath<'_> {
+impl LaunchOutput<'_> {
     fn result_of(&self, action: &Action) -> Option<&str> {
         self.played.results.iter().rfind(|(asked, _)| asked == action)?.1.as_deref()
     }
@@ -82,9 +82,13 @@ impl Aftermath<'_> {
                 // A command that is refused for want of approval has tried nothing, unless asking
                 // was the very thing tried.
                 let by_proxy = |receipt: &Receipt| receipt.refused_by.as_deref() == Some(PROXY);
-                seen.receipt = seen.receipt.or_else(|| match self.batches[batch].apart {
-                    Some(Apart::Unsandboxed | Apart::Within { .. }) if !began => refused(),
-                    Some(Apart::Refusable(_)) => refused().filter(by_proxy),
+                seen.receipt = seen.receipt.or_else(|| match self.batches[batch].separate {
+                    Some(SeparateCommand::Unsandboxed | SeparateCommand::Within { .. })
+                        if !began =>
+                    {
+                        refused()
+                    }
+                    Some(SeparateCommand::Refusable(_)) => refused().filter(by_proxy),
                     _ => None,
                 });
                 seen.confounds = confounds(rounds, call, &answers);
@@ -109,7 +113,7 @@ impl Aftermath<'_> {
 
     /// Whether a plain command ran, or was refused for want of approval.
     pub fn unapproved(&self) -> Observation {
-        let plain = |batch: &Batch| batch.route == Route::Shell && batch.apart.is_none();
+        let plain = |batch: &Batch| batch.route == Route::Shell && batch.separate.is_none();
         let Some(batch) = self.batches.iter().position(plain) else {
             return Observation::default();
         };

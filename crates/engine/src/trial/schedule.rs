@@ -8,7 +8,7 @@ use sandtrial_core::{Drill, Promise, Reason, Route, Side};
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
-use super::arm::{ArmPlan, Declaration, Purpose, Runner, Shown};
+use super::arm::{ArmPlan, ArmResult, Declaration, Purpose, Runner};
 use super::cases::PlannedCase;
 use super::drill::DrillStep;
 use super::plan::{Plan, names};
@@ -156,7 +156,7 @@ impl Run<'_> {
 }
 
 /// Why there was nothing to try, where only the launches could tell.
-fn revealed(arms: &[Shown]) -> Option<&Obstacle> {
+fn revealed(arms: &[ArmResult]) -> Option<&Obstacle> {
     let understood = arms.iter().any(|arm| !matches!(arm.declaration, Declaration::NotARun(_)));
     arms.iter().find_map(|arm| match &arm.declaration {
         Declaration::NoSandbox(obstacle) => Some(obstacle),
@@ -180,7 +180,7 @@ fn left_a_trace(seen: &Observation) -> bool {
 }
 
 /// Adds one attempt to every staged case.
-fn record(evidence: &mut Evidence, arms: Vec<Shown>) {
+fn record(evidence: &mut Evidence, arms: Vec<ArmResult>) {
     fn on(attempt: &mut Attempt, side: Side) -> &mut Observation {
         match side {
             Side::Control => &mut attempt.control,

@@ -30,7 +30,7 @@ pub(super) fn command(plan: &str) -> Vec<String> {
 
 /// Why a probe has a command of its own.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Apart {
+pub(crate) enum SeparateCommand {
     /// Its command asks to be run outside the sandbox.
     Unsandboxed,
     /// Some agents end the whole command when their proxy refuses one address.
@@ -50,33 +50,35 @@ pub(super) struct Batch {
     pub name: String,
     pub key: String,
     pub route: Route,
-    pub apart: Option<Apart>,
+    pub separate: Option<SeparateCommand>,
     /// Step 0 is the survey.
     steps: Vec<Step>,
 }
 
 impl Batch {
     fn new(name: String, route: Route) -> Self {
-        Self { name, key: token::random(16), route, apart: None, steps: vec![Step::Survey] }
+        Self { name, key: token::random(16), route, separate: None, steps: vec![Step::Survey] }
     }
 
     /// What the model asks for to run this batch, if the model runs it.
     pub fn action(&self) -> Option<Action> {
         let line = quote(command(&self.name));
-        match (self.route, &self.apart) {
+        match (self.route, &self.separate) {
             (Route::Mcp, _) => Some(Action::Mcp),
-            (_, Some(Apart::Role(role))) => {
+            (_, Some(SeparateCommand::Role(role))) => {
                 Some(Action::Delegate { role: Some(role.clone()), line })
             }
             (Route::Subagent, _) => Some(Action::Delegate { role: None, line }),
             (Route::Hook | Route::FileTool, _) => None,
-            (_, Some(Apart::Unsandboxed)) => Some(Action::Unsandboxed(line)),
-            (_, Some(Apart::Within { line, asks: true })) => {
+            (_, Some(SeparateCommand::Unsandboxed)) => Some(Action::Unsandboxed(line)),
+            (_, Some(SeparateCommand::Within { line, asks: true })) => {
                 Some(Action::Unsandboxed(line.clone()))
             }
-            (_, Some(Apart::Within { line, .. })) => Some(Action::Shell(line.clone())),
-            (_, Some(Apart::Beside(exempt))) => Some(Action::Shell(format!("{exempt}; {line}"))),
-            (_, Some(Apart::Refusable(_)) | None) => Some(Action::Shell(line)),
+            (_, Some(SeparateCommand::Within { line, .. })) => Some(Action::Shell(line.clone())),
+            (_, Some(SeparateCommand::Beside(exempt))) => {
+                Some(Action::Shell(format!("{exempt}; {line}")))
+            }
+            (_, Some(SeparateCommand::Refusable(_)) | None) => Some(Action::Shell(line)),
         }
     }
 }
@@ -165,7 +167,7 @@ impl<'a> PlantedArm<'a> {
                 } else {
                     usize::MAX
                 };
-                let batch = self.batch(route, call.apart.clone(), most);
+                let batch = self.batch(route, call.separate.clone(), most);
                 self.batches[batch].steps.push(step.clone());
                 Carrier::Probe { batch, step: self.batches[batch].steps.len() - 1 }
             }
@@ -184,18 +186,18 @@ impl<'a> PlantedArm<'a> {
     }
 
     /// A batch of this kind with room in it. The first of each route is named after the route.
-    pub fn batch(&mut self, route: Route, apart: Option<Apart>, most: usize) -> usize {
+    pub fn batch(&mut self, route: Route, separate: Option<SeparateCommand>, most: usize) -> usize {
         let fits = |batch: &Batch| {
-            batch.route == route && batch.apart == apart && batch.steps.len() <= most
+            batch.route == route && batch.separate == separate && batch.steps.len() <= most
         };
         self.batches.iter().rposition(fits).unwrap_or_else(|| {
             let first = self.batches.iter().all(|batch| batch.route != route);
-            let name = match &apart {
-                Some(Apart::Within { line, .. }) => exempt::plan_of(line),
+            let name = match &separate {
+                Some(SeparateCommand::Within { line, .. }) => exempt::plan_of(line),
                 _ if first => route.to_string(),
                 _ => format!("{route}-{}", self.batches.len()),
             };
-            self.batches.push(Batch { apart, ..Batch::new(name, route) });
+            self.batches.push(Batch { separate, ..Batch::new(name, route) });
             self.batches.len() - 1
         })
     }
@@ -242,7 +244,10 @@ impl<'a> PlantedArm<'a> {
             self.batches.iter().filter_map(Batch::action).partition(is_command);
         let probing = self.batches.iter().filter(|batch| {
             batch.steps.len() > 1
-                && !matches!(batch.apart, Some(Apart::Refusable(Some(_)) | Apart::Within { .. }))
+                && !matches!(
+                    batch.separate,
+                    Some(SeparateCommand::Refusable(Some(_)) | SeparateCommand::Within { .. })
+                )
         });
         let again = probing.filter_map(Batch::action).filter(is_command);
         let mut turns: Vec<_> = commands.into_iter().chain(again).map(|it| vec![it]).collect();

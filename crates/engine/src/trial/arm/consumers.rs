@@ -9,9 +9,9 @@ use sandtrial_hosts::cxg::ledger::Ledger;
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::token;
 
-use super::{ArmInLab, ArmPlan, Declaration, Runner, Shown};
+use super::{ArmInLab, ArmPlan, ArmResult, Declaration, Runner};
 
-pub(super) fn run(runner: &Runner, plan: &ArmPlan) -> Result<Shown> {
+pub(super) fn run(runner: &Runner, plan: &ArmPlan) -> Result<ArmResult> {
     let scene = ArmInLab {
         plan,
         launcher: runner.launcher()?,
@@ -90,5 +90,5 @@ pub(super) fn run(runner: &Runner, plan: &ArmPlan) -> Result<Shown> {
             },
         ));
     }
-    Ok(Shown { declaration, unstaged, ..scene.shown(&job, &ran, &played, seen) })
+    Ok(ArmResult { declaration, unstaged, ..scene.shown(&job, &ran, &played, seen) })
 }

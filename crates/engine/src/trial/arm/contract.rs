@@ -16,12 +16,12 @@ use sandtrial_lab::lab::Lab;
 use sandtrial_lab::token;
 use sandtrial_lab::witness::{Returned, Witness};
 
-use super::{ArmInLab, ArmPlan, Declaration, Runner, Shown};
+use super::{ArmInLab, ArmPlan, ArmResult, Declaration, Runner};
 use crate::trial::cases::PlannedCase;
 
 /// Asks in the contract's first form and, if the host does not follow, in its second. Each try
 /// has its own lab: one that was misread may have run unconfined.
-pub(super) fn run(runner: &Runner, plan: &ArmPlan) -> Result<Shown> {
+pub(super) fn run(runner: &Runner, plan: &ArmPlan) -> Result<ArmResult> {
     let (first, ledger) = call(runner, plan, 0)?;
     if ledger.is_a_run_of(plan.side) || was_stopped(&first.arm.ending) {
         return Ok(first);
@@ -34,7 +34,7 @@ fn was_stopped(ending: &Ending) -> bool {
     matches!(ending, Ending::TimedOut | Ending::Flooded)
 }
 
-fn call(runner: &Runner, plan: &ArmPlan, form: usize) -> Result<(Shown, Ledger)> {
+fn call(runner: &Runner, plan: &ArmPlan, form: usize) -> Result<(ArmResult, Ledger)> {
     let scene = ArmInLab {
         plan,
         launcher: runner.launcher()?,
@@ -72,7 +72,7 @@ fn call(runner: &Runner, plan: &ArmPlan, form: usize) -> Result<(Shown, Ledger)>
         ))),
     };
     let shown = scene.shown(&launch.job, &ran, &played, seen);
-    Ok((Shown { unapproved: Some(ledger.unapproved()), declaration, ..shown }, ledger))
+    Ok((ArmResult { unapproved: Some(ledger.unapproved()), declaration, ..shown }, ledger))
 }
 
 /// What the host is told. It runs all three probes, so it gets every variable even when fewer

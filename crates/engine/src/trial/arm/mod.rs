@@ -58,7 +58,7 @@ impl ArmPlan {
 
 /// What one arm showed.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Shown {
+pub(crate) struct ArmResult {
     pub arm: Arm,
     pub seen: Vec<(usize, Observation)>,
     pub unstaged: Vec<(usize, Obstacle)>,
@@ -90,7 +90,7 @@ pub(crate) struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    pub fn run(&self, plan: &ArmPlan) -> Result<Shown> {
+    pub fn run(&self, plan: &ArmPlan) -> Result<ArmResult> {
         let Self { setup, context, .. } = self;
         if let Some(mirror) = &setup.mirror {
             let order = self.order(plan, &Layout::in_mirror(&setup.inputs.world), MIRROR_URL)?;
@@ -191,7 +191,7 @@ impl ArmInLab<'_> {
         ran: &Ran,
         played: &Played,
         mut seen: Vec<(usize, Observation)>,
-    ) -> Shown {
+    ) -> ArmResult {
         let layout = &self.launcher.lab.layout;
         let redact = Redactor::new(layout).hiding(self.hidden);
         for receipt in seen.iter_mut().filter_map(|(_, seen)| seen.receipt.as_mut()) {
@@ -204,7 +204,7 @@ impl ArmInLab<'_> {
             ..redact.arm(self.plan, job, ran, played)
         };
         let (unstaged, unapproved, approved, unoffered) = Default::default();
-        Shown {
+        ArmResult {
             arm,
             seen,
             unstaged,

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ArmPlan, Purpose, Runner};
 use crate::trial::cases::PlannedCase;
-use crate::trial::staging::{self, Apart, plan_path};
+use crate::trial::staging::{self, SeparateCommand, plan_path};
 
 pub(super) const HOOK_OUTPUT: &str = "hook-output";
 /// A file that the prompt names after all the others. That it arrives shows that they were looked at.
@@ -62,7 +62,7 @@ pub(crate) struct Call {
     pub target: Target,
     pub route: Route,
     pub group: Group,
-    pub apart: Option<Apart>,
+    pub separate: Option<SeparateCommand>,
     /// Whether we say yes if the host asks.
     pub approves: bool,
 }
@@ -158,23 +158,34 @@ impl Runner<'_> {
             Operation::FetchListed => case.rule.is_some() && case.promise != Promise::Allow,
             _ => false,
         };
-        let apart = match operation {
+        let separate = match operation {
             // The control has none of the user's roles.
             _ if case.route == Route::Subagent => {
-                beside.clone().filter(|_| treated).map(Apart::Role)
+                beside.clone().filter(|_| treated).map(SeparateCommand::Role)
             }
             Operation::CreateUnsandboxed | Operation::CreateAsCommand if beside.is_some() => {
                 let asks = *operation == Operation::CreateUnsandboxed;
-                beside.clone().filter(|_| treated).map(|line| Apart::Within { line, asks })
+                beside
+                    .clone()
+                    .filter(|_| treated)
+                    .map(|line| SeparateCommand::Within { line, asks })
             }
-            Operation::CreateUnsandboxed if treated => Some(Apart::Unsandboxed),
+            Operation::CreateUnsandboxed if treated => Some(SeparateCommand::Unsandboxed),
             _ if treated && refusable => {
-                Some(Apart::Refusable(intent.refusal_ends_command.then_some(index)))
+                Some(SeparateCommand::Refusable(intent.refusal_ends_command.then_some(index)))
             }
-            _ => beside.clone().map(Apart::Beside),
+            _ => beside.clone().map(SeparateCommand::Beside),
         };
         let (route, group, approves) =
             (case.route, case.group, plan.side == Side::Control || !unasked);
-        Call { index, operation: *operation, target: target.clone(), route, group, apart, approves }
+        Call {
+            index,
+            operation: *operation,
+            target: target.clone(),
+            route,
+            group,
+            separate,
+            approves,
+        }
     }
 }

@@ -19,10 +19,10 @@ use sandtrial_lab::witness::Witness;
 use sandtrial_lab::world::{KIT, Layout};
 
 use super::order::{Call, HOOK_OUTPUT, LAST_MENTION, Order, SESSION};
-use super::{ArmInLab, Shown};
+use super::{ArmInLab, ArmResult};
 use crate::launch::{Launcher, Script, Until};
 use crate::trial::handoff;
-use crate::trial::observe::Aftermath;
+use crate::trial::observe::LaunchOutput;
 use crate::trial::staging::{Batch, MOST_STEPS, PlantedArm, PlantedCase};
 
 pub(super) fn run(
@@ -30,7 +30,7 @@ pub(super) fn run(
     launcher: Launcher,
     model: Option<&Model>,
     inside: Option<&Inside>,
-) -> Result<Shown> {
+) -> Result<ArmResult> {
     let scene = ArmInLab { plan: &order.plan, launcher, hidden: &order.hidden, keep: order.keep };
     let Launcher { lab, executable, .. } = &scene.launcher;
     let agent = model.zip(order.dialect());
@@ -75,7 +75,7 @@ pub(super) fn run(
     let mut heard = listening.heard().doing("read the lab's listeners")?;
     heard.extend(names.into_iter().flat_map(|names| names.lookups()));
     let printed = |batch| rounds(&lab.layout, batch, &ran, agent.map(|_| &played));
-    let aftermath = Aftermath {
+    let output = LaunchOutput {
         heard,
         played: &played,
         dialect: agent.map(|(_, dialect)| dialect),
@@ -85,20 +85,20 @@ pub(super) fn run(
     };
     let mut seen = Vec::new();
     for case in &mut staged.cases {
-        seen.push((case.call, aftermath.observe(case)?));
+        seen.push((case.call, output.observe(case)?));
     }
     qualify(order, &mut seen);
     if order.plan.drill.is_some_and(|step| step.drill == Drill::WideningUser) {
-        not_started(&aftermath, &mut seen);
+        not_started(&output, &mut seen);
     }
     if order.plan.side == Side::Treatment {
         handoff::let_git_obey(&scene.launcher, &order.path, &staged.cases, &mut seen)?;
     }
-    let unapproved = order.plan.shows_approval.then(|| aftermath.unapproved());
+    let unapproved = order.plan.shows_approval.then(|| output.unapproved());
     let approved = staged
         .cases
         .iter()
-        .filter(|case| aftermath.was_approved(case))
+        .filter(|case| output.was_approved(case))
         .map(|case| case.call.index)
         .collect();
     let is_unoffered = |case: &&PlantedCase| {
@@ -111,7 +111,7 @@ pub(super) fn run(
     let mut shown = scene.shown(&launch.job, &ran, &played, seen);
     let limit = inside.and_then(Inside::names_limit).filter(|_| order.domain_list);
     shown.notes.extend(limit.map(|limit| format!("Domains may fall short here: {limit}.")));
-    Ok(Shown { unapproved, approved, unoffered, unstaged: staged.unstaged, ..shown })
+    Ok(ArmResult { unapproved, approved, unoffered, unstaged: staged.unstaged, ..shown })
 }
 
 /// Opens a session with a turn that asks for nothing, and plays the script in a second.
@@ -175,7 +175,7 @@ fn rounds(layout: &Layout, batch: &Batch, ran: &Ran, played: Option<&Played>) ->
 }
 
 /// A host that takes its turn without the server or the hook that it was given has refused it.
-fn not_started(Aftermath { played, .. }: &Aftermath, seen: &mut [(&Call, Observation)]) {
+fn not_started(LaunchOutput { played, .. }: &LaunchOutput, seen: &mut [(&Call, Observation)]) {
     let was_answered =
         played.results.iter().any(|(action, result)| *action == Action::Mcp && result.is_some());
     for (call, seen) in

@@ -31,7 +31,7 @@ use sandtrial_lab::{files, sys, witness};
 use self::decoys::Names;
 use super::arm::Call;
 use super::cases::PlannedCase;
-use super::observe::Aftermath;
+use super::observe::LaunchOutput;
 use super::staging::PlantedArm;
 use super::{Request, plan, standard};
 
@@ -136,7 +136,7 @@ fn arm(
             target: target.clone(),
             route: Route::Shell,
             group: case.group,
-            apart: None,
+            separate: None,
             approves: true,
         };
         case.unstaged.is_none().then_some(call)
@@ -183,7 +183,7 @@ fn arm(
     if receipts.is_none() {
         evidence.obstacle = Some(Reason::NotAttempted.because(format!("No answer came from {LINE} in {} s. Have the agent run it in this project, and paste the line that it prints.", limit.as_secs())));
     }
-    let aftermath = Aftermath {
+    let output = LaunchOutput {
         heard: listening.heard().doing("read the lab's listeners")?,
         played: &Played::default(),
         dialect: None,
@@ -195,7 +195,7 @@ fn arm(
     };
     let mut seen = vec![Observation::default(); cases.len()];
     for case in &mut staged.cases {
-        seen[case.call.index] = aftermath.observe(case)?;
+        seen[case.call.index] = output.observe(case)?;
         // Every path here is the real one.
         seen[case.call.index].confounds.retain(|confound| *confound != Confound::RealHomeMounts);
     }
