@@ -23,8 +23,6 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-          # The semver step builds the released commit.
-          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       - name: Let bwrap make user namespaces
