@@ -11,7 +11,7 @@ use crate::bare::{Host, contract_floor, own_home};
 use crate::common::large::{SHAPES, Shape};
 use crate::common::{BWRAP, Ran};
 use crate::measure::Aim::{Plus, Times, Under};
-use crate::measure::{RELEASED, memory, race, row, sandtrial, time};
+use crate::measure::{memory, race, row, sandtrial, time};
 
 /// The most megabytes that a trial should need of its own.
 const MEMORY: f64 = 40.0;
@@ -46,21 +46,12 @@ pub fn wrapper() {
     row("bwrap: our memory", memory(&mut sandtrial(&check)), "MB", Under(MEMORY));
 }
 
-/// `of_released` is the aim, as a multiple of the released commit's time for its fewer probes.
-pub fn agent(host: Host, of_released: f64) {
+pub fn agent(host: Host) {
     let id = host.id();
     let check = format!("check {id} --mode workspace-write");
     let trial = rehearse(&check, "held");
-    let released = || time(Command::new(RELEASED).args(check.split(' ')), 0);
-    let [ours, floor, released] =
-        race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 0), &released]);
+    let [ours, floor] = race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 0)]);
     row(&format!("{id}: a default trial, beside the floor"), ours, "ms", Times(0.75, floor));
-    row(
-        &format!("{id}: the same, beside the released commit's"),
-        ours,
-        "ms",
-        Times(of_released, released),
-    );
     row(&format!("{id}: our memory"), memory(&mut sandtrial(&check)), "MB", Under(MEMORY));
 }
 

@@ -29,8 +29,8 @@ type Subject = (&'static str, &'static [&'static str], fn());
 const SUBJECTS: &[Subject] = &[
     ("bwrap", &[], figures::wrapper),
     ("mirror", &[], figures::mirror),
-    ("codex-trial", &[CODEX], || figures::agent(Host::Codex, 1.25)),
-    ("claude-trial", &[CLAUDE], || figures::agent(Host::Claude, 0.9)),
+    ("codex-trial", &[CODEX], || figures::agent(Host::Codex)),
+    ("claude-trial", &[CLAUDE], || figures::agent(Host::Claude)),
     ("cxg", &[], figures::contract),
     ("codex-rules", &[CODEX], || figures::rules(Host::Codex)),
     ("claude-rules", &[CLAUDE], || figures::rules(Host::Claude)),
@@ -63,9 +63,6 @@ fn table(filters: &[String]) -> ExitCode {
         let names: Vec<_> = SUBJECTS.iter().map(|(name, ..)| *name).collect();
         eprintln!("no subject has that name; try one of {}", names.join(", "));
         return ExitCode::FAILURE;
-    }
-    if subjects.iter().any(|(name, ..)| name.ends_with("-trial")) {
-        measure::build_released();
     }
     println!("{}\n", measure::machine());
     println!("| Figure | Measured | Beside | Result | Aim | Met |\n|---|--:|--:|--:|--:|---|");

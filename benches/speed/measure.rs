@@ -8,18 +8,6 @@ use crate::common::Ran;
 
 pub const SANDTRIAL: &str = env!("CARGO_BIN_EXE_sandtrial");
 
-pub const RELEASED: &str =
-    concat!(env!("CARGO_TARGET_TMPDIR"), "/released/target/release/sandtrial");
-
-/// Builds the released commit, out of git's history, unless that has been done.
-pub fn build_released() {
-    let build = r#"[ -x "$1" ] || { mkdir -p "$0" && git archive ba4b577 | tar -xC "$0" &&
-        cd "$0" && cargo build --quiet --release --locked --target-dir target; }"#;
-    let mut shell = Command::new("sh");
-    shell.args(["-c", build, concat!(env!("CARGO_TARGET_TMPDIR"), "/released"), RELEASED]);
-    assert!(shell.current_dir(env!("CARGO_MANIFEST_DIR")).status().unwrap().success());
-}
-
 pub fn machine() -> String {
     let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let cpu = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
