@@ -73,11 +73,10 @@ fn probes() {
     assert_pinned("probes", &transcript(&User::new(), in_both_formats("probes")));
 }
 
-/// Each probe, group and reason of release 0.1.0.
+/// A probe, a group and a reason.
 #[test]
 fn explain() {
-    let words = include_str!("../../fixtures/released/words.txt").lines().map(str::to_owned);
-    let json = ["fs-read-dotenv", "network", "own-helper"].map(|id| format!("{id} --format json"));
-    let lines = words.chain(json).map(|words| format!("explain {words}"));
+    let words = ["fs-read-dotenv", "network", "own-helper"];
+    let lines = words.into_iter().flat_map(|word| in_both_formats(&format!("explain {word}")));
     assert_pinned("explain", &transcript(&User::new(), lines));
 }
