@@ -155,16 +155,6 @@ fn a_result_that_passed_through_windows_opens() {
     }
 }
 
-#[test]
-fn a_large_file_is_held_to_the_same_rules() {
-    let user = User::new();
-    let large = one("breached") + &" ".repeat(9 << 20);
-    user.write("r.json", &large);
-    user.sh("sandtrial report --format json r.json").is("breached");
-    user.write("r.json", large.replace("\"schema\": 1", "\"schema\": 2"));
-    user.sh("sandtrial report r.json").exits(2).says("r.json:2: it has schema 2");
-}
-
 /// The script of a step of the example workflow.
 fn workflow_step(name: &str) -> String {
     let workflow = include_str!("../../integrations/github/fleet.yml");

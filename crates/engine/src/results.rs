@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, BufReader, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::{bounded, count};
 use sandtrial_core::wire::v1::{self, VERSION as SCHEMA};
@@ -16,7 +17,6 @@ use serde::Deserialize;
 
 /// Twice the merged results of 2,000 machines with three hosts each.
 const LARGEST: u64 = 1 << 30;
-const LARGE: u64 = 8 << 20;
 const STDIN: &str = "-";
 const EMPTY: &str = "it is empty; the check that wrote it may have failed";
 const HOW_TO_SAVE: &str = "results are what `sandtrial check --format json` writes";
@@ -192,36 +192,19 @@ fn read(file: &Path) -> io::Result<Vec<u8>> {
         _ if size > LARGEST => return Err(too_large()),
         _ => Box::new(File::open(file)?),
     };
+    let mut source = source.take(LARGEST + 1);
     let mut bytes = Vec::with_capacity(size as usize + 1);
-    if source.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
-        return Err(too_large());
-    }
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map(String::into_bytes).map_err(io::Error::other)
-    };
-    match bytes.as_slice() {
-        [0xef, 0xbb, 0xbf, rest @ ..] => Ok(rest.to_vec()),
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => Ok(bytes),
-    }
-}
-
-/// A large file that is one sound report, parsed without holding its bytes too. That is slower,
-/// and explains nothing, so everything else is read whole.
-fn streamed(file: &Path) -> Option<v1::Report> {
-    file.metadata().ok().filter(|meta| (LARGE..=LARGEST).contains(&meta.len()))?;
-    let report: v1::Report =
-        serde_json::from_reader(BufReader::new(File::open(file).ok()?)).ok()?;
-    (report.schema == SCHEMA).then_some(report)
+    // Passed through, broken UTF-8 is left for the parser to refuse with its line.
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(&mut source)
+        .read_to_end(&mut bytes)?;
+    if source.limit() == 0 { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// The reports in a file: one, or several that were joined end to end.
 fn parse(file: &Path) -> Result<Vec<v1::Report>> {
-    if let Some(report) = streamed(file) {
-        return Ok(vec![report]);
-    }
     let bytes = read(file).map_err(|error| cannot_read(file, error))?;
     let mut stream = serde_json::Deserializer::from_slice(&bytes).into_iter::<v1::Report>();
     let mut reports = Vec::new();
