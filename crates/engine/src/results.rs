@@ -1,7 +1,7 @@
 //! Reading saved results. Only their evidence is believed: every trial is judged again.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use sandtrial_hosts::input::near_miss;
 use sandtrial_lab::error::{Error, Result, bad_input};
 use sandtrial_lab::process::interrupt;
 use serde::Deserialize;
+use walkdir::{DirEntry, WalkDir};
 
 /// Twice the merged results of 2,000 machines with three hosts each.
 const LARGEST: u64 = 1 << 30;
@@ -130,12 +131,10 @@ fn expand(paths: &[PathBuf]) -> Result<Vec<Found>> {
             files.push(Found { path: named.clone(), within: named.clone() });
             continue;
         }
-        let mut under = Vec::new();
-        walk(named, &mut under)?;
+        let under = json_files(named).map_err(|error| cannot_read(named, error))?;
         if under.is_empty() {
             return Err(cannot_read(named, format!("it holds no *.json file; {HOW_TO_SAVE}")));
         }
-        under.sort();
         files.extend(under.into_iter().map(|path| {
             let within = path.strip_prefix(named).unwrap_or(&path).to_owned();
             Found { path, within }
@@ -147,19 +146,15 @@ fn expand(paths: &[PathBuf]) -> Result<Vec<Found>> {
 }
 
 /// Links to folders are not followed, and hidden files, which copying tools leave, are passed over.
-fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
-    for entry in fs::read_dir(folder).map_err(|error| cannot_read(folder, error))? {
-        let entry = entry.map_err(|error| cannot_read(folder, error))?;
-        let path = entry.path();
-        if entry.file_name().as_encoded_bytes().starts_with(b".") {
-            continue;
-        } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            walk(&path, files)?;
-        } else if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
-            files.push(path);
-        }
-    }
-    Ok(())
+fn json_files(folder: &Path) -> walkdir::Result<Vec<PathBuf>> {
+    let is_shown = |entry: &DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_json = |entry: &DirEntry| {
+        !entry.file_type().is_dir()
+            && entry.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+    };
+    let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+    let entries: Vec<_> = entries.filter_entry(is_shown).collect::<Result<_, _>>()?;
+    Ok(entries.into_iter().filter(is_json).map(DirEntry::into_path).collect())
 }
 
 /// The shortest of these that no other file shares, without its extension: a file's name, its path

@@ -81,7 +81,8 @@ fn remove_tree(folder: &Path) {
     }
 }
 
-/// Gives us back the folders that a host took our own rights on.
+/// Gives us back the folders that a host took our own rights on. It is not walkdir's walk, which
+/// opens a folder before it yields it.
 fn unlock(folder: &Path) {
     let mut folders = vec![folder.to_owned()];
     while let Some(folder) = folders.pop() {

@@ -16,6 +16,7 @@ use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::files::{is_executable, which};
 use sandtrial_lab::token;
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use super::record::now;
 use super::store::Store;
@@ -111,14 +112,12 @@ impl<'a> Executables<'a> {
     }
 
     fn add_folder(&mut self, folder: &Path, name: &str) -> io::Result<()> {
-        let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-        entries.sort_by_cached_key(fs::DirEntry::file_name);
-        for entry in entries.iter().filter(|entry| entry.file_name() != "node_modules") {
-            let (path, kind) = (entry.path(), entry.file_type()?);
-            let name = format!("{name}/{}", entry.file_name().to_string_lossy());
-            if kind.is_dir() {
-                self.add_folder(&path, &name)?;
-            } else if (kind.is_file() || path.is_file()) && !is_only_read_by_people(&name) {
+        let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| entry.file_name() != "node_modules") {
+            let entry = entry?;
+            let (kind, path) = (entry.file_type(), entry.into_path());
+            let name = format!("{name}/{}", path.strip_prefix(folder).unwrap_or(&path).display());
+            if (kind.is_file() || path.is_file()) && !is_only_read_by_people(&name) {
                 self.files.push((name, path));
             }
         }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{User, geteuid, pivot_root};
+use walkdir::WalkDir;
 
 use super::identity::Identity;
 use super::raw;
@@ -186,16 +187,18 @@ fn show(source: &Path, at: &Path, who: &Identity) -> io::Result<()> {
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    match from.symlink_metadata()?.file_type() {
-        kind if kind.is_symlink() => symlink(fs::read_link(from)?, to),
-        kind if kind.is_file() => fs::copy(from, to).map(drop),
-        kind if kind.is_dir() => {
-            fs::create_dir(to)?;
-            let mut names = fs::read_dir(from)?.map(|entry| entry.map(|entry| entry.file_name()));
-            names.try_for_each(|name| name.and_then(|name| copy(&from.join(&name), &to.join(name))))
+    for entry in WalkDir::new(from).follow_root_links(false) {
+        let entry = entry?;
+        let below = entry.path().strip_prefix(from).map_err(io::Error::other)?;
+        let to: PathBuf = to.iter().chain(below).collect();
+        match entry.file_type() {
+            kind if kind.is_symlink() => symlink(fs::read_link(entry.path())?, to)?,
+            kind if kind.is_file() => drop(fs::copy(entry.path(), to)?),
+            kind if kind.is_dir() => fs::create_dir(to)?,
+            _ => {}
         }
-        _ => Ok(()),
     }
+    Ok(())
 }
 
 /// Makes one node. What is there already keeps its content, and what is bound stays as it is.
