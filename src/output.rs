@@ -1,13 +1,15 @@
 //! Where results go. Every destination is checked before the slow work starts.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use sandtrial_core::report::Report;
+use sandtrial_engine::files::{self, folder_of};
 
 use crate::render::{self, FORMATS, Format};
 
@@ -136,10 +138,6 @@ struct Versioned<T> {
 
 type Body<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
-fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 /// Fails unless the file could be written. It changes nothing.
 fn writable(file: &Path) -> Result<()> {
     let tried = match file.metadata() {
@@ -161,27 +159,20 @@ fn emit(file: Option<&Path>, styled: bool, body: Body) -> Result<()> {
         body(&mut out).and_then(|()| out.flush())
     };
     let to_file =
-        |out: File| if styled { to(&mut anstream::StripStream::new(out)) } else { to(&mut &out) };
+        |out: &mut File| if styled { to(&mut anstream::StripStream::new(out)) } else { to(out) };
     let written = match file {
-        Some(file) => replace(file, &to_file),
+        Some(file) => match file.symlink_metadata() {
+            // Replaced whole where its folder allows, so that a full disk costs no earlier result.
+            Ok(old) if old.is_file() && tempfile::tempfile_in(folder_of(file)).is_ok() => {
+                files::replace(file, old.mode(), to_file)
+            }
+            _ => File::create(file).and_then(|mut new| to_file(&mut new)),
+        },
         None if styled => to(&mut anstream::stdout().lock()),
         None => to(&mut io::stdout().lock()),
     };
     match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.with_context(|| format!("cannot write {shown}")),
-    }
-}
-
-/// Replaces a regular file whole, so that a full disk costs no earlier result.
-fn replace(file: &Path, write: &dyn Fn(File) -> io::Result<()>) -> io::Result<()> {
-    let old = file.symlink_metadata().ok().filter(fs::Metadata::is_file);
-    match old.and_then(|old| Some((old, tempfile::NamedTempFile::new_in(folder_of(file)).ok()?))) {
-        Some((old, new)) => {
-            write(new.reopen()?)?;
-            fs::set_permissions(new.path(), old.permissions())?;
-            new.persist(file).map(drop).map_err(io::Error::from)
-        }
-        None => write(File::create(file)?),
     }
 }

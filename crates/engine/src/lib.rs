@@ -23,6 +23,7 @@ pub use sandtrial_hosts::options::{Host, Options};
 pub use sandtrial_hosts::policy::read_policy;
 pub use sandtrial_lab::environment::Environment;
 pub use sandtrial_lab::error::Error;
+pub use sandtrial_lab::files;
 pub use sandtrial_lab::process::interrupt;
 pub use trial::standard::BASELINE;
 pub use trial::{Progress, in_place};

@@ -7,6 +7,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
+use tempfile::NamedTempFile;
+
+/// Begins the name of a file that is still being written.
+pub const UNFINISHED: &str = ".unfinished-";
 
 /// A path with `..` and symlinks resolved as the kernel would, as far as it exists.
 pub fn resolve(path: &Path) -> PathBuf {
@@ -53,6 +57,37 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
         fs::create_dir_all(folder)?;
     }
     fs::write(path, content)
+}
+
+/// The folder that a file lies in, which for a bare name is the current one.
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Writes a file whole, making its folders. A reader sees the old content or the new, whatever
+/// happens to us. A link at `path` is replaced: [`resolve`] it first to write through it.
+pub fn replace(
+    path: &Path,
+    mode: u32,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    stage(path, mode, write)?.persist(path)?;
+    // The file is in place by now, and not every file system can sync a folder.
+    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+    Ok(())
+}
+
+/// The first half of [`replace`]: a whole file beside `path`, which goes again unless it is persisted.
+pub fn stage(
+    path: &Path,
+    mode: u32,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder_of(path))?;
+    let mut file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(folder_of(path))?;
+    write(file.as_file_mut())?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file().sync_all().map(|()| file)
 }
 
 /// Writes a file that will be executed.

@@ -12,13 +12,11 @@ use sandtrial_hosts::context::Context;
 use sandtrial_hosts::data::Data;
 use sandtrial_hosts::input;
 use sandtrial_lab::error::{Doing, Result};
+use sandtrial_lab::files::{self, UNFINISHED};
 use sandtrial_lab::process::interrupt;
 use sandtrial_lab::token;
 
 use super::record::{self, Record};
-
-/// Begins the name of a file that is still being written.
-const UNFINISHED: &str = ".unfinished-";
 
 #[derive(Debug)]
 pub(super) struct Store {
@@ -165,13 +163,8 @@ fn make_private(folder: &Path) -> io::Result<()> {
     make().or_else(|_| make()).or_else(|_| make())
 }
 
-/// Writes a private file whole. A reader sees the old content or the new, whatever happens to us.
+/// Writes a private file whole, in a private folder.
 pub(super) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    make_private(folder)?;
-    let mut file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(folder)?;
-    file.as_file_mut().write_all(content)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    File::open(folder)?.sync_all()
+    make_private(files::folder_of(path))?;
+    files::replace(path, 0o600, |file| file.write_all(content))
 }

@@ -1,14 +1,13 @@
 //! Writing a hardened file: whole or not at all, through links, and with a backup.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sandtrial_lab::bad_input;
 use sandtrial_lab::error::{Doing, Result};
-use sandtrial_lab::files::resolve;
-use tempfile::NamedTempFile;
+use sandtrial_lab::files::{resolve, stage};
 
 use super::Hardened;
 
@@ -24,16 +23,6 @@ pub struct Edited {
     pub(super) home: PathBuf,
     pub(super) old: Option<Vec<u8>>,
     pub(super) new: String,
-}
-
-/// A whole file beside the place that it is to take.
-fn staged(place: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
-    let folder = place.parent().unwrap_or(place);
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    file.as_file().sync_all().map(|()| file)
 }
 
 impl Edited {
@@ -87,13 +76,12 @@ impl Hardened {
             }
             let (real, mode) =
                 (resolve(file), file.metadata().map_or(0o600, |meta| meta.mode() & 0o777));
-            let backup = old.as_ref().map(|old| staged(file, old, mode)).transpose();
-            let both = backup.and_then(|backup| Ok((backup, staged(&real, new.as_bytes(), mode)?)));
-            ready.push((
-                edited,
-                both.doing(format_args!("write beside {shown}, which is unchanged"))?,
-                real,
-            ));
+            let staged = |place: &Path, content: &[u8]| {
+                stage(place, mode, |file| file.write_all(content))
+                    .doing(format_args!("write beside {shown}, which is unchanged"))
+            };
+            let backup = old.as_ref().map(|old| staged(file, old)).transpose()?;
+            ready.push((edited, backup, staged(&real, new.as_bytes())?, real));
         }
         if let Some(Edited { shown, .. }) =
             self.files.iter().find(|edited| fs::read(&edited.file).ok() != edited.old)
@@ -107,19 +95,16 @@ impl Hardened {
             .try_for_each(fs::create_dir_all)
             .doing("make a package cache's folder")?;
         let mut backups = Vec::new();
-        for (Edited { file, shown, .. }, (backup, new), real) in ready {
+        for (Edited { file, shown, .. }, backup, new, real) in ready {
             let named = |end: &str| PathBuf::from(format!("{}{end}", file.display()));
             let mut ends = (1..).map(|number| format!(".before-harden-{number}"));
             if let Some((backup, end)) =
                 backup.zip(ends.find(|end| named(end).symlink_metadata().is_err()))
             {
-                backup
-                    .persist_noclobber(named(&end))
-                    .map_err(io::Error::from)
-                    .doing(format_args!("back up {shown}"))?;
+                backup.persist_noclobber(named(&end)).doing(format_args!("back up {shown}"))?;
                 backups.push(format!("{shown}{end}"));
             }
-            new.persist(real).map_err(io::Error::from).doing(format_args!("replace {shown}"))?;
+            new.persist(real).doing(format_args!("replace {shown}"))?;
         }
         Ok(backups)
     }
@@ -128,11 +113,10 @@ impl Hardened {
     pub fn save(&self, folder: &Path) -> Result<Vec<String>> {
         let save = |Edited { file, new, .. }: &Edited| {
             let path = folder.join(&self.trial.host.id).join(file.file_name().unwrap_or_default());
-            let saved = staged(&path, new.as_bytes(), 0o600)
-                .and_then(|new| Ok(new.persist_noclobber(&path)?));
-            saved
-                .doing(format_args!("write {}", path.display()))
-                .map(|_| path.display().to_string())
+            stage(&path, 0o600, |file| file.write_all(new.as_bytes()))
+                .and_then(|new| Ok(new.persist_noclobber(&path)?))
+                .doing(format_args!("write {}", path.display()))?;
+            Ok(path.display().to_string())
         };
         self.files.iter().map(save).collect()
     }
