@@ -1,9 +1,9 @@
 //! Finding and writing files.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
@@ -49,6 +49,23 @@ pub fn is_executable(path: &Path) -> bool {
 pub fn which(name: impl AsRef<Path>, path: &OsStr) -> Option<PathBuf> {
     let folders = std::env::split_paths(path).filter(|folder| folder.is_absolute());
     folders.map(|folder| folder.join(&name)).find(|file| is_executable(file))
+}
+
+/// Whether another run removed a new folder before we held it, or someone else has its name.
+pub(crate) fn raced(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists)
+}
+
+/// Makes an attempt, and a few more while it loses a race with another run.
+pub(crate) fn retry<T>(attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let settled = (0..8).map(|_| attempt()).find(|result| !result.as_ref().is_err_and(raced));
+    settled.unwrap_or_else(attempt)
+}
+
+/// Makes a folder and those above it, for this user alone. Another run may be removing the empty
+/// folders that it made for its labs.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    retry(|| DirBuilder::new().recursive(true).mode(0o700).create(folder))
 }
 
 /// Writes a file, making its folders.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Doing, Result};
-use crate::files::{system_temp, write, write_executable};
+use crate::files::{raced, retry, system_temp, write, write_executable};
 use crate::mirror::Inside;
 use crate::probe::plan::{Anchor, FIRST};
 use crate::site::Site;
@@ -43,11 +43,6 @@ impl Drop for Held {
     }
 }
 
-/// Whether another run swept a new folder before we held it, or someone else has its name.
-fn raced(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists)
-}
-
 /// A decoy home with a workspace, an outside folder and a folder in the system's temp folder.
 pub struct Lab {
     pub layout: Layout,
@@ -64,10 +59,8 @@ impl Lab {
             // Its paths are the real ones, and only a mirror makes them safe to write.
             return Err(bad_input!("a mirror's lab cannot be made outside a mirror"));
         }
-        let attempt = || Self::reserve(site, Self::new_name(), world, keep);
-        let reserved = (0..8).map(|_| attempt()).find(|lab| !lab.as_ref().is_err_and(raced));
-        let furnish = |lab: Self| lab.furnish().map(|()| lab);
-        let made = reserved.unwrap_or_else(attempt).and_then(furnish);
+        let reserved = retry(|| Self::reserve(site, Self::new_name(), world, keep));
+        let made = reserved.and_then(|lab| lab.furnish().map(|()| lab));
         made.doing(format_args!("make a lab in {}", site.folder.display()))
     }
 
@@ -113,9 +106,7 @@ impl Lab {
         let path = shared.canonicalize()?.join(&self.name);
         let mut folders = self.folders.lock().unwrap_or_else(PoisonError::into_inner);
         if folders.iter().all(|held| held.path != path) {
-            let attempt = || Held::make(path.clone(), false);
-            let held = (0..8).map(|_| attempt()).find(|held| !held.as_ref().is_err_and(raced));
-            folders.push(held.unwrap_or_else(attempt)?);
+            folders.push(retry(|| Held::make(path.clone(), false))?);
         }
         Ok(path)
     }
@@ -130,7 +121,7 @@ impl Lab {
     }
 
     fn reserve(site: &Site, name: String, world: &World, keep: bool) -> io::Result<Self> {
-        site.create()?;
+        files::make_private(&site.folder)?;
         let root = Held::make(site.folder.join(&name), keep)?;
         let temp = system_temp().join(&name);
         let held_temp = match Held::make(temp.clone(), false) {

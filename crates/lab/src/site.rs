@@ -1,15 +1,14 @@
 //! Where labs are made.
 
-use std::fs::{self, DirBuilder};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access, getegid, geteuid};
 
 use crate::environment::Environment;
 use crate::error::{Result, bad_input};
-use crate::files::system_temp;
+use crate::files::{make_private, retry, system_temp};
 use crate::{removal, sys};
 
 /// What is left of a socket address once a lab's own names are in it.
@@ -96,23 +95,17 @@ impl Site {
         }
         let missing = folder.ancestors().take_while(|folder| folder.symlink_metadata().is_err());
         let site = Self { made: missing.map(Path::to_owned).collect(), folder };
-        let unwritable = |error: io::Error| format!("is not writable ({error})");
-        // Another run may be removing the same empty folders.
-        let usable = || {
-            site.create()?;
+        let usable = retry(|| {
+            make_private(&site.folder)?;
             Ok(access(&site.folder, AccessFlags::W_OK | AccessFlags::X_OK)?)
-        };
-        usable().or_else(|_| usable()).or_else(|_| usable()).map_err(unwritable)?;
+        });
+        usable.map_err(|error| format!("is not writable ({error})"))?;
         if let Some(shared) = site.folder.ancestors().find(|folder| others_can_change(folder)) {
             return Err(format!("lets another user swap a lab, through {}", shared.display()));
         } else if sys::is_noexec(&site.folder) {
             return Err("is mounted noexec".into());
         }
         Ok(site)
-    }
-
-    pub fn create(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
     }
 }
 

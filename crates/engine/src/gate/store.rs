@@ -1,8 +1,8 @@
 //! The records on disk: private to the user, and written whole or not at all.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use sandtrial_hosts::context::Context;
 use sandtrial_hosts::data::Data;
 use sandtrial_hosts::input;
 use sandtrial_lab::error::{Doing, Result};
-use sandtrial_lab::files::{self, UNFINISHED};
+use sandtrial_lab::files::{self, UNFINISHED, make_private};
 use sandtrial_lab::process::interrupt;
 use sandtrial_lab::token;
 
@@ -155,12 +155,6 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn is_unfinished(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(UNFINISHED))
-}
-
-fn make_private(folder: &Path) -> io::Result<()> {
-    // Another run may be removing the empty folders that it made for its labs.
-    let make = || DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    make().or_else(|_| make()).or_else(|_| make())
 }
 
 /// Writes a private file whole, in a private folder.
