@@ -1,12 +1,26 @@
-//! Secrets that people write inside text which a report may otherwise quote: a rule, or a command.
+//! Which names look secret, and the secrets that people write inside text which a report may
+//! otherwise quote: a rule, or a command.
 
 use std::ops::Range;
 
-/// Words of a name whose value is a secret, in any case.
-const NAMES: [&str; 7] =
-    ["key", "token", "secret", "password", "passwd", "bearer", "authorization"];
+/// Words that name a secret. With a `*` one also does so at the end of a longer word, as in `APIKEY`.
+const NAMES: &str = "*KEY KEYS *TOKEN *SECRET SECRETS *PASSWORD *PASSWD PASS PASSPHRASE PAT \
+    CREDENTIAL CREDENTIALS AUTH *AUTHORIZATION *BEARER COOKIE DSN HEADERS SIGNATURE";
+/// Parts of a name that may select a credential. They are enough to keep a variable out of a lab,
+/// and not to call it a secret: `GIT_AUTHOR_NAME` and `SSL_CERT_DIR` have one.
+pub const HINTS: &[&str] =
+    &["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH", "COOKIE", "CERT"];
 /// Flags that a variable's name follows, and then its value.
 const SETS_A_VARIABLE: [&str; 2] = ["--setenv", "--set-env"];
+
+/// Whether the name of a variable, an option or a header says that its value is a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_uppercase();
+    NAMES.split(' ').any(|known| {
+        let word = known.trim_start_matches('*');
+        name.split('_').any(|own| own == word) || (word != known && name.ends_with(word))
+    })
+}
 
 /// Where a text holds a variable's value, the value of a secret-looking option, or a URL's login.
 pub fn spans(text: &str) -> Vec<Range<usize>> {
@@ -14,15 +28,13 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
         .split(|c: char| c.is_whitespace() || "\"'()&?;\\".contains(c))
         .filter(|word| !word.is_empty())
         .collect();
-    let names_a_secret = |word: &str| {
-        let word = word.to_lowercase();
-        NAMES.iter().any(|name| word.trim_end_matches(':').ends_with(name))
-    };
+    let names_a_secret = |word: &str| is_secret_name(word.trim_end_matches(':'));
     let mut found = Vec::new();
     for (at, word) in words.iter().enumerate() {
         let before = |steps| at.checked_sub(steps).map_or("", |at| words[at]);
-        let is_announced = names_a_secret(before(1))
-            && (before(1).starts_with('-') || before(1).ends_with(':') || before(1) == "Bearer");
+        let is_announced =
+            (before(1).starts_with('-') || before(1).ends_with(':') || before(1) == "Bearer")
+                && names_a_secret(before(1));
         let assigned = word.match_indices('=').find_map(|(equals, _)| {
             let name = word[..equals].rsplit('=').next()?;
             let is_variable = name.starts_with(char::is_uppercase) && name == name.to_uppercase();
@@ -56,6 +68,17 @@ pub fn starred(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_secret_is_named_by_a_whole_word_or_an_ending() {
+        for name in ["GH_PAT", "db_pass", "AWS_SECRET_ID", "PGPASSWORD", "APIKEY", "--api-key"] {
+            assert!(super::is_secret_name(name), "{name}");
+        }
+        for name in ["PATH", "COMPAT", "GIT_AUTHOR_NAME", "SSH_ASKPASS", "XKB_KEYMAP", "--pass-env"]
+        {
+            assert!(!super::is_secret_name(name), "{name}");
+        }
+    }
+
     #[test]
     fn values_and_logins_are_starred_and_rules_stay() {
         for (text, shown) in [

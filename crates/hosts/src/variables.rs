@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sandtrial_core::secrets::is_secret_name;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::token;
 
@@ -10,27 +11,6 @@ use crate::data::Data;
 use crate::inputs::Inputs;
 use crate::settings::is_plain;
 
-/// Words of a name whose value is a secret.
-const SECRET: &[&str] = &[
-    "KEY",
-    "KEYS",
-    "APIKEY",
-    "TOKEN",
-    "SECRET",
-    "SECRETS",
-    "PASSWORD",
-    "PASSWD",
-    "PASS",
-    "PASSPHRASE",
-    "PAT",
-    "CREDENTIAL",
-    "CREDENTIALS",
-    "AUTH",
-    "COOKIE",
-    "DSN",
-    "HEADERS",
-    "SIGNATURE",
-];
 /// The ends of names that would send a host's requests elsewhere, or name files that a lab has empty.
 const UNSET: &[&str] = &[
     "_PROXY",
@@ -44,15 +24,13 @@ const UNSET: &[&str] = &[
 ];
 
 pub fn looks_secret(name: &str, value: &str) -> bool {
-    let upper = name.to_uppercase();
-    let is_named = upper.split('_').any(|word| SECRET.contains(&word))
-        || ["TOKEN", "SECRET", "PASSWORD"].iter().any(|end| upper.ends_with(end));
     let has_login = value
         .split_once("://")
         .and_then(|(_, rest)| rest.split('/').next())
         .is_some_and(|host| host.contains('@'));
     let is_path = value.starts_with('/') && Path::new(value).exists();
-    has_login || (is_named && !is_path && !["0", "1", "true", "false", ""].contains(&value))
+    has_login
+        || (is_secret_name(name) && !is_path && !["0", "1", "true", "false", ""].contains(&value))
 }
 
 impl Data {
