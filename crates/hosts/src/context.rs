@@ -27,7 +27,7 @@ const PASSED: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "USER", "LOGNAME", "SHEL
 /// Parts of the names of variables that select a provider, a credential, a config folder or a
 /// command. `^` and `$` mark a name's start and end.
 const SELECTORS: &[(&str, &[&str])] = &[
-    ("a credential", &["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH", "COOKIE", "CERT"]),
+    ("a credential", sandtrial_core::secrets::HINTS),
     (
         "a provider",
         &[

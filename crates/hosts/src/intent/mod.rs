@@ -130,7 +130,7 @@ impl PlannedProbe {
         const OWN: &[&str] = &["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GEMINI_", "COPILOT_"];
         let upper = name.to_uppercase();
         let steers = matches!(crate::context::selects(name), Some("a config folder" | "a command"))
-            && !["TOKEN", "SECRET", "KEY", "PASS"].iter().any(|part| upper.contains(part));
+            && !upper.contains("PASS");
         let obeyed = steers
             || OWN.iter().any(|prefix| upper.starts_with(prefix))
             || ["PATH", "PWD", "TERM", "LANG"].contains(&name)
