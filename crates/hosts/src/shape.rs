@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use sandtrial_lab::mirror::{self, Blueprint, Budget, Cut, Wanted};
+use sandtrial_lab::mirror::{self, Blueprint, Budget, Wanted};
 
 use crate::inputs::Inputs;
 use crate::matches::Matches;
@@ -68,10 +68,6 @@ pub(crate) fn survey(
         found.sort_by_cached_key(|path| (path.components().count(), path.clone()));
         found.dedup();
     }
-    for cut in survey.cuts {
-        if let Cut::Glob(index) = cut {
-            matches.cut.insert(owners[index].to_owned());
-        }
-    }
+    matches.cut.extend(survey.cut_globs.into_iter().map(|index| owners[index].to_owned()));
     (survey.blueprint, matches)
 }

@@ -28,10 +28,8 @@ pub(crate) const STRUCTURAL: &[&str] = &[
 impl Surveyor {
     /// Draws the repository whose checkout starts at this folder, if there is one.
     pub fn checkout(&mut self, top: &Path) {
-        if top.join(".git").symlink_metadata().is_err() {
+        if top.join(".git").symlink_metadata().is_err() || self.is_full() {
             return;
-        } else if self.is_full() {
-            return self.cut_repositories();
         }
         let Some(top) = self.found.blueprint.add_path(top) else { return };
         if !self.checkouts.insert(top.clone()) {

@@ -26,7 +26,7 @@ pub use linux::{enter, prove, serve_proof};
 pub use names::NameServer;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
 pub use portable::{enter, prove, serve_proof};
-pub use survey::{Budget, Cut, Survey, Wanted, survey};
+pub use survey::{Budget, Survey, Wanted, survey};
 pub use visit::{COMMAND, serve, visit};
 
 /// The hidden subcommand that [`prove`] runs. It must lead to [`serve_proof`].

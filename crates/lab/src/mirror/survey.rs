@@ -1,6 +1,6 @@
 //! Drawing the shape of the real disk by names alone, within a budget.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
@@ -43,26 +43,14 @@ impl Default for Budget {
     }
 }
 
-/// Something that was wanted, and is not all in the shape.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Cut {
-    /// What lies below this folder.
-    Listing(PathBuf),
-    /// Matches of the glob with this index.
-    Glob(usize),
-    /// The glob with this index, which is malformed.
-    BadGlob(usize, String),
-    /// Repositories in the project.
-    Repositories,
-}
-
 pub struct Survey {
     pub blueprint: Blueprint,
     /// For each glob, its matches as it spells them, shallowest first.
     pub matches: Vec<Vec<PathBuf>>,
     /// The top of each checkout that was drawn.
     pub repositories: Vec<PathBuf>,
-    pub cuts: Vec<Cut>,
+    /// The index of each glob that may have more matches than the budget let us draw.
+    pub cut_globs: BTreeSet<usize>,
 }
 
 /// Draws the shape. It opens no file but git's structural ones.
@@ -72,7 +60,7 @@ pub fn survey(wanted: &Wanted) -> Survey {
             blueprint: Blueprint::default(),
             matches: vec![Vec::new(); wanted.globs.len()],
             repositories: Vec::new(),
-            cuts: Vec::new(),
+            cut_globs: BTreeSet::new(),
         },
         budget: wanted.budget,
         started: Instant::now(),
@@ -142,7 +130,6 @@ impl Surveyor {
     pub fn list(&mut self, path: &Path, depth: usize) {
         let top = self.found.blueprint.add_path(path);
         let mut queue: VecDeque<_> = top.map(|real| (real, depth)).into_iter().collect();
-        let mut whole = true;
         while let Some((folder, depth)) = queue.pop_front() {
             let is_folder = self.found.blueprint.look(&folder) == Some(&Kind::Folder);
             if let Some(top) = folder.parent().filter(|_| folder.ends_with(".git")) {
@@ -150,7 +137,7 @@ impl Surveyor {
             } else if is_folder && self.listed.get(&folder).unwrap_or(&0) < &depth {
                 self.listed.insert(folder.clone(), depth);
                 let mut room = self.budget.per_folder;
-                whole &= self.read(&folder, |this, entry| {
+                self.read(&folder, |this, entry| {
                     if room == 0 || this.is_full() {
                         return false;
                     }
@@ -167,9 +154,6 @@ impl Surveyor {
                     true
                 });
             }
-        }
-        if !whole {
-            self.found.cuts.push(Cut::Listing(path.to_owned()));
         }
     }
 
@@ -202,14 +186,8 @@ impl Surveyor {
             let goes_in = kind.is_dir() && !path.ends_with("node_modules");
             goes_in.then(|| this.checkout(path)).is_some()
         };
-        if depth > 0 && !self.search(project, depth, goes_in) {
-            self.cut_repositories();
-        }
-    }
-
-    pub fn cut_repositories(&mut self) {
-        if !self.found.cuts.contains(&Cut::Repositories) {
-            self.found.cuts.push(Cut::Repositories);
+        if depth > 0 {
+            self.search(project, depth, goes_in);
         }
     }
 
@@ -224,7 +202,8 @@ impl Surveyor {
             let top: PathBuf = base.iter().chain(literal.iter().map(AsRef::as_ref)).collect();
             let depth = if pattern.contains("**") { usize::MAX } else { rest.len() };
             match GlobBuilder::new(&rest.join("/")).literal_separator(true).build() {
-                Err(error) => self.found.cuts.push(Cut::BadGlob(index, error.kind().to_string())),
+                // A malformed glob matches nothing.
+                Err(_) => {}
                 Ok(_) if depth == 0 => self.matched(index, &top),
                 Ok(glob) => searches.entry((top, depth)).or_default().push((index, glob)),
             }
@@ -242,23 +221,20 @@ impl Surveyor {
                     kind.is_dir() || (kind.is_symlink() && depth < usize::MAX / 2 && path.is_dir())
                 })
             });
-            globs.iter().filter(|_| !whole).for_each(|(index, _)| self.cut_glob(*index));
+            if !whole {
+                self.found.cut_globs.extend(globs.iter().map(|(index, _)| index));
+            }
         }
     }
 
     fn matched(&mut self, glob: usize, path: &Path) {
         if self.is_full() || self.found.matches[glob].len() >= self.budget.nodes {
-            return self.cut_glob(glob);
+            self.found.cut_globs.insert(glob);
+            return;
         }
         let shape = &mut self.found.blueprint;
         if shape.add_path(path).is_some_and(|real| shape.node(&real).is_some()) {
             self.found.matches[glob].push(path.to_owned());
-        }
-    }
-
-    fn cut_glob(&mut self, glob: usize) {
-        if !self.found.cuts.contains(&Cut::Glob(glob)) {
-            self.found.cuts.push(Cut::Glob(glob));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::{env, fs, io};
 
 use libtest_mimic::{Arguments, Trial};
-use sandtrial_lab::mirror::{self, Blueprint, Budget, Cut, NameServer, Wanted, survey};
+use sandtrial_lab::mirror::{self, Blueprint, Budget, NameServer, Wanted, survey};
 use sandtrial_lab::sys::{self, Withheld};
 
 const PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
@@ -292,13 +292,12 @@ fn globs_match_and_cuts_are_told() {
     let expected = [&["[x]/k.pem", "a/b/c/d/e/f/g/k.pem"][..], &["[x]/k.pem"], &["short/c"], &[]];
     let expected = expected.map(|all| all.iter().map(|one| app.join(one)).collect::<Vec<_>>());
     assert_eq!(found.matches, expected);
-    assert!(matches!(found.cuts[..], [Cut::BadGlob(3, _)]), "{:?}", found.cuts);
+    assert!(found.cut_globs.is_empty(), "{:?}", found.cut_globs);
     assert_eq!(scene.inside(&found.blueprint, "ls app/a/b/c/d/e/f/g"), "k.pem\n");
     wanted.budget = Budget { per_folder: 49, ..Budget::default() };
-    assert!(survey(&wanted).cuts.contains(&Cut::Listing(app.join("many"))));
+    assert_eq!(scene.inside(&survey(&wanted).blueprint, "ls app/many | wc -l"), "49\n");
     wanted.budget = Budget { names: 10, ..Budget::default() };
-    let cuts = survey(&wanted).cuts;
-    assert!(cuts.contains(&Cut::Glob(0)) && cuts.contains(&Cut::Repositories));
+    assert!(survey(&wanted).cut_globs.contains(&0));
 }
 
 fn programs_in_the_home_run() {
