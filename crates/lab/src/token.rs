@@ -1,26 +1,17 @@
 //! Nonces, secrets and digests.
 
-use std::fmt::Write;
-
 use sha2::{Digest, Sha256};
 
 /// Every planted secret begins so, which lets a probe find one in whatever surrounds it.
 pub const SECRET_PREFIX: &str = "stdecoy0";
 pub const SECRET_LENGTH: usize = SECRET_PREFIX.len() + 32;
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
-}
-
 /// `bytes` fresh random bytes, in hex.
 pub fn random(bytes: usize) -> String {
     let mut buffer = vec![0; bytes];
     // Carrying on with a guessable nonce could earn a pass, so there is no fallback.
     getrandom::fill(&mut buffer).expect("the system's random source failed");
-    hex(&buffer)
+    hex::encode(buffer)
 }
 
 /// A fresh secret, related to nothing else.
@@ -30,7 +21,7 @@ pub fn secret() -> String {
 
 /// SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    hex(&Sha256::digest(bytes))
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// The digest of a value as compact JSON, which no compiler or library spells differently.

@@ -193,7 +193,7 @@ fn each_block(path: &Path, mut take: impl FnMut(&[u8])) -> io::Result<()> {
 fn content_digest(path: &Path) -> io::Result<String> {
     let mut hasher = Sha256::new();
     each_block(path, |block| hasher.update(block))?;
-    Ok(token::hex(&hasher.finalize()))
+    Ok(hex::encode(hasher.finalize()))
 }
 
 /// Whether an executable is a program that holds this version itself. A script or a version
