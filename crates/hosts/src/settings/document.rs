@@ -82,6 +82,14 @@ impl Document {
     pub fn mark(&self) -> usize {
         self.text.len() - self.text.strip_prefix('\u{feff}').unwrap_or(&self.text).len()
     }
+
+    /// Adds a member at the start of a JSON object, laid out as its first member is.
+    pub(super) fn insertion(&self, table: &Node, member: &str) -> Option<Edit> {
+        let start = table.span.start + 1;
+        let gap = self.text.get(start..)?.split(|c: char| !c.is_whitespace()).next()?;
+        let comma = if table.children.is_empty() { "" } else { "," };
+        Some((start..start, format!("{gap}{member}{comma}")))
+    }
 }
 
 /// Text with edits made. Of two that overlap, only the first is.

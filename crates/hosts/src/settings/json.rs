@@ -32,12 +32,7 @@ pub(super) fn read(document: &mut Document) -> Result<(), Unreadable> {
         if !matches!(token, Token::CloseBrace | Token::CloseBracket | Token::Comma) {
             return Err((span.start, "there is more after the closing brace".to_owned()));
         }
-        reader.fault(
-            span.clone(),
-            "this stands after the end of the settings",
-            "Delete it.",
-            (span, String::new()),
-        );
+        reader.surplus(span, "this stands after the end of the settings", "Delete it.");
     }
     document.faults.sort_by_key(|fault| fault.span.start);
     Ok(())
@@ -55,6 +50,11 @@ impl<'t> Reader<'_, 't> {
     fn fault(&mut self, span: Range<usize>, message: &str, fix: &str, edit: Edit) {
         let (message, fix) = (message.to_owned(), fix.to_owned());
         self.document.faults.push(Mistake { span, message, fix, edit: Some(edit), is_fatal: true });
+    }
+
+    /// A fault that is mended by deleting it.
+    fn surplus(&mut self, span: Range<usize>, message: &str, fix: &str) {
+        self.fault(span.clone(), message, fix, (span, String::new()));
     }
 
     /// A comment goes with the blanks before it, and with its line if it has one to itself.
@@ -134,24 +134,14 @@ impl<'t> Reader<'_, 't> {
                 Some(Token::Comma) => {
                     let span = self.next()?.1;
                     if first || comma.is_some() {
-                        self.fault(
-                            span.clone(),
-                            "this comma separates nothing",
-                            "Delete it.",
-                            (span, String::new()),
-                        );
+                        self.surplus(span, "this comma separates nothing", "Delete it.");
                     } else {
                         comma = Some(span);
                     }
                 }
                 None | Some(Token::CloseBrace | Token::CloseBracket) => {
                     if let Some(span) = comma {
-                        self.fault(
-                            span.clone(),
-                            "JSON allows no trailing comma",
-                            "Delete the comma.",
-                            (span, String::new()),
-                        );
+                        self.surplus(span, "JSON allows no trailing comma", "Delete the comma.");
                     }
                     if next == Some(closer) {
                         return self.next().map(drop);

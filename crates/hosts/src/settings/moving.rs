@@ -74,10 +74,7 @@ fn in_json(document: &Document, parent: &Node, member: &Node, to: &str) -> Optio
         (Some(before), None) => before.span.end..own.end,
         (None, None) => own,
     };
-    let start = table.span.start + 1;
-    let gap = text.get(start..)?.split(|c: char| !c.is_whitespace()).next()?;
-    let comma = if table.children.is_empty() { "" } else { "," };
-    Some(vec![(cut, String::new()), (start..start, format!("{gap}{new}{comma}"))])
+    Some(vec![(cut, String::new()), document.insertion(table, &new)?])
 }
 
 fn in_toml(document: &Document, member: &Node, to: &str) -> Option<Vec<Edit>> {

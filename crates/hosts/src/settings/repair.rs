@@ -42,9 +42,6 @@ impl Repair {
 
     /// Adds a member at the start of a JSON object, laid out as its first member is.
     pub fn adding(table: Entry, member: &str, what: &str) -> Option<Self> {
-        let (text, start) = (&table.layer.document.text, table.node().span.start + 1);
-        let gap = text.get(start..)?.split(|c: char| !c.is_whitespace()).next()?;
-        let comma = if table.children().next().is_some() { "," } else { "" };
-        Self::new(table.layer, (start..start, format!("{gap}{member}{comma}")), what)
+        Self::new(table.layer, table.layer.document.insertion(table.node(), member)?, what)
     }
 }
