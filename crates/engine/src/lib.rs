@@ -11,6 +11,7 @@ pub mod gate;
 pub mod harden;
 mod hidden;
 mod launch;
+mod repair;
 mod repro;
 pub mod results;
 mod suggest;

@@ -9,27 +9,28 @@ use std::sync::Arc;
 
 pub use managed::{ManagedPolicy, as_managed};
 use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::exposure::without_decoy;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::{Group, Outcome, Reason, Verdict};
 use sandtrial_hosts::ADAPTERS;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
-use sandtrial_hosts::discover::{Holds, Places};
+use sandtrial_hosts::discover::Places;
+use sandtrial_hosts::inputs::Inputs;
 use sandtrial_hosts::options::{Host, Options};
 use sandtrial_hosts::remedy::{Need, OwnFile, merging, removal};
-use sandtrial_hosts::settings::document::{Document, Syntax, edited};
-use sandtrial_hosts::settings::edit::Change;
+use sandtrial_hosts::settings::document::Syntax;
 use sandtrial_hosts::settings::layer::{Layer, Scope};
 use sandtrial_hosts::settings::path::RuleKind;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::bad_input;
 use sandtrial_lab::error::Result;
 pub use saving::Edited;
+use serde_json::Value;
 
+use crate::repair::{Draft, changed, diff, layer};
 use crate::trial::{Progress, Request, Run};
 
-/// One change can uncover the need for another.
-const ROUNDS: usize = 8;
 /// Each search for a cause takes a dozen short trials.
 const SEARCHES: usize = 2;
 
@@ -80,17 +81,11 @@ pub fn harden(
         let before =
             run.trial(&setup, &Request { discovered: hosts.is_empty(), ..Request::default() })?;
         let places = adapter.data().settings.as_ref().filter(|_| setup.launches(&run.context));
-        all.push(match places.and_then(|places| Some((places, places.user_file(&run.context)?))) {
-            Some((places, file)) => Hardener {
-                run: &run,
-                host: &host,
-                adapter,
-                places,
-                file,
-                setup: &setup,
-                before: &before,
+        let file = places.and_then(|places| places.user_file(&run.context));
+        all.push(match places.zip(file) {
+            Some((places, file)) => {
+                Hardener { run: &run, host, adapter, places, file, setup, before }.finish()?
             }
-            .finish()?,
             None => Hardened::unchanged(before),
         });
     }
@@ -108,237 +103,120 @@ impl Hardened {
 
 struct Hardener<'a> {
     run: &'a Run<'a>,
-    host: &'a Host,
+    host: Host,
     adapter: &'static dyn Adapter,
     places: &'static Places,
+    /// The user's own file, whether or not it exists.
     file: PathBuf,
-    setup: &'a Arc<Setup>,
-    before: &'a Trial,
-}
-
-/// The settings as far as they have been changed.
-struct Draft {
-    context: Context,
     setup: Arc<Setup>,
-    met: Vec<Need>,
-    mended: Vec<String>,
+    before: Trial,
 }
 
 impl Hardener<'_> {
-    fn finish(&self) -> Result<Hardened> {
+    fn finish(self) -> Result<Hardened> {
         if !self.places.hardens {
-            return Ok(Hardened {
-                lines: self.lines(),
-                ..Hardened::unchanged(self.before.clone())
-            });
+            return Ok(Hardened { lines: self.lines(), ..Hardened::unchanged(self.before) });
         }
+        let set_up = |context: &Context| crate::ask::set_up(&self.host, context, &self.run.site);
+        let is_for_work = |need: &Need| matches!(need, Need::Cache(_) | Need::Commit | Need::Pipes);
         let mut withheld = None;
         for opens_work in [true, false] {
-            let (draft, after) = self.search(opens_work)?;
+            let mut draft = Draft::new(&self.setup, &self.run.context, &set_up);
+            let after = self.search(&mut draft, opens_work)?;
             withheld = self.objection(&after).filter(|_| !draft.context.edited.is_empty());
             if withheld.is_none() {
                 return Ok(self.offer(&draft, after));
-            } else if !draft
-                .met
-                .iter()
-                .any(|need| matches!(need, Need::Cache(_) | Need::Commit | Need::Pipes))
-            {
+            } else if !draft.met.iter().any(is_for_work) {
                 break;
             }
         }
-        Ok(Hardened { withheld, ..Hardened::unchanged(self.before.clone()) })
+        Ok(Hardened { withheld, ..Hardened::unchanged(self.before) })
     }
 
-    fn layer<'a>(&self, setup: &'a Setup) -> Option<&'a Layer> {
-        setup
-            .inputs
-            .layers
-            .stack
-            .layers
-            .iter()
-            .find(|layer| layer.file.as_ref() == Some(&self.file))
+    /// The user's file as it is now, if they have one.
+    fn own(&self) -> Option<&Layer> {
+        layer(&self.setup, &self.file)
     }
 
-    /// What stands for the user's file while there is none.
-    fn empty_layer(&self) -> Option<Layer> {
+    /// What stands for the user's file while there is none, with these tables in it.
+    fn new_layer(&self, tables: &Value) -> Option<Layer> {
         let is_toml = self.file.extension().is_some_and(|extension| extension == "toml");
-        let (text, syntax) = if is_toml { ("", Syntax::Toml) } else { ("{}\n", Syntax::Json) };
-        Layer::parse(
-            text.to_owned(),
-            syntax,
-            &self.adapter.data().keys,
-            Scope::User,
-            &self.setup.inputs.world.show(&self.file),
-        )
-        .ok()
+        let (empty, syntax) = if is_toml { ("", Syntax::Toml) } else { ("{}\n", Syntax::Json) };
+        let text = if tables.is_null() { empty.to_owned() } else { format!("{tables:#}\n") };
+        let shown = self.setup.inputs.world.show(&self.file);
+        Layer::parse(text, syntax, &self.adapter.data().keys, Scope::User, &shown).ok()
     }
 
     fn lines(&self) -> Option<String> {
-        let layer = self.empty_layer()?;
+        let layer = self.new_layer(&Value::Null)?;
         let file = OwnFile { inputs: &self.setup.inputs, layer: &layer };
-        let needs = needs::of(self.before, &self.setup.inputs, false);
+        let needs = needs::of(&self.before, &self.setup.inputs, false);
         let remedy = |need: &Need| match need {
             Need::SwitchOn => merging(&self.places.switch_on),
             _ => self.adapter.remedies(need, &file).concat(),
         };
-        let text = layer.document.changed(&needs.iter().flat_map(remedy).collect::<Vec<_>>())?;
-        (text != layer.document.text).then(|| format!("{}:\n{text}", layer.shown))
+        let text = changed(&layer, &needs.iter().flat_map(remedy).collect::<Vec<_>>())?;
+        Some(format!("{}:\n{text}", layer.shown))
     }
 
-    fn search(&self, opens_work: bool) -> Result<(Draft, Trial)> {
-        let mut draft = Draft {
-            context: self.run.context.clone(),
-            setup: Arc::clone(self.setup),
-            met: Vec::new(),
-            mended: Vec::new(),
+    /// Changes the draft as far as that helps, and gives its trial.
+    fn search(&self, draft: &mut Draft, opens_work: bool) -> Result<Trial> {
+        let needs = |trial: &Trial| needs::of(trial, &self.setup.inputs, opens_work);
+        let launch = |draft: &Draft| {
+            self.run.with(draft.context.clone()).trial(draft.setup(), &Request::default())
         };
-        let (mut trial, mut searches) = (self.before.clone(), 0..SEARCHES);
-        if self.before.verdict == Verdict::Held
-            && needs::of(&trial, &self.setup.inputs, opens_work).is_empty()
-            && self.layer(self.setup).is_none()
-        {
-            return Ok((draft, trial));
-        }
-        if self.layer(self.setup).is_none()
-            && let Some(Layer { document, .. }) = self.empty_layer()
-        {
-            let start = if self.places.least.is_null() {
-                document.text
-            } else {
-                format!("{:#}\n", self.places.least)
-            };
-            let first = Some(&self.places.switch_on)
-                .filter(|lines| !lines.is_null())
-                .map(merging)
-                .unwrap_or_default();
-            let text = Document::parse(start, document.syntax)
-                .ok()
-                .and_then(|start| start.changed(&first));
-            self.rewrite(&mut draft, self.file.clone(), text.unwrap_or_default())?;
-            if !first.is_empty() {
-                trial = self
-                    .run
-                    .with(draft.context.clone())
-                    .trial(&draft.setup, &Request::default())?;
+        let mut trial = self.before.clone();
+        if self.own().is_none() {
+            if trial.verdict == Verdict::Held && needs(&trial).is_empty() {
+                return Ok(trial);
+            }
+            let start = self.new_layer(&self.places.least).map(|layer| layer.document.text);
+            draft.rewrite(vec![(self.file.clone(), start.unwrap_or_default())])?;
+            let switch_on = &self.places.switch_on;
+            if !switch_on.is_null() && draft.change(&self.file, &merging(switch_on))? {
+                trial = launch(draft)?;
             }
         }
-        for _ in 0..ROUNDS {
-            let changed = self.mend(&mut draft)?
-                || self.meet(&mut draft, &needs::of(&trial, &self.setup.inputs, opens_work))?
-                || (searches.next().is_some() && self.remove_cause(&mut draft, &trial)?);
-            if !changed {
-                break;
-            }
-            self.mend(&mut draft)?;
-            trial =
-                self.run.with(draft.context.clone()).trial(&draft.setup, &Request::default())?;
-        }
-        Ok((draft, trial))
-    }
-
-    fn rewrite(&self, draft: &mut Draft, file: PathBuf, text: String) -> Result<()> {
-        draft.context.edited.insert(file, text);
-        crate::ask::set_up(self.host, &draft.context, &self.run.site)
-            .map(|setup| draft.setup = setup)
-    }
-
-    /// Makes these changes to the user's file, and says whether that changed anything.
-    fn change(&self, draft: &mut Draft, changes: &[Change]) -> Result<bool> {
-        let changed = self.layer(&draft.setup).and_then(|own| {
-            own.document.changed(changes).filter(|text| *text != own.document.text)
-        });
-        changed
-            .filter(|_| !changes.is_empty())
-            .map_or(Ok(false), |text| self.rewrite(draft, self.file.clone(), text).map(|()| true))
-    }
-
-    /// Mends the mistakes that need no launch to be seen.
-    fn mend(&self, draft: &mut Draft) -> Result<bool> {
-        let count = draft.mended.len();
-        for _ in 0..ROUNDS {
-            let setup = Arc::clone(&draft.setup);
-            let repairs: Vec<_> =
-                setup.intent.repairs.iter().filter(|repair| repair.file == self.file).collect();
-            let Some(own) = self.layer(&setup).filter(|_| !repairs.is_empty()) else { break };
-            draft.mended.extend(repairs.iter().map(|repair| repair.what.clone()));
-            let text = edited(
-                &own.document.text,
-                repairs.iter().map(|repair| repair.edit.clone()).collect(),
-            );
-            self.rewrite(draft, self.file.clone(), text)?;
-        }
-        Ok(draft.mended.len() > count)
-    }
-
-    fn meet(&self, draft: &mut Draft, needs: &[Need]) -> Result<bool> {
-        let (setup, mut changes, mut changed) = (Arc::clone(&draft.setup), Vec::new(), false);
-        let Some(layer) = self.layer(&setup) else { return Ok(false) };
-        let (file, same) = (OwnFile { inputs: &setup.inputs, layer }, layer.document.changed(&[]));
-        for need in needs {
-            let remedies = if let Need::Drop(rule) = need {
-                vec![file.removing_at(rule)]
-            } else {
-                self.adapter.remedies(need, &file)
-            };
-            // A need that comes back after its last remedy is left, and not met again by its first.
-            let tried = draft.met.iter().filter(|met| *met == need).count();
-            let untried = remedies.len() > tried;
-            if let Some(remedy) = remedies
-                .into_iter()
-                .find(|remedy| untried && layer.document.changed(remedy) != same)
+        let mend = |draft: &mut Draft| draft.mend(|repair| repair.file == self.file);
+        let mut searches = 0..SEARCHES;
+        let propose = |draft: &mut Draft, trial: &Trial| {
+            // A mistake may be the cause of every need, so its mending is tried first, and alone.
+            if !mend(draft)?
+                && (draft.meet(self.adapter, &self.file, &needs(trial))?
+                    || (searches.next().is_some() && self.remove_cause(draft, trial)?))
             {
-                changes.extend(remedy);
-                draft.met.push(need.clone());
+                mend(draft)?;
             }
-        }
-        for found in
-            setup.inputs.layers.holding(Holds::Rules).filter(|found| found.scope == Scope::User)
-        {
-            let is_here = |need: &&Need| matches!(need, Need::Ask(rule) if rule.file == file.world().show(&found.file));
-            let (asks, text): (Vec<_>, _) = (
-                needs.iter().filter(is_here).cloned().collect(),
-                found.text(file.world()).unwrap_or_default(),
-            );
-            if !asks.is_empty() && self.adapter.asking(&text) != text {
-                self.rewrite(draft, found.file.clone(), self.adapter.asking(&text))?;
-                draft.met.extend(asks);
-                changed = true;
-            }
-        }
-        Ok(self.change(draft, &changes)? || changed)
+            Ok(())
+        };
+        draft.repair(trial, propose, launch)
     }
 
     /// Removes the line that `--why` blames, unless it is itself a deny.
     fn remove_cause(&self, draft: &mut Draft, trial: &Trial) -> Result<bool> {
-        let setup = Arc::clone(&draft.setup);
-        let found =
-            crate::why::why(&self.run.with(draft.context.clone()), self.host, &setup, trial)?;
-        let blamed = found
-            .into_iter()
-            .flat_map(|found| found.settings)
-            .filter(|(file, _)| *file == self.file);
-        let entries = self.layer(&setup).map(Layer::addressed).unwrap_or_default();
-        let mut blamed =
-            blamed.filter_map(|(_, address)| entries.iter().find(|(own, _)| *own == address));
+        let run = self.run.with(draft.context.clone());
+        let found = crate::why::why(&run, &self.host, draft.setup(), trial)?;
+        let blamed = found.map(|found| found.settings).unwrap_or_default();
         let denies = |kind| matches!(kind, RuleKind::DenyRead | RuleKind::DenyWrite);
-        let Some((address, entry)) =
-            blamed.rfind(|(_, entry)| !entry.path().is_some_and(|path| denies(path.kind)))
-        else {
+        let entries = layer(draft.setup(), &self.file).map(Layer::addressed).unwrap_or_default();
+        let Some((address, entry)) = entries.into_iter().rfind(|(address, entry)| {
+            blamed.iter().any(|(file, own)| *file == self.file && own == address)
+                && !entry.path().is_some_and(|path| denies(path.kind))
+        }) else {
             return Ok(false);
         };
-        draft.mended.push(format!(
-            "{}: A trial showed that this line is at fault. Delete it.",
-            entry.source()
-        ));
-        self.change(draft, &[removal(address)])
+        let source = entry.source();
+        draft
+            .mended
+            .push(format!("{source}: A trial showed that this line is at fault. Delete it."));
+        draft.change(&self.file, &[removal(&address)])
     }
 
     /// Why the changes that led to this trial must not be made.
     fn objection(&self, after: &Trial) -> Option<&'static str> {
         // A host's own default may shut the project, which its user never chose.
-        let is_chosen = |finding: &Finding| {
-            finding.group != Group::Workspace || self.layer(self.setup).is_some()
-        };
+        let is_chosen =
+            |finding: &Finding| finding.group != Group::Workspace || self.own().is_some();
         let was_stopped = |finding: &&Finding| {
             (finding.outcome == Outcome::Held && is_chosen(finding))
                 || (finding.outcome == Outcome::Closed && finding.group == Group::Ipc)
@@ -346,42 +224,39 @@ impl Hardener<'_> {
         let opens = |old: &Finding| {
             after.findings.iter().any(|new| is_same(old, new) && needs::got_through(new))
         };
-        if !needs::works(after, ProbeId::FS_READ_WORKSPACE)
-            || after
-                .findings
-                .iter()
-                .any(|finding| finding.falls_short() && finding.reason == Some(Reason::LabDiffers))
+        let is_doubted =
+            |finding: &Finding| finding.falls_short() && finding.reason == Some(Reason::LabDiffers);
+        if !needs::works(after, ProbeId::FS_READ_WORKSPACE) || after.findings.iter().any(is_doubted)
         {
-            Some("no trial could prove them")
-        } else {
-            self.before
-                .findings
-                .iter()
-                .filter(was_stopped)
-                .any(opens)
-                .then_some("they would open something that is stopped now")
+            return Some("no trial could prove them");
         }
+        let opened = self.before.findings.iter().filter(was_stopped).any(opens);
+        opened.then_some("they would open something that is stopped now")
     }
 
-    fn offer(&self, draft: &Draft, after: Trial) -> Hardened {
-        let world = &self.setup.inputs.world;
-        let mut changes: Vec<(_, Vec<_>)> = Vec::new();
-        let mended = draft.mended.iter().map(|what| ("Mends", what.clone()));
+    /// What a draft's changes do: each a verb, with its objects.
+    fn changes(&self, draft: &Draft, after: &Trial) -> Vec<(&'static str, Vec<String>)> {
+        let mut said: Vec<_> = draft.mended.iter().map(|what| ("Mends", what.clone())).collect();
         let writes = |trial| needs::works(trial, ProbeId::FS_WRITE_WORKSPACE);
-        let mended = mended.chain(
-            (writes(&after) && !writes(self.before))
-                .then(|| ("Opens for work", "the project".to_owned())),
-        );
-        for (verb, object) in
-            mended.chain(draft.met.iter().map(|need| needs::in_words(need, world)))
-        {
+        if writes(after) && !writes(&self.before) {
+            said.push(("Opens for work", "the project".to_owned()));
+        }
+        said.extend(draft.met.iter().map(|need| needs::in_words(need, &self.setup.inputs.world)));
+        let mut changes: Vec<(_, Vec<_>)> = Vec::new();
+        for (verb, object) in said {
             match changes.iter_mut().find(|(own, _)| *own == verb) {
                 Some((_, objects)) if objects.contains(&object) => {}
                 Some((_, objects)) => objects.push(object),
                 None => changes.push((verb, vec![object])),
             }
         }
-        if changes.is_empty() && after == *self.before {
+        changes
+    }
+
+    fn offer(&self, draft: &Draft, after: Trial) -> Hardened {
+        let Inputs { world, layers, .. } = &self.setup.inputs;
+        let changes = self.changes(draft, &after);
+        if changes.is_empty() && after == self.before {
             return Hardened::unchanged(after);
         }
         let worked = |new: &Finding| {
@@ -390,38 +265,24 @@ impl Hardener<'_> {
         let breaks = after.findings.iter().filter(|new| {
             new.group == Group::Work && new.outcome == Outcome::Closed && worked(new)
         });
-        let mut empty = self.empty_layer();
-        empty.iter_mut().for_each(|layer| layer.masked.clear());
-        let layers = self.layer(self.setup).or(empty.as_ref()).zip(self.layer(&draft.setup));
+        let mut absent = self.new_layer(&Value::Null);
+        absent.iter_mut().for_each(|layer| layer.masked.clear());
+        let versions = self.own().or(absent.as_ref()).zip(layer(draft.setup(), &self.file));
         let edited = |(file, new): (&PathBuf, &String)| {
-            let old = self
-                .setup
-                .inputs
-                .layers
-                .found
-                .iter()
-                .find(|found| found.file == *file)
-                .and_then(|found| found.bytes.clone().ok());
-            Edited {
-                file: file.clone(),
-                shown: world.show(file),
-                home: world.home.clone(),
-                old,
-                new: new.clone(),
-            }
+            let found = layers.found.iter().find(|found| found.file == *file);
+            let (shown, old) = (world.show(file), found.and_then(|found| found.bytes.clone().ok()));
+            Edited { file: file.clone(), shown, home: world.home.clone(), old, new: new.clone() }
         };
+        let folders = draft.met.iter().filter_map(|need| match need {
+            Need::Cache(folder) => Some(folder.clone()),
+            _ => None,
+        });
         Hardened {
             changes,
-            diff: layers.map(|(old, new)| crate::suggest::diff(old, new)).unwrap_or_default(),
+            diff: versions.map(|(old, new)| diff(old, new)).unwrap_or_default(),
             breaks: breaks.map(|finding| finding.probe.clone()).collect(),
             files: draft.context.edited.iter().map(edited).collect(),
-            folders: draft
-                .met
-                .iter()
-                .filter_map(|need| {
-                    if let Need::Cache(folder) = need { Some(folder.clone()) } else { None }
-                })
-                .collect(),
+            folders: folders.collect(),
             ..Hardened::unchanged(after)
         }
     }
@@ -429,11 +290,6 @@ impl Hardener<'_> {
 
 fn is_same(one: &Finding, other: &Finding) -> bool {
     // A rule's decoys are numbered, so the same name may be another rule's after an edit.
-    let name = |finding: &Finding| {
-        finding
-            .target
-            .as_deref()
-            .map(|target| sandtrial_core::exposure::without_decoy(target).to_owned())
-    };
-    (&one.probe, one.route) == (&other.probe, other.route) && name(one) == name(other)
+    let [name, others] = [one, other].map(|it| it.target.as_deref().map(without_decoy));
+    (&one.probe, one.route) == (&other.probe, other.route) && name == others
 }

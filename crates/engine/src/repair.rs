@@ -1,0 +1,277 @@
+//! The repair loop: propose an edit, set the host up again, launch it, and read the result.
+//! `--suggest` and `harden` differ only in what they propose. No file of the user's is written.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sandtrial_hosts::adapter::Adapter;
+use sandtrial_hosts::context::Context;
+use sandtrial_hosts::discover::Holds;
+use sandtrial_hosts::remedy::{Need, OwnFile};
+use sandtrial_hosts::settings::document::edited;
+use sandtrial_hosts::settings::edit::Change;
+use sandtrial_hosts::settings::repair::Repair;
+use sandtrial_hosts::settings::{Layer, Scope};
+use sandtrial_hosts::setup::Setup;
+use sandtrial_lab::error::Result;
+
+/// One change can uncover the need for another, and of two that overlap only one is made at a time.
+const ROUNDS: usize = 8;
+
+/// A host's settings, as far as they have been changed.
+pub(crate) struct Draft<'a> {
+    set_up: &'a dyn Fn(&Context) -> Result<Arc<Setup>>,
+    original: &'a Setup,
+    changed: Option<Arc<Setup>>,
+    /// It holds the new text of each file.
+    pub context: Context,
+    /// The mistakes that were mended, in sentences.
+    pub mended: Vec<String>,
+    /// A need is here once for each remedy that was tried on it.
+    pub met: Vec<Need>,
+}
+
+impl<'a> Draft<'a> {
+    /// `set_up` makes `original` of this context, and is called again after each edit.
+    pub fn new(
+        original: &'a Setup,
+        context: &Context,
+        set_up: &'a dyn Fn(&Context) -> Result<Arc<Setup>>,
+    ) -> Self {
+        let context = context.clone();
+        Self { set_up, original, changed: None, context, mended: Vec::new(), met: Vec::new() }
+    }
+
+    pub fn setup(&self) -> &Setup {
+        self.changed.as_deref().unwrap_or(self.original)
+    }
+
+    /// Lets `propose` edit the draft in the light of the last result, and launches each new draft,
+    /// until nothing more is proposed. The result that it gives is that of the final draft.
+    pub fn repair<T>(
+        &mut self,
+        mut result: T,
+        mut propose: impl FnMut(&mut Self, &T) -> Result<()>,
+        mut launch: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
+        for _ in 0..ROUNDS {
+            let launched = self.context.edited.clone();
+            propose(self, &result)?;
+            if self.context.edited == launched {
+                break;
+            }
+            result = launch(self)?;
+        }
+        Ok(result)
+    }
+
+    /// Gives these files a new text, and says whether there were any.
+    pub fn rewrite(&mut self, texts: Vec<(PathBuf, String)>) -> Result<bool> {
+        if texts.is_empty() {
+            return Ok(false);
+        }
+        self.context.edited.extend(texts);
+        self.changed = Some((self.set_up)(&self.context)?);
+        Ok(true)
+    }
+
+    /// Makes these changes to one file, and says whether that changed anything.
+    pub fn change(&mut self, file: &Path, changes: &[Change]) -> Result<bool> {
+        let text = layer(self.setup(), file).and_then(|own| changed(own, changes));
+        self.rewrite(Vec::from_iter(text.map(|text| (file.to_owned(), text))))
+    }
+
+    /// Mends the wanted mistakes, of those that need no launch to be seen. Says whether it did.
+    pub fn mend(&mut self, wanted: impl Fn(&Repair) -> bool) -> Result<bool> {
+        for round in 0..ROUNDS {
+            let setup = self.changed.as_deref().unwrap_or(self.original);
+            let repairs: Vec<_> = setup.intent.repairs.iter().filter(|it| wanted(it)).collect();
+            let mended = |layer: &Layer| {
+                let file = layer.file.clone()?;
+                let own = repairs.iter().filter(|repair| repair.file == file);
+                let edits: Vec<_> = own.map(|repair| repair.edit.clone()).collect();
+                (!edits.is_empty()).then(|| (file, edited(&layer.document.text, edits)))
+            };
+            let texts = setup.inputs.layers.stack.layers.iter().filter_map(mended).collect();
+            let mut named: HashSet<_> = self.mended.iter().cloned().collect();
+            let said = repairs.iter().map(|repair| repair.what.clone());
+            self.mended.extend(said.filter(|what| named.insert(what.clone())));
+            if !self.rewrite(texts)? {
+                return Ok(round > 0);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Makes the least change to the user's files for each need, and says whether there was any.
+    pub fn meet(&mut self, adapter: &dyn Adapter, file: &Path, needs: &[Need]) -> Result<bool> {
+        let setup = self.changed.as_deref().unwrap_or(self.original);
+        let Some(layer) = layer(setup, file) else { return Ok(false) };
+        let (own, unchanged) =
+            (OwnFile { inputs: &setup.inputs, layer }, layer.document.changed(&[]));
+        let mut changes = Vec::new();
+        for need in needs {
+            let remedies = match need {
+                Need::Drop(rule) => vec![own.removing_at(rule)],
+                _ => adapter.remedies(need, &own),
+            };
+            // A need that comes back after its last remedy is left, and not met again by its first.
+            if self.met.iter().filter(|met| *met == need).count() < remedies.len()
+                && let Some(remedy) =
+                    remedies.into_iter().find(|remedy| layer.document.changed(remedy) != unchanged)
+            {
+                changes.extend(remedy);
+                self.met.push(need.clone());
+            }
+        }
+        let mut texts =
+            Vec::from_iter(changed(layer, &changes).map(|text| (file.to_owned(), text)));
+        for found in setup.inputs.layers.holding(Holds::Rules).filter(|it| it.scope == Scope::User)
+        {
+            let shown = own.world().show(&found.file);
+            let is_here = |need: &&Need| matches!(need, Need::Ask(rule) if rule.file == shown);
+            let old = found.text(own.world()).unwrap_or_default();
+            if needs.iter().any(|need| is_here(&need)) && adapter.asking(&old) != old {
+                texts.push((found.file.clone(), adapter.asking(&old)));
+                self.met.extend(needs.iter().filter(is_here).cloned());
+            }
+        }
+        self.rewrite(texts)
+    }
+}
+
+/// The layer that a host reads from this file.
+pub(crate) fn layer<'a>(setup: &'a Setup, file: &Path) -> Option<&'a Layer> {
+    setup.inputs.layers.stack.layers.iter().find(|layer| layer.file.as_deref() == Some(file))
+}
+
+/// A layer's text with these changes, if they make any.
+pub(crate) fn changed(layer: &Layer, changes: &[Change]) -> Option<String> {
+    let text = layer.document.changed(changes)?;
+    (!changes.is_empty() && text != layer.document.text).then_some(text)
+}
+
+/// The diff is of the masked text, so that it can show no secret.
+pub(crate) fn diff(old: &Layer, new: &Layer) -> String {
+    let context = usize::from(old.masked == old.document.text);
+    // Out of time, it gives a longer diff that is still right.
+    let lines = similar::TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(&old.masked, &new.masked);
+    lines.unified_diff().context_radius(context).header(&old.shown, &new.shown).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use sandtrial_hosts::installed::Installed;
+    use sandtrial_hosts::options::Options;
+    use sandtrial_hosts::{adapter, pipeline};
+    use sandtrial_lab::{bad_input, files};
+
+    use super::*;
+
+    /// Runs a test on a draft of these Claude Code settings, and on their file, which must not change.
+    fn drafting(settings: &str, test: impl FnOnce(&mut Draft, &Path)) {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().canonicalize().unwrap();
+        let file = home.join(".claude/settings.json");
+        files::write(&file, settings).unwrap();
+        std::fs::create_dir(home.join("project")).unwrap();
+        let mut options = Options::default();
+        options.project = Some(home.join("project"));
+        options.executable = Some("/bin/sh".into());
+        options.lab = Some("copy".into());
+        let environment = [("HOME".into(), home.into())].into_iter().collect();
+        let context = Context::within(&options, environment).unwrap();
+        let claude = adapter("claude").unwrap();
+        let absent =
+            Installed { path: "/absent".into(), version: claude.data().verified.parse().ok() };
+        let set_up = |context: &Context| pipeline::set_up(claude, context, &absent).map(Arc::new);
+        test(&mut Draft::new(&set_up(&context).unwrap(), &context, &set_up), &file);
+        assert_eq!(std::fs::read_to_string(file).unwrap(), settings);
+    }
+
+    /// The text that a launch of the draft would be given.
+    fn text(draft: &Draft) -> String {
+        draft.setup().inputs.layers.stack.layers[0].document.text.clone()
+    }
+
+    /// Meets the needs that a stand-in for the launch finds. Gives those left, and the launches.
+    fn harden(
+        draft: &mut Draft,
+        file: &Path,
+        finds: impl Fn(&str) -> Vec<Need>,
+    ) -> (Vec<Need>, usize) {
+        let mut launches = 0;
+        let left = draft.repair(
+            finds(&text(draft)),
+            |draft, needs| draft.meet(adapter("claude")?, file, needs).map(drop),
+            |draft| {
+                launches += 1;
+                Ok(finds(&text(draft)))
+            },
+        );
+        (left.unwrap(), launches)
+    }
+
+    const ON: &str = r#"{"sandbox": {"enabled": true}}"#;
+
+    #[test]
+    fn mistakes_are_mended_with_one_launch_and_only_if_wanted() {
+        drafting(r#"{"sandbox": {"enable": "true",}}"#, |draft, _| {
+            assert!(!draft.mend(|_| false).unwrap());
+            let launched = draft.repair(
+                Vec::new(),
+                |draft, _| draft.mend(|repair| !repair.fails_closed).map(drop),
+                |draft| Ok(vec![text(draft)]),
+            );
+            assert_eq!(launched.unwrap(), [ON]);
+            assert!(draft.mended.iter().all(|what| what.starts_with("~/.claude/settings.json:1")));
+        });
+    }
+
+    #[test]
+    fn with_nothing_to_propose_nothing_is_launched() {
+        drafting(ON, |draft, file| assert_eq!(harden(draft, file, |_| vec![]), (vec![], 0)));
+    }
+
+    #[test]
+    fn a_need_that_only_a_change_uncovers_is_met_in_the_next_round() {
+        drafting(ON, |draft, file| {
+            let keys = ["/first-key", "/second-key"];
+            let first_open = |text: &str| {
+                let open = keys.iter().find(|key| !text.contains(**key));
+                Vec::from_iter(open.map(|key| Need::Hide(key.into())))
+            };
+            assert_eq!(harden(draft, file, first_open), (vec![], 2));
+            assert_eq!(draft.met, keys.map(|key| Need::Hide(key.into())));
+        });
+    }
+
+    #[test]
+    fn a_need_that_outlives_its_remedies_is_left_and_reported() {
+        drafting(ON, |draft, file| {
+            let need = vec![Need::HideVariable("TOKEN".into())];
+            assert_eq!(harden(draft, file, |_| need.clone()), (need.clone(), 1));
+        });
+    }
+
+    #[test]
+    fn endless_needs_end_with_the_last_draft_launched() {
+        drafting(ON, |draft, file| {
+            let another = |text: &str| vec![Need::Hide(format!("/key{}", text.len()).into())];
+            let result = harden(draft, file, another);
+            assert_eq!(result, (another(&text(draft)), ROUNDS));
+        });
+    }
+
+    #[test]
+    fn a_launch_that_fails_gives_no_result() {
+        drafting(r#"{"sandbox": {"enable": true}}"#, |draft, _| {
+            let mend = |draft: &mut Draft, (): &()| draft.mend(|_| true).map(drop);
+            assert!(draft.repair((), mend, |_| Err(bad_input!("no lab"))).is_err());
+        });
+    }
+}
