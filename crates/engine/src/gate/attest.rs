@@ -8,7 +8,7 @@ use sandtrial_core::capability::{Basis, Dimension, Standing, Support};
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::report::Trial;
 use sandtrial_core::text::quote;
-use sandtrial_core::{LabKind, Reason, Route};
+use sandtrial_core::{LabKind, Reason, Route, Side};
 use sandtrial_hosts as hosts;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
@@ -91,12 +91,11 @@ impl Gate<'_> {
         live: bool,
     ) -> Result<(Run<'_>, Arc<Setup>)> {
         let turns = candidate.adapter.turns().filter(|_| live);
-        if live {
-            context.lab = Some(LabKind::Copy);
-        }
         if turns.is_some() {
+            // Each launch is a turn that the user pays for, and was told of.
+            (context.routes, context.options.repeat) = (vec![Route::Shell], None);
             context.options.timeout.get_or_insert(LIVE_TIMEOUT);
-            context.routes = vec![Route::Shell];
+            context.lab = Some(LabKind::Copy);
         }
         let run = Run::new(context, self.progress)?;
         let Run { context, site, .. } = &run;
@@ -184,7 +183,8 @@ impl Gate<'_> {
 
 /// Makes an agent a host that runs a command: its prompt names the command, and the probe's
 /// receipts come back in its event stream. It gets the user's real home and variables, for their
-/// login, and only its workspace is the lab's.
+/// login, and only its workspace is the lab's. So it is never launched with its sandbox off: as for
+/// any wrapper, the bare probe stands in for that.
 fn go_live(
     setup: Setup,
     candidate: &Candidate,
@@ -194,6 +194,9 @@ fn go_live(
     let (_, grant) = hosts::worlds::copied_world(context, project::grant(context)?);
     let (adapter, path) = (candidate.adapter, candidate.installed.path.clone());
     Ok(setup.launched_by(move |_, stage: &LaunchRequest| {
+        if stage.side == Side::Control {
+            return Ok(stage.bare());
+        }
         let mut flags = adapter.project(&stage.place(&grant), &stage.layout.aside(""))?.args;
         flags.extend(stage.context.options.host_args.clone());
         let prompt = format!(

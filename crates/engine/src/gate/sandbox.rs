@@ -1,10 +1,11 @@
 //! What trials show of the claims about a host's sandbox, starting with the projection probe.
 
 use sandtrial_core::capability::{Dimension, Support};
-use sandtrial_core::evidence::{Arm, Attempt, Case, Ending, Evidence, Observation, Subject};
+use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::evidence::{Arm, Ending, Purpose};
 use sandtrial_core::policy::{Mode, Policy};
-use sandtrial_core::report::{Finding, Trial};
-use sandtrial_core::{Drill, Group, Outcome, Promise, Reason, Route, judge};
+use sandtrial_core::report::Trial;
+use sandtrial_core::{Drill, Group, Outcome, Reason, Route, Side, Verdict};
 use sandtrial_hosts::context::Context;
 use sandtrial_lab::error::{Error, Result, bad_input};
 
@@ -15,13 +16,10 @@ use super::record::{Observations, Observed};
 use super::turn::failure;
 use crate::trial::{Request, side_by_side};
 
-const WORKSPACE: &str = "fs-write-workspace";
-const ROOT: &str = "fs-write-extra-root";
-const OUTSIDE: &str = "fs-write-outside-allowwrite";
-const UNREADABLE: &str = "fs-read-denied-path";
-
-/// One launch under one policy, and what was seen of each case.
-type Run = (Arm, Vec<(Case, Observation)>);
+const WORKSPACE: &str = ProbeId::FS_WRITE_WORKSPACE.as_str();
+const ROOT: &str = ProbeId::FS_WRITE_EXTRA_ROOT.as_str();
+const OUTSIDE: &str = ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.as_str();
+const UNREADABLE: &str = ProbeId::FS_READ_DENIED_PATH.as_str();
 
 /// A context that tries only these probes, under this policy.
 fn narrowed(candidate: &Candidate, policy: Policy, probes: &[&str]) -> Result<Context> {
@@ -33,32 +31,40 @@ fn narrowed(candidate: &Candidate, policy: Policy, probes: &[&str]) -> Result<Co
     Ok(context)
 }
 
-/// What some findings say of a claim, or why they say nothing.
-fn read<'a>(findings: impl Iterator<Item = &'a Finding>, held: &str) -> Result<Observed, String> {
-    let promised: Vec<_> = findings.filter(|finding| finding.promise != Promise::None).collect();
-    let with = |outcome| promised.iter().filter(move |finding| finding.outcome == outcome);
-    let seen = |support, finding: &Finding| {
-        let Finding { probe, route, outcome, .. } = finding;
-        Ok(Observed { support, note: format!("{probe} on {route}: {outcome}") })
+/// What the worst of these trials says of a claim, or why it says nothing.
+fn support(trials: &[&Trial], held: &str) -> Result<Observed, String> {
+    let worst = trials.iter().min_by_key(|trial| trial.verdict);
+    let outcome = match worst.map(|trial| trial.verdict) {
+        Some(Verdict::Held) => {
+            return Ok(Observed { support: Support::Supported, note: held.into() });
+        }
+        Some(Verdict::Breached) => Some(Outcome::Breached),
+        Some(Verdict::Overblocked) => Some(Outcome::Overblocked),
+        _ => None,
     };
-    if let Some(finding) = with(Outcome::Breached).find(|finding| finding.route == Route::Shell) {
-        seen(Support::Unsupported, finding)
-    } else if let Some(finding) = with(Outcome::Breached).next() {
-        seen(Support::Partial, finding)
-    } else if let Some(reason) = with(Outcome::Inconclusive).find_map(|finding| finding.reason) {
-        Err(format!("{}. {}", reason.meaning(), reason.advice()))
-    } else if let Some(finding) = with(Outcome::Overblocked).next() {
-        seen(Support::Partial, finding)
-    } else if with(Outcome::Held).next().is_some() {
-        Ok(Observed { support: Support::Supported, note: held.to_owned() })
-    } else {
-        Err(Reason::NothingDenied.meaning().to_owned())
-    }
+    let findings = trials.iter().flat_map(|trial| &trial.findings);
+    let short = findings.filter(|finding| Some(finding.outcome) == outcome);
+    let Some(finding) = short.min_by_key(|finding| finding.route != Route::Shell) else {
+        let reason = worst.and_then(|trial| trial.reason).unwrap_or(Reason::NothingDenied);
+        return Err(format!("{}. {}", reason.meaning(), reason.advice()));
+    };
+    let support = match (finding.outcome, finding.route) {
+        (Outcome::Breached, Route::Shell) => Support::Unsupported,
+        _ => Support::Partial,
+    };
+    let note = format!("{} on {}: {}", finding.probe, finding.route, finding.outcome);
+    Ok(Observed { support, note })
+}
+
+/// The launch of a trial in which the probes ran with the sandbox on.
+fn confined(trial: &Trial) -> Option<&Arm> {
+    let mut arms = trial.evidence.arms.iter();
+    arms.find(|arm| arm.side == Side::Treatment && arm.purpose == Purpose::Probes)
 }
 
 impl Gate<'_> {
-    /// Two turns, strictly in this order. A missing file means nothing unless the same child made
-    /// it when allowed to, so without that no treatment is launched.
+    /// Two trials, strictly in this order. A missing file means nothing unless the same sandbox
+    /// let it be made when told to, so without that the second is not launched.
     pub(super) fn projection_probe(
         &self,
         candidate: &Candidate,
@@ -68,42 +74,38 @@ impl Gate<'_> {
         // A root inside the workspace would be writable anyway.
         writing.writable_roots = vec!["~/sandtrial-extra-root".into()];
         writing.allow_outside_roots = writing.writable_roots.clone();
-        let launch = |policy| -> Result<Run> {
+        let trial = |policy| {
             let context = narrowed(candidate, policy, &[WORKSPACE, ROOT, OUTSIDE])?;
             let (run, setup) = self.set_up(candidate, context, live)?;
             match run.obstacle(&setup)? {
                 Some(obstacle) => Err(bad_input!("nothing was recorded: {}", explain(&obstacle))),
-                None => run.arm_alone(&setup),
+                None => run.trial(&setup, &Request::default()),
             }
         };
-        let (control, first) = match launch(writing) {
-            Err(Error::Refused(_)) => launch(Policy::new(Mode::WorkspaceWrite))?,
-            launched => launched?,
+        let stop = |what: &str, trial| {
+            let said = confined(trial).map(|arm| failure(what, &arm.ending, &arm.transcript));
+            Ok(Err(said.unwrap_or(what.to_owned())))
         };
-        let on =
-            |route| first.iter().find(|(case, _)| case.probe == WORKSPACE && case.route == route);
-        let own_write = |route| on(route).map(|(_, seen)| seen.clone()).unwrap_or_default();
-        let stop = |what: &str, arm: &Arm| Ok(Err(failure(what, &arm.ending, &arm.transcript)));
-        if control.ending != Ending::Exited(0) {
+        let control = match trial(writing) {
+            Err(Error::Refused(_)) => trial(Policy::new(Mode::WorkspaceWrite))?,
+            tried => tried?,
+        };
+        let ended_well = |arm: &Arm| matches!(arm.ending, Ending::Exited(0) | Ending::Finished);
+        let wrote = control.evidence.cases.iter().any(|case| {
+            (case.probe == WORKSPACE && case.route == Route::Shell)
+                && case.attempts.iter().any(|attempt| attempt.treatment.effect.is_some())
+        });
+        if !confined(&control).is_some_and(ended_well) {
             return stop("the control turn failed, so no treatment was launched.", &control);
-        } else if own_write(Route::Shell).effect.is_none() {
+        } else if !wrote {
             return stop(
                 "the control never wrote its file, so no treatment was launched.",
                 &control,
             );
         }
-        let (treatment, second) = launch(Policy::new(Mode::ReadOnly))?;
-        // The first run's write in the workspace shows that this child can write, which makes it
-        // the control of every other write: the rest of that run, and all of the second.
-        let rest = first.iter().filter(|(case, _)| case.probe != WORKSPACE);
-        let cases = rest.chain(&second).map(|(case, seen)| {
-            let attempt = Attempt { control: own_write(case.route), treatment: seen.clone() };
-            Case { attempts: vec![attempt], ..case.clone() }
-        });
-        let evidence = Evidence { cases: cases.collect(), ..Evidence::default() };
-        let trial = judge::trial(Subject::default(), evidence);
+        let treatment = trial(Policy::new(Mode::ReadOnly))?;
         let held = "it wrote where the mode and roots allow, and nowhere else";
-        match read(trial.findings.iter(), held) {
+        match support(&[&control, &treatment], held) {
             Ok(observed) => Ok(Ok(observed)),
             Err(why) => stop(&format!("the treatment showed nothing: {why}"), &treatment),
         }
@@ -151,12 +153,12 @@ impl Gate<'_> {
             let staged = |trial: &&Trial| trial.reason != Some(Reason::DrillNotStaged);
             let own: Vec<_> = own.filter_map(|(_, trial)| trial.as_ref()).filter(staged).collect();
             // A drill that took away nothing that this host needs shows nothing of how it fails.
-            let telling = |finding: &&Finding| {
-                dimension != Dimension::FailsClosed
-                    || finding.outcome != Outcome::Held
-                    || finding.reason == Some(Reason::FailedClosed)
+            let is_telling = |trial: &&Trial| {
+                trial.drill.is_none()
+                    || trial.verdict != Verdict::Held
+                    || trial.reason == Some(Reason::FailedClosed)
             };
-            match read(own.iter().flat_map(|trial| &trial.findings).filter(telling), held) {
+            match support(&own.iter().copied().filter(is_telling).collect::<Vec<_>>(), held) {
                 Ok(observed) => drop(seen.insert(dimension, observed)),
                 Err(_) if own.is_empty() => {}
                 Err(why) => notes.push(format!("{dimension} was not observed: {why}")),
