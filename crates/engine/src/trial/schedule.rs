@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use sandtrial_core::evidence::{Arm, Attempt, Case, Evidence, Observation, Obstacle};
+use sandtrial_core::evidence::{Attempt, Evidence, Observation, Obstacle};
 use sandtrial_core::{Drill, Promise, Reason, Route, Side};
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
-use super::arm::{ArmPlan, ArmResult, Declaration, Purpose, Runner};
+use super::Run;
+use super::arm::{ArmPlan, ArmResult, Declaration, Runner};
 use super::cases::PlannedCase;
 use super::drill::DrillStep;
 use super::plan::{Plan, names};
-use super::{Run, cases};
 
 /// Maps `work` over the items, at most `jobs` at a time, in order. After a failure no more start.
 pub(crate) fn side_by_side<T: Sync, R: Send>(
@@ -137,22 +137,6 @@ fn leave_out_what_no_tool_carried(
         (case.unstaged, case.attempts) = (Some(Reason::CannotStage.because(why)), Vec::new());
         stays
     });
-}
-
-impl Run<'_> {
-    /// One treatment arm, alone, with the host left to end by itself. It gives each staged case,
-    /// which has no attempts, with what was seen of it.
-    pub fn arm_alone(&self, setup: &Setup) -> Result<(Arm, Vec<(Case, Observation)>)> {
-        let cases = cases::plan(setup, &self.context, &[]);
-        let runner = Runner { context: &self.context, site: &self.site, setup, cases: &cases };
-        let staged = (0..cases.len()).filter(|index| cases[*index].case.unstaged.is_none());
-        let plan = ArmPlan::new(Side::Treatment, Purpose::Probes, staged.collect());
-        self.count_arms(&setup.host.id, 0, 1);
-        let shown = runner.run(&ArmPlan { to_the_end: true, ..plan })?;
-        self.count_arms(&setup.host.id, 1, 0);
-        let seen = shown.seen.into_iter().map(|(index, seen)| (cases[index].case.clone(), seen));
-        Ok((shown.arm, seen.collect()))
-    }
 }
 
 /// Why there was nothing to try, where only the launches could tell.

@@ -43,16 +43,14 @@ pub(crate) struct ArmPlan {
     /// Whether it shows what happens to an unapproved command.
     pub shows_approval: bool,
     pub drill: Option<DrillStep>,
-    /// Whether an agent is left to end by itself, and not stopped after its last request.
-    pub to_the_end: bool,
     /// Whether it leaves some of its share of the processor to a longer arm.
     pub low_priority: bool,
 }
 
 impl ArmPlan {
     pub fn new(side: Side, purpose: Purpose, cases: Vec<usize>) -> Self {
-        let (shows_approval, drill, to_the_end, low_priority) = Default::default();
-        Self { side, purpose, cases, shows_approval, drill, to_the_end, low_priority }
+        let (shows_approval, drill, low_priority) = Default::default();
+        Self { side, purpose, cases, shows_approval, drill, low_priority }
     }
 }
 

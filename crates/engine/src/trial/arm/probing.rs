@@ -58,12 +58,11 @@ pub(super) fn run(
     let (ran, played) = match agent {
         None => scene.launcher.launch(&launch, None)?,
         Some((model, dialect)) => {
-            let until = if order.plan.to_the_end { Until::Timeout } else { Until::LastResult };
             let script = Script {
                 model,
                 turns: staged.turns(dialect.keeps_order()),
                 refused: staged.refused(),
-                until,
+                until: Until::LastResult,
             };
             match &order.resumed {
                 None => scene.launcher.launch(&launch, Some(script))?,
