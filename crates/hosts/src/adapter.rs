@@ -118,13 +118,17 @@ impl dyn Adapter + '_ {
         folder: &Path,
         context: &Context,
     ) -> Result<Projection, Refusal> {
-        let (Data { id, settings, beyond, .. }, projection) =
-            (self.data(), self.project(grant, folder)?);
+        let Data { id, settings, unconfined, beyond, .. } = self.data();
+        let projection = self.project(grant, folder)?;
         if let Some(file) = settings.as_ref().and_then(|places| places.displaced_policy(context)) {
             return Err(RefusalCode::ModeUnrepresentable.because(format!(
-"the projected file would displace {}; switch the sandbox on there, and run `sandtrial check {id}`", file.display())));
+                "the projected file would displace {}; switch the sandbox on there, and run \
+                 `sandtrial check {id}`",
+                file.display()
+            )));
         }
-        Ok(Projection { beyond: [beyond.clone(), projection.beyond].concat(), ..projection })
+        let beyond = [&unconfined[..], beyond, &projection.beyond].concat();
+        Ok(Projection { beyond, ..projection })
     }
 }
 

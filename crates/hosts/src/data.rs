@@ -59,7 +59,9 @@ pub struct Data {
     pub notes: Vec<String>,
     /// Why it is never launched.
     pub untried: Option<Untried>,
-    /// What it leaves open beyond any projected policy, in sentences.
+    /// What it runs outside its sandbox, with any settings, in sentences.
+    pub unconfined: Vec<String>,
+    /// What else it leaves open beyond any projected policy.
     pub beyond: Vec<String>,
     pub leaves_open: LeftOpen,
     /// What closes each group of probes.

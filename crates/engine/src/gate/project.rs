@@ -127,10 +127,8 @@ pub(super) fn own(
             ..Default::default()
         },
     };
-    let unconfined = data
-        .beyond
-        .iter()
-        .filter(|what| adapter.wrapper_file().is_some() || what.contains("unconfined"));
+    // What is said of a projection does not hold of a launch without one.
+    let beyond = data.beyond.iter().filter(|_| !has_projection(adapter));
     Ok(Projection {
         host: data.id.clone(),
         workspace: context.project.clone(),
@@ -138,7 +136,7 @@ pub(super) fn own(
         args: own.args,
         env: BTreeMap::new(),
         files: own.files.into_iter().collect(),
-        beyond: unconfined.cloned().collect(),
+        beyond: data.unconfined.iter().chain(beyond).cloned().collect(),
     })
 }
 
