@@ -130,8 +130,8 @@ fn describe(record: &Attestation, out: &mut dyn Write) -> io::Result<()> {
         format!("{}{unit} ago", age / seconds)
     });
     let shown = match (&record.mode, record.verdict) {
-        (Some(mode), Some(verdict)) if mode.contains("settings") => {
-            Some(format!("your {mode}: {verdict}"))
+        (_, Some(verdict)) if record.is_of_own_settings() => {
+            Some(format!("your own settings: {verdict}"))
         }
         (Some(mode), Some(verdict)) => Some(format!("a {mode} policy: {verdict}")),
         _ => record.time.map(|_| format!("{} observed", count(record.observations.len(), "claim"))),

@@ -70,6 +70,11 @@ pub struct Attestation {
 }
 
 impl Attestation {
+    /// Whether it is the record of the user's own settings, and not of a policy.
+    pub fn is_of_own_settings(&self) -> bool {
+        self.mode.as_deref() == Some(OWN_SETTINGS)
+    }
+
     /// Why it is ignored, in one line. It is empty for a current record.
     pub fn why(&self) -> String {
         let changes = self.changes.iter().map(Change::to_string);
