@@ -270,11 +270,8 @@ fn command(candidate: &Candidate, projection: &Projection, sorted: Sorted) -> Re
     } else {
         candidate.installed.path.clone()
     };
-    // A server takes its mode as a setting, which the projection has too.
-    if let Some(at) =
-        args.iter().position(|word| word == "--sandbox").filter(|_| sorted.via.is_some())
-    {
-        args.drain(at..at + 2);
+    if sorted.via.is_some() {
+        candidate.about().flags.leave_mode_out(&mut args);
     }
     let mut command = Command::new(program);
     command.args(sorted.before).args(args).args(sorted.after);

@@ -89,6 +89,16 @@ impl Grammar {
         Ok(sorted)
     }
 
+    /// A server has no flag for its mode. It takes that as a setting, which a projection has too.
+    pub fn leave_mode_out(&self, projected: &mut Vec<String>) {
+        let mut rows = self.by_value.iter();
+        if let Some(ByValue { flags, .. }) = rows.find(|row| matches!(row.is, Kind::Mode))
+            && let Some(at) = projected.windows(2).position(|pair| among(flags, &pair[0]))
+        {
+            projected.drain(at..at + 2);
+        }
+    }
+
     /// Where no subcommands are known, any single word might be one.
     fn may_be_command(&self, word: &str) -> bool {
         among(&self.other_commands, word) || (self.other_commands.is_empty() && !word.contains(' '))
