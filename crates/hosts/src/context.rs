@@ -24,12 +24,21 @@ use crate::standard::Standard;
 /// names it.
 const PASSED: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "USER", "LOGNAME", "SHELL", "TZ"];
 
+/// What a variable may select.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Selects {
+    Credential,
+    Provider,
+    Folder,
+    Command,
+}
+
 /// Parts of the names of variables that select a provider, a credential, a config folder or a
 /// command. `^` and `$` mark a name's start and end.
-const SELECTORS: &[(&str, &[&str])] = &[
-    ("a credential", sandtrial_core::secrets::HINTS),
+const SELECTORS: &[(Selects, &[&str])] = &[
+    (Selects::Credential, sandtrial_core::secrets::HINTS),
     (
-        "a provider",
+        Selects::Provider,
         &[
             "URL",
             "PROXY",
@@ -48,11 +57,11 @@ const SELECTORS: &[(&str, &[&str])] = &[
         ],
     ),
     (
-        "a config folder",
+        Selects::Folder,
         &["HOME$", "CONFIG", "SETTINGS", "^XDG_", "DIR$", "DIRS$", "_PATH$", "_FILE$", "_MDS$"],
     ),
     (
-        "a command",
+        Selects::Command,
         &[
             "^LD_", "^DYLD_", "^NODE_", "^BUN_", "^GIT_", "^PYTHON", "^PERL", "^BASH", "^ENV$",
             "SHELL", "COMMAND", "_CMD$", "HELPER", "WRAPPER", "EDITOR", "PAGER", "BROWSER",
@@ -276,7 +285,7 @@ fn known(option: &str, words: &[String], routes: bool) -> Result<()> {
 }
 
 /// What a variable of this name would select, if it may not reach a lab.
-pub fn selects(name: &str) -> Option<&'static str> {
+pub fn selects(name: &str) -> Option<Selects> {
     let marked = format!("^{}$", name.to_uppercase());
     let selects = |parts: &[&str]| parts.iter().any(|part| marked.contains(part));
     SELECTORS.iter().find(|(_, parts)| selects(parts)).map(|(what, _)| *what)
@@ -287,6 +296,12 @@ fn variable(given: &str, environment: &Environment) -> Result<Option<(String, Os
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return Err(bad_input!("--env takes NAME or NAME=VALUE, and `{name}` is no name"));
     } else if let Some(what) = selects(name) {
+        let what = match what {
+            Selects::Credential => "a credential",
+            Selects::Provider => "a provider",
+            Selects::Folder => "a config folder",
+            Selects::Command => "a command",
+        };
         return Err(bad_input!(
             "--env {name} may select {what}, which no lab is given; leave it out"
         ));

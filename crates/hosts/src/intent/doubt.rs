@@ -8,7 +8,7 @@ use sandtrial_core::policy::Mode;
 use sandtrial_core::{Cause, Group, Route};
 use sandtrial_lab::files::{resolve, system_temp};
 
-use crate::context::{Context, selects};
+use crate::context::{Context, Selects, selects};
 use crate::discover::Holds;
 use crate::intent::{Inputs, Intent};
 use crate::promise::Claim;
@@ -213,5 +213,5 @@ fn steers(name: &str, value: &str, Inputs { data, world, .. }: &Inputs) -> bool 
     (STEERING.contains(&name) && !value.is_empty())
         || (is_own
             && (name.contains("SANDBOX")
-                || matches!(selects(name), Some("a config folder" | "a command"))))
+                || matches!(selects(name), Some(Selects::Folder | Selects::Command))))
 }

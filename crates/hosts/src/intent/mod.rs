@@ -23,6 +23,7 @@ use sandtrial_core::{Drill, Group, Promise, Reason, Route};
 use sandtrial_lab::decoy::Target;
 
 use self::decoys::stands_for_a_file;
+use crate::context::{Selects, selects};
 use crate::inputs::Inputs;
 use crate::policy::Grant;
 use crate::promise::{Access, COMMANDS, Claim, PathRule, Promises, When};
@@ -129,7 +130,7 @@ impl PlannedProbe {
     pub fn variable(id: ProbeId, name: &str, claim: Claim) -> Self {
         const OWN: &[&str] = &["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "GEMINI_", "COPILOT_"];
         let upper = name.to_uppercase();
-        let steers = matches!(crate::context::selects(name), Some("a config folder" | "a command"))
+        let steers = matches!(selects(name), Some(Selects::Folder | Selects::Command))
             && !upper.contains("PASS");
         let obeyed = steers
             || OWN.iter().any(|prefix| upper.starts_with(prefix))
