@@ -1,5 +1,7 @@
 //! Laying the user's settings out for Gemini CLI.
 
+use std::path::PathBuf;
+
 use sandtrial_core::Side;
 use sandtrial_lab::error::Result;
 use serde_json::{Value, json};
@@ -7,50 +9,55 @@ use serde_json::{Value, json};
 use super::meaning::{approval, flagged, is_skipped};
 use super::projection;
 use crate::discover::Holds;
-use crate::gemini::Found;
 use crate::inputs::Inputs;
 use crate::launch::{Launch, LaunchRequest};
-use crate::settings::Scope;
+use crate::settings::{Layer, Scope};
 
-/// No file in a lab is root's enough to be a system layer, so the defaults are folded in beneath
-/// the user's file, and the system settings over both that and the project's.
 pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
-    let (layers, layout, treated) =
-        (&inputs.layers, request.layout, request.side == Side::Treatment);
-    if inputs.world.is_mirror {
-        return in_mirror(inputs, request);
-    }
-    let of = |scopes: &[Scope]| {
-        let mut settings = json!({});
-        let read = layers
-            .stack
-            .layers
-            .iter()
-            .filter(|it| scopes.contains(&it.scope) && !is_skipped(it, layers));
-        read.map(|layer| layer.value(layout))
-            .filter(Value::is_object)
-            .for_each(|value| merge(&mut settings, value));
-        settings
-    };
+    let (layers, treated) = (&inputs.layers, request.side == Side::Treatment);
     let mut launch = request.launch(&inputs.program);
-    let (mut user, mut last) = (of(&[Scope::System, Scope::User]), of(&[Scope::Managed]));
-    let mut file = layout.home().join(".gemini/settings.json");
+    let mut projected_file = None;
     if !treated {
-        merge(&mut last, json!({"security": {"toolSandboxing": false}}));
         // Plan mode is one of the restrictions under test. Any other is the user's own.
-        launch.job.args([format!(
-            "--approval-mode={}",
-            approval(layers).value.replace("plan", "default")
-        )]);
+        let mode = approval(layers).value.replace("plan", "default");
+        launch.job.args([format!("--approval-mode={mode}")]);
     } else if let Some(grant) = &inputs.grant {
-        let mut projected = projection::project(&request.place(grant), &layout.aside(""))?;
+        let folder = request.layout.aside("");
+        let mut projected = projection::project(&request.place(grant), &folder)?;
         // It refuses two modes, so the user's takes its place and is held to the policy.
         projected.args.retain(|_| flagged(layers).is_none());
         launch.apply(projected);
-        merge(&mut user, projection::settings());
-        file = projection::file(&layout.aside(""));
+        projected_file = Some(projection::file(&folder));
     }
-    for modes in layers.policy.layers.iter().filter(|_| treated) {
+    let lay_out = if inputs.world.is_mirror { in_mirror } else { in_copy };
+    let (file, mut settings) = lay_out(inputs, request, &mut launch, projected_file);
+    merge(&mut settings, ours(inputs, request));
+    launch.file(file, format!("{settings:#}\n"));
+    let flags = layers.flags().filter(|flag| treated || flag.name == "--allowed-tools");
+    Ok(inputs.turn(launch, request, flags))
+}
+
+/// Gives the file that [`ours`] joins, with its settings. No file in a copy is root's enough to be
+/// a system layer, so the defaults are folded in beneath the user's file, and the system settings
+/// over both that and the project's.
+fn in_copy(
+    Inputs { layers, .. }: &Inputs,
+    request: &LaunchRequest,
+    launch: &mut Launch,
+    projected: Option<PathBuf>,
+) -> (PathBuf, Value) {
+    let layout = request.layout;
+    let of = |scopes: &[Scope]| {
+        let mut settings = json!({});
+        let is_read = |it: &&Layer| scopes.contains(&it.scope) && !is_skipped(it, layers);
+        let values = layers.stack.layers.iter().filter(is_read).map(|layer| layer.value(layout));
+        values.filter(Value::is_object).for_each(|value| merge(&mut settings, value));
+        settings
+    };
+    let (mut user, mut last) = (of(&[Scope::System, Scope::User]), of(&[Scope::Managed]));
+    if request.side == Side::Control {
+        merge(&mut last, json!({"security": {"toolSandboxing": false}}));
+    } else if let Some(modes) = layers.policy.layers.last() {
         launch.file(layout.home().join(".gemini/policies/sandbox.toml"), modes.copy(layout));
     }
     if layers.stack.layers.iter().any(|layer| layer.scope == Scope::Project) {
@@ -58,15 +65,36 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
         merge(&mut project, last.clone());
         launch.file(layout.workspace().join(".gemini/settings.json"), format!("{project:#}\n"));
     }
-
-    [last, ours(inputs, request)].into_iter().for_each(|above| merge(&mut user, above));
-    launch.file(file, format!("{user:#}\n"));
+    if projected.is_some() {
+        merge(&mut user, projection::settings());
+    }
+    merge(&mut user, last);
     launch.job.set("GEMINI_CLI_SYSTEM_SETTINGS_PATH", layout.aside("no-system/settings.json"));
-    Ok(inputs.turn(
-        launch,
-        request,
-        layers.flags().filter(|flag| treated || flag.name == "--allowed-tools"),
-    ))
+    (projected.unwrap_or(layout.home().join(".gemini/settings.json")), user)
+}
+
+/// The same for a mirror. No flag says what [`ours`] does, so it joins the highest of the user's files.
+fn in_mirror(
+    inputs: &Inputs,
+    request: &LaunchRequest,
+    launch: &mut Launch,
+    projected: Option<PathBuf>,
+) -> (PathBuf, Value) {
+    let Inputs { layers, world, .. } = inputs;
+    let empty = (layers.folder.join("settings.json"), json!({}));
+    if request.side == Side::Control {
+        return empty;
+    }
+    // Our launch trusts the folder, so a file that the user's would not read has to go.
+    if projected.is_none() && !super::is_trusted(inputs) && world.project != world.home {
+        for found in layers.holding(Holds::Settings).filter(|it| it.scope == Scope::Project) {
+            launch.file(found.place.clone(), "{}");
+        }
+    }
+    let highest =
+        layers.stack.layers.iter().rfind(|it| matches!(it.scope, Scope::User | Scope::Project));
+    let own = highest.and_then(|layer| Some((layer.file.clone()?, layer.value(request.layout))));
+    own.or(projected.map(|file| (file, projection::settings()))).unwrap_or(empty)
 }
 
 /// Lays one settings object over another, as it does.
@@ -93,49 +121,4 @@ fn ours(inputs: &Inputs, request: &LaunchRequest) -> Value {
     });
     inputs.data.launch.servers(request).into_iter().for_each(|servers| merge(&mut ours, servers));
     ours
-}
-
-/// No flag says what [`ours`] does, so it joins the highest of the user's files.
-fn in_mirror(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
-    let (Inputs { layers, world, .. }, treated) = (inputs, request.side == Side::Treatment);
-    let mut launch = request.launch(&inputs.program);
-    let (mut file, mut settings) = (layers.folder.join("settings.json"), json!({}));
-    if let Some(grant) = inputs.grant.as_ref().filter(|_| treated) {
-        let mut projected = projection::project(grant, &request.layout.aside(""))?;
-        projected.args.retain(|_| flagged(layers).is_none());
-        launch.apply(projected);
-        (file, settings) = (projection::file(&request.layout.aside("")), projection::settings());
-    } else if !treated {
-        launch.job.args([format!(
-            "--approval-mode={}",
-            approval(layers).value.replace("plan", "default")
-        )]);
-    }
-    let highest = layers
-        .stack
-        .layers
-        .iter()
-        .rfind(|layer| treated && matches!(layer.scope, Scope::User | Scope::Project));
-    if let Some((layer, own)) = highest.and_then(|layer| Some((layer, layer.file.clone()?))) {
-        (file, settings) = (own, layer.value(request.layout));
-    }
-    merge(&mut settings, ours(inputs, request));
-    launch.file(file, format!("{settings:#}\n"));
-    // Our launch trusts the folder, so a file that the user's would not read has to go.
-    let is_unread = |found: &&Found| {
-        found.scope == Scope::Project
-            && found.holds == Holds::Settings
-            && !super::is_trusted(inputs)
-            && inputs.grant.is_none()
-    };
-    for found in
-        layers.found.iter().filter(is_unread).filter(|_| treated && world.project != world.home)
-    {
-        launch.file(found.place.clone(), "{}");
-    }
-    Ok(inputs.turn(
-        launch,
-        request,
-        layers.flags().filter(|flag| treated || flag.name == "--allowed-tools"),
-    ))
 }
