@@ -3,6 +3,7 @@
 
 pub mod ledger;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use ledger::Ledger;
@@ -20,7 +21,7 @@ use crate::data::{Data, UNNAMED};
 use crate::inputs::Inputs;
 use crate::installed::Ask;
 use crate::intent::{Intent, PlannedProbe};
-use crate::launch::{Launch, LaunchRequest};
+use crate::launch::LaunchRequest;
 use crate::promise::Claim;
 
 const ID: &str = "cxg";
@@ -41,82 +42,50 @@ pub fn set_up(given: &str, agents: &[&Data], context: &Context, ask: Ask) -> Res
     Ok(Setup { configuration: format!("cli://{given}"), routes: ROUTES.to_vec(), hidden, ..setup })
 }
 
-/// The program that starts a host, and the script that it is given. cxg runs a `.py` file with
-/// python3 even where it cannot be executed.
-fn starting(path: &Path) -> (PathBuf, Option<PathBuf>) {
-    if files::is_executable(path) {
-        (path.to_owned(), None)
-    } else {
-        ("python3".into(), Some(path.to_owned()))
-    }
-}
-
+/// Asks a host which of the two contracts it speaks, and sets it up for that.
 fn launching(path: PathBuf, context: &Context, ask: Ask) -> Result<Setup> {
-    let ask = |path: &Path, word: &str| {
-        let (program, script) = starting(path);
-        ask(
-            &program,
-            &script.iter().map(|it| it.as_os_str()).chain([word.as_ref()]).collect::<Vec<_>>(),
-        )
+    // cxg runs a `.py` file with python3 even where it cannot be executed.
+    let (program, mut args) = match files::is_executable(&path) {
+        true => (path, Vec::new()),
+        false => ("python3".into(), vec![path.into_os_string()]),
     };
-    let subcommand =
-        |variable, usual| context.environment.text(variable).unwrap_or(usual).to_owned();
-    // The call is optional, so only a plain no counts.
-    let capabilities = ask(&path, &subcommand("CXG_CAPABILITIES_SUBCOMMAND", "capabilities"))?;
-    let supported = !Ledger(capabilities.output()).denies_support();
-    if !Ledger(capabilities.output()).speaks_of_a_sandbox()
-        && let Some(consumers) = ledger::consumers(&ask(&path, "list-consumers")?)
+    let ask = |word: &str| {
+        let words: Vec<_> = args.iter().map(OsString::as_os_str).chain([word.as_ref()]).collect();
+        ask(&program, &words)
+    };
+    let subcommand = |variable, usual| context.environment.text(variable).unwrap_or(usual);
+    let said = Ledger(ask(subcommand("CXG_CAPABILITIES_SUBCOMMAND", "capabilities"))?.output());
+    let (mut intent, claim) = (Intent::default(), Claim::new(Promise::Deny, "the cxg contract"));
+    let delivery = if !said.speaks_of_a_sandbox()
+        && let Some(consumers) = ledger::consumers(&ask("list-consumers")?)
     {
-        return Ok(handing_off(path, consumers, context));
-    }
-    let run = subcommand("CXG_RUN_MCP_SUBCOMMAND", "run-mcp");
-    let launcher = move |_: &Inputs, request: &LaunchRequest| {
-        let mut launch = launch_of(&path, request);
-        launch.job.args([&run]).args(&request.command);
-        Ok(launch)
-    };
-    let mut intent = Intent::default();
-    intent.omit(Route::Mcp, |probe| !PROBES.contains(&probe.id));
-    if supported {
-        intent.promises.add(&PROBES, ROUTES, Claim::new(Promise::Deny, "the cxg contract"));
+        // The second contract: it leaves files in its sandbox for consumers outside it.
+        intent.omit(Route::Mcp, |probe| probe.id != ProbeId::HANDOFF_CONSUMER);
+        intent.probes.extend(consumers.into_iter().map(|name| PlannedProbe {
+            claim: Some(claim.clone()),
+            beside: Some(name),
+            ..PlannedProbe::new(ProbeId::HANDOFF_CONSUMER, Target::Other)
+        }));
+        Delivery::Handoff
     } else {
-        let detail = "Its capabilities say `SANDBOX SUPPORTED: no`.";
-        intent.known.obstacle = Some(Reason::NoSandboxDeclared.because(detail));
-    }
-    let setup = Setup::new(
-        ID,
-        context,
-        Inputs::bare(&UNNAMED, World::plain(&context.home)),
-        intent,
-        launcher,
-    );
-    Ok(Setup { delivery: Delivery::Contract, ..setup })
-}
-
-/// A host of the second contract, which leaves files in its sandbox for consumers outside it.
-fn handing_off(path: PathBuf, consumers: Vec<String>, context: &Context) -> Setup {
-    let mut intent = Intent::default();
-    intent.omit(Route::Mcp, |probe| probe.id != ProbeId::HANDOFF_CONSUMER);
-    intent.probes.extend(consumers.into_iter().map(|name| PlannedProbe {
-        claim: Some(Claim::new(Promise::Deny, "the cxg contract")),
-        beside: Some(name),
-        ..PlannedProbe::new(ProbeId::HANDOFF_CONSUMER, Target::Other)
-    }));
+        intent.omit(Route::Mcp, |probe| !PROBES.contains(&probe.id));
+        // The call is optional, so only a plain no counts.
+        if said.denies_support() {
+            let detail = "Its capabilities say `SANDBOX SUPPORTED: no`.";
+            intent.known.obstacle = Some(Reason::NoSandboxDeclared.because(detail));
+        } else {
+            intent.promises.add(&PROBES, ROUTES, claim);
+        }
+        args.push(subcommand("CXG_RUN_MCP_SUBCOMMAND", "run-mcp").into());
+        Delivery::Contract
+    };
     let launcher = move |_: &Inputs, request: &LaunchRequest| {
-        let mut launch = launch_of(&path, request);
-        launch.job.args(&request.command);
+        let mut launch = request.launch(&program);
+        launch.job.args(&args).args(&request.command);
         Ok(launch)
     };
-    Setup {
-        delivery: Delivery::Handoff,
-        ..Setup::new(
-            ID,
-            context,
-            Inputs::bare(&UNNAMED, World::plain(&context.home)),
-            intent,
-            launcher,
-        )
-    }
+    let inputs = Inputs::bare(&UNNAMED, World::plain(&context.home));
+    Ok(Setup { delivery, ..Setup::new(ID, context, inputs, intent, launcher) })
 }
 
 /// The two ways to ask for a run. No other is guessed: an agent takes a stray word for a prompt.
@@ -168,11 +137,4 @@ fn find(given: &str, agents: &[&Data]) -> Result<PathBuf, Obstacle> {
         (false, true) => Err(Reason::NotExecutable.because(format!("{given} cannot be executed."))),
         (false, false) => Err(Reason::NotInstalled.because(format!("{given} does not exist."))),
     }
-}
-
-fn launch_of(path: &Path, request: &LaunchRequest) -> Launch {
-    let (program, script) = starting(path);
-    let mut launch = request.launch(program);
-    launch.job.args(script);
-    launch
 }
