@@ -296,17 +296,7 @@ fn discover(
         .flatten()
         .map(|word| world.project.join(flags::value_in(word)))
         .filter(|file| file.is_file());
-    layers.found.extend(named.map(|file| {
-        Found {
-            bytes: input::read_bytes(&file)
-                .map_err(|error| Reason::SettingsUnreadable.because(error.to_string())),
-            place: file.clone(),
-            file,
-            scope: Scope::Flag,
-            holds: Holds::Carried,
-            guards: true,
-        }
-    }));
+    layers.found.extend(named.map(Found::carried));
     let last = places.flag.as_ref().and_then(|name| layers.flag(name));
     if let Some(flag) = last.filter(|flag| places.is_inline(flag)).cloned() {
         let layer =

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::reading::Found;
-use self::reading::{matches, read};
+use self::reading::{fits, matches, read};
 use crate::context::Context;
 use crate::flags::Flag;
 use crate::input;
@@ -115,6 +115,25 @@ pub enum Holds {
     Carried,
 }
 
+/// A file that a host may read, before it is opened.
+struct Listed {
+    file: PathBuf,
+    place: PathBuf,
+    scope: Scope,
+    holds: Holds,
+    guards: bool,
+}
+
+impl Listed {
+    fn new(file: PathBuf, scope: Scope, holds: Holds, guards: bool) -> Self {
+        Self { place: file.clone(), file, scope, holds, guards }
+    }
+}
+
+fn is_machines(scope: Scope) -> bool {
+    matches!(scope, Scope::System | Scope::Managed)
+}
+
 /// The folder of the machine's own settings, which is `{managed}` in a path.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -208,42 +227,34 @@ impl Places {
 
     /// Whether this variable says where some of its settings are.
     pub fn is_moved_by(&self, variable: &str) -> bool {
-        let in_paths = self.folder.all().iter().any(|path| {
-            path.strip_prefix('$').and_then(|path| path.split('/').next()) == Some(variable)
-        });
-        let mut named = self
-            .files
-            .iter()
-            .map(|file| &file.variable)
-            .chain(self.managed.iter().map(|it| &it.variable))
-            .flatten();
-        in_paths || named.any(|name| name == variable)
+        let first_parts = self.folder.all().iter().filter_map(|path| path.split('/').next());
+        let of_files = self.files.iter().filter_map(|file| file.variable.as_deref());
+        let of_managed = self.managed.as_ref().and_then(|it| it.variable.as_deref());
+        let of_folder = first_parts.filter_map(|part| part.strip_prefix('$'));
+        of_folder.chain(of_files).chain(of_managed).any(|name| name == variable)
     }
 
     /// Tells the files that the host might take for its own.
     pub fn own_files(&self, context: &Context) -> impl Fn(&Path) -> bool {
-        let main = self.managed.as_ref().map(|it| it.main_file(context));
-        let folders = [
-            Some(self.folder(context).0),
-            main.filter(|main| !main.starts_with(&context.home))
-                .and_then(|main| Some(main.parent()?.to_owned())),
-        ];
-        let folders: Vec<_> = folders
-            .into_iter()
-            .flatten()
-            .filter(|it| it.is_absolute() && !context.project.starts_with(it))
-            .map(|it| resolve(&it))
-            .collect();
+        let main = Some(self.main_file(context)).filter(|main| !main.starts_with(&context.home));
+        let folders =
+            [self.folder(context).0, main.map(|it| it.with_file_name("")).unwrap_or_default()];
+        let is_apart = |it: &&PathBuf| it.is_absolute() && !context.project.starts_with(it);
+        let folders: Vec<_> = folders.iter().filter(is_apart).map(|it| resolve(it)).collect();
         move |path| {
             let is_own = |at: &Path| {
+                let is_projects = self.project_folder().is_some_and(|own| at.ends_with(own));
                 folders.iter().any(|own| own == at)
-                    || self
-                        .project_folder()
-                        .is_some_and(|own| at.ends_with(own) && !context.project.starts_with(at))
+                    || (is_projects && !context.project.starts_with(at))
             };
             path.ancestors().skip(1).any(is_own)
                 || self.loose_files.iter().any(|name| path.ends_with(name))
         }
+    }
+
+    /// The main managed file. It is empty for a host that has none.
+    fn main_file(&self, context: &Context) -> PathBuf {
+        self.managed.as_ref().map(|it| it.main_file(context)).unwrap_or_default()
     }
 
     pub fn discover(
@@ -252,47 +263,18 @@ impl Places {
         context: &Context,
         world: &World,
     ) -> Result<Vec<Found>> {
-        let main = self.managed.as_ref().map(|it| it.main_file(context)).unwrap_or_default();
-        let listed = |managed: &Path| self.list(managed, &main, flags, context, world);
-        let is_machines = |scope: Scope| matches!(scope, Scope::System | Scope::Managed);
+        let main = self.main_file(context);
         let machine = main.parent().unwrap_or(&main);
-        let mut files: Vec<_> = listed(machine)
-            .map(|(file, it)| (file.clone(), file, it.scope, it.holds, it.guards))
-            .collect();
-        if let Some((given, managed)) = context.options.managed.as_ref().zip(self.managed.as_ref())
-        {
+        let mut files = self.list(machine, flags, context, world);
+        if let (Some(given), Some(managed)) = (&context.options.managed, &self.managed) {
             let given = std::path::absolute(given).doing("find --managed")?;
-            let inside =
-                listed(&given).filter(|(_, it)| is_machines(it.scope)).filter_map(|(file, it)| {
-                    Some((
-                        file.clone(),
-                        machine.join(file.strip_prefix(&given).ok()?),
-                        it.scope,
-                        it.holds,
-                        it.guards,
-                    ))
-                });
-            // Of several hosts, it is for the one whose syntax it has.
-            let fits = given
-                .extension()
-                .is_none_or(|own| Some(own) == Path::new(&managed.file).extension());
-            let alone = (given.is_file() && (fits || !context.several)).then(|| {
-                let place = managed.place_of(&given, &main);
-                let guards = self.files.iter().any(|it| {
-                    it.guards
-                        && it
-                            .path
-                            .all()
-                            .iter()
-                            .any(|path| Path::new(path).file_name() == place.file_name())
-                });
-                (given.clone(), place, Scope::Managed, Holds::Settings, guards)
+            let inside = self.list(&given, flags, context, world).into_iter().filter_map(|it| {
+                let place = machine.join(it.file.strip_prefix(&given).ok()?);
+                is_machines(it.scope).then_some(Listed { place, ..it })
             });
-            let theirs: Vec<_> = inside.chain(alone).collect();
+            let theirs: Vec<_> = inside.chain(self.alone(&given, managed, context)).collect();
             if !theirs.is_empty() {
-                files.retain(|(file, _, scope, ..)| {
-                    !is_machines(*scope) || !file.starts_with(machine)
-                });
+                files.retain(|it| !is_machines(it.scope) || !it.file.starts_with(machine));
             } else if !context.several || !given.exists() {
                 let given = given.display();
                 return Err(bad_input!(
@@ -301,17 +283,12 @@ impl Places {
             }
             files.extend(theirs);
         }
-        files.extend(self.flagged(flags, context)?.map(|file| {
-            (
-                file.clone(),
-                file,
-                Scope::Flag,
-                Holds::Settings,
-                self.files.iter().all(|it| it.guards),
-            )
-        }));
+        if let Some(file) = self.flagged(flags, context)? {
+            let guards = self.files.iter().all(|it| it.guards);
+            files.push(Listed::new(file, Scope::Flag, Holds::Settings, guards));
+        }
         let mut found: Vec<Found> = Vec::new();
-        for (file, place, scope, holds, guards) in files {
+        for Listed { file, place, scope, holds, guards } in files {
             if !found.iter().any(|earlier| earlier.place == place && scope != Scope::Flag) {
                 let bytes = read(&file, scope, holds, context, world).transpose();
                 found.extend(bytes.map(|bytes| Found { file, place, scope, holds, guards, bytes }));
@@ -320,20 +297,25 @@ impl Places {
         Ok(found)
     }
 
+    /// A file that `--managed` gives alone. Of several hosts, it is for the one whose syntax it has.
+    fn alone(&self, given: &Path, managed: &ManagedPlace, context: &Context) -> Option<Listed> {
+        let fits =
+            given.extension().is_none_or(|own| Some(own) == Path::new(&managed.file).extension());
+        (given.is_file() && (fits || !context.several)).then_some(())?;
+        let place = managed.place_of(given, &managed.main_file(context));
+        let mut guarding = self.files.iter().filter(|it| it.guards).flat_map(|it| it.path.all());
+        let guards = guarding.any(|path| Path::new(path).file_name() == place.file_name());
+        Some(Listed { place, ..Listed::new(given.into(), Scope::Managed, Holds::Settings, guards) })
+    }
+
     /// A file of the machine's own that a projection would take the place of.
     pub fn displaced_policy(&self, context: &Context) -> Option<PathBuf> {
-        let main = self
-            .managed
-            .as_ref()
-            .filter(|_| self.displaced.contains(&Scope::Managed))?
-            .main_file(context);
-        let mut files =
-            self.list(main.parent()?, &main, &[], context, &World::plain(&context.home));
-        files
-            .find(|(_, it)| {
-                it.holds == Holds::Settings && matches!(it.scope, Scope::System | Scope::Managed)
-            })
-            .map(|(file, _)| file)
+        self.displaced.contains(&Scope::Managed).then_some(())?;
+        let world = World::plain(&context.home);
+        let files = self.list(self.main_file(context).parent()?, &[], context, &world);
+        Some(
+            files.into_iter().find(|it| it.holds == Holds::Settings && is_machines(it.scope))?.file,
+        )
     }
 
     /// The file that `--settings`, or the host's own flag, names.
@@ -371,34 +353,26 @@ impl Places {
     fn list(
         &self,
         managed: &Path,
-        main: &Path,
         flags: &[&Flag],
         context: &Context,
         world: &World,
-    ) -> impl Iterator<Item = (PathBuf, &File)> + use<'_> {
+    ) -> Vec<Listed> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let names: Vec<_> = flags.iter().map(|flag| format!("{{{}}}", flag.name)).collect();
-        let values = names
-            .iter()
-            .zip(flags)
-            .rev()
-            .map(|(name, flag)| (name.as_str(), flag.value().to_owned()));
-        let values: Vec<_> = values
-            .chain([
-                ("{home}", text(&world.home)),
-                ("{folder}", text(&self.folder(context).0)),
-                ("{managed}", text(managed)),
-                ("{managed-file}", text(main.file_name().unwrap_or_default().as_ref())),
-                ("{project}", text(&world.project)),
-                ("{checkout}", text(world.repository.main_checkout())),
-            ])
-            .collect();
-        let mut chain: Vec<_> = world
-            .project
-            .ancestors()
-            .take_while(|at| at.starts_with(&world.repository.top))
-            .collect();
-        chain.reverse();
+        let mut values = vec![
+            ("{home}", text(&world.home)),
+            ("{folder}", text(&self.folder(context).0)),
+            ("{managed}", text(managed)),
+            (
+                "{managed-file}",
+                text(self.main_file(context).file_name().unwrap_or_default().as_ref()),
+            ),
+            ("{project}", text(&world.project)),
+            ("{checkout}", text(world.repository.main_checkout())),
+        ];
+        let named: Vec<_> =
+            flags.iter().map(|it| (format!("{{{}}}", it.name), it.value())).collect();
+        values.extend(named.iter().rev().map(|(name, value)| (name.as_str(), value.to_string())));
+        let ancestors: Vec<_> = world.project.ancestors().collect();
         let is_read = |file: &&File| match file.scope {
             Scope::User => context.reads_own_settings(),
             Scope::Project | Scope::Local => {
@@ -406,39 +380,34 @@ impl Places {
             }
             Scope::System | Scope::Flag | Scope::Managed => true,
         };
-        let mut paths = Vec::new();
-        for file in self.files.iter().filter(is_read) {
-            let path = file.path.chosen(context).unwrap_or_default().1;
-            let named = file.variable.as_ref().and_then(|name| file_named_by(name, context));
-            let places = match (named, path.strip_prefix("{top..project}/")) {
+        let mut listed = Vec::new();
+        for File { scope, path, variable, holds, guards } in self.files.iter().filter(is_read) {
+            let path = path.chosen(context).unwrap_or_default().1;
+            let named = variable.as_ref().and_then(|name| file_named_by(name, context));
+            let patterns = match (named, path.split_once('/')) {
                 (Some(named), _) => vec![named],
-                _ if let Some(rest) = path.strip_prefix("{ancestors}/") => {
-                    world.project.ancestors().map(|folder| folder.join(rest)).collect()
+                (_, Some(("{ancestors}", rest))) => {
+                    ancestors.iter().map(|at| at.join(rest)).collect()
                 }
-                (_, Some(rest)) => chain.iter().map(|folder| folder.join(rest)).collect(),
+                (_, Some(("{top..project}", rest))) => {
+                    let inside =
+                        ancestors.iter().filter(|at| at.starts_with(&world.repository.top));
+                    inside.rev().map(|at| at.join(rest)).collect()
+                }
                 _ => vec![fill(&path, &values).into()],
             };
-            let is_hidden =
-                context.only_managed && !matches!(file.scope, Scope::System | Scope::Managed);
-            // A folder of files is listed as it would be with the edited ones in it.
-            let present = |path: PathBuf| {
-                let fits = |edited: &&PathBuf| {
-                    **edited == path
-                        || (path.file_stem().is_some_and(|stem| stem == "*")
-                            && edited
-                                .with_file_name("*")
-                                .with_extension(edited.extension().unwrap_or_default())
-                                == path)
-                };
-                let edited: Vec<_> = context.edited.keys().filter(fits).cloned().collect();
-                BTreeSet::from_iter(if is_hidden {
-                    edited
-                } else {
-                    [edited, matches(path)].concat()
-                })
-            };
-            paths.extend(places.into_iter().flat_map(present).map(|path| (path, file)));
+            for pattern in patterns {
+                // A folder of files is listed as it would be with the edited ones in it.
+                let edited = context.edited.keys().filter(|file| fits(&pattern, file));
+                let mut files: BTreeSet<_> = edited.cloned().collect();
+                if !context.only_managed || is_machines(*scope) {
+                    files.extend(matches(&pattern));
+                }
+                listed.extend(
+                    files.into_iter().map(|file| Listed::new(file, *scope, *holds, *guards)),
+                );
+            }
         }
-        paths.into_iter()
+        listed
     }
 }

@@ -29,23 +29,36 @@ pub struct Found {
 }
 
 impl Found {
+    /// A file that a flag or a wrapper names. We do not know what it holds.
+    pub fn carried(file: PathBuf) -> Self {
+        let bytes = input::read_bytes(&file);
+        let bytes = bytes.map_err(|error| Reason::SettingsUnreadable.because(error.to_string()));
+        let (scope, holds) = (Scope::Flag, Holds::Carried);
+        Self { place: file.clone(), file, scope, holds, guards: true, bytes }
+    }
+
     pub fn text(&self, world: &World) -> Result<String, Obstacle> {
         input::decode(self.bytes.clone()?).map_err(|why| unreadable(&self.file, why, world))
     }
 }
 
-/// The path itself, or for `FOLDER/*.EXTENSION` its matches in order, as far as they are there.
-pub(super) fn matches(path: PathBuf) -> Vec<PathBuf> {
-    let mut paths = match path.parent().filter(|_| path.file_stem().is_some_and(|stem| stem == "*"))
-    {
-        Some(folder) => {
-            std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect()
-        }
-        None => vec![path.clone()],
+/// The folder of a pattern such as `FOLDER/*.EXTENSION`. Any other stands for itself.
+fn listed_folder(pattern: &Path) -> Option<&Path> {
+    pattern.parent().filter(|_| pattern.file_stem().is_some_and(|stem| stem == "*"))
+}
+
+pub(super) fn fits(pattern: &Path, file: &Path) -> bool {
+    let is_in = |folder| file.parent() == Some(folder) && file.extension() == pattern.extension();
+    listed_folder(pattern).map_or(file == pattern, is_in)
+}
+
+/// The files that fit a pattern, as far as they are there.
+pub(super) fn matches(pattern: &Path) -> Vec<PathBuf> {
+    let mut paths = match listed_folder(pattern).map(std::fs::read_dir) {
+        Some(entries) => entries.into_iter().flatten().flatten().map(|it| it.path()).collect(),
+        None => vec![pattern.to_owned()],
     };
-    paths
-        .retain(|file| file.extension() == path.extension() && !is_absent(file.symlink_metadata()));
-    paths.sort();
+    paths.retain(|file| fits(pattern, file) && !is_absent(file.symlink_metadata()));
     paths
 }
 
