@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::Side;
 use sandtrial_core::policy::{Refusal, RefusalCode};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::model::Dialect;
@@ -52,8 +53,17 @@ pub trait Adapter: Sync {
         Ok(())
     }
 
-    fn launch(&self, _inputs: &Inputs, _request: &LaunchRequest) -> Result<Launch> {
-        Err(bad_input!("{} is never launched", self.data().name))
+    /// Unless a host needs more, an agent has its settings and any policy in the treatment alone.
+    fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
+        let treated = request.side == Side::Treatment;
+        let mut launch = request.launch(&inputs.program);
+        inputs.lay_out(&mut launch, request, |layer| treated.then(|| layer.copy(request.layout)));
+        if let Some(grant) = inputs.grant.as_ref().filter(|_| treated) {
+            launch.apply(self.project(&request.place(grant), &request.layout.aside(""))?);
+        }
+        let switch = inputs.data.flags.switch.as_deref().filter(|_| !treated);
+        let flags = inputs.layers.flags().filter(|flag| Some(flag.name) != switch);
+        Ok(inputs.turn(launch, request, flags))
     }
 
     /// Renders a policy into the host's own flags and files, or refuses. A trial passes a grant

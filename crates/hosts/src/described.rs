@@ -4,9 +4,8 @@ use std::path::Path;
 
 use sandtrial_core::evidence::SettingsFile;
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Group, Promise, Reason, Route, Side};
+use sandtrial_core::{Group, Promise, Reason, Route};
 use sandtrial_lab::error::{Doing, Result, bad_input};
-use sandtrial_lab::token;
 
 use crate::adapter::Adapter;
 use crate::data::Data;
@@ -14,7 +13,6 @@ use crate::input;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::intent::rules::{OnPath, Rules};
-use crate::launch::{Launch, LaunchRequest};
 use crate::promise::{COMMANDS, Claim, When};
 use crate::settings::schema::{Kind, Role};
 
@@ -48,13 +46,9 @@ pub fn read(file: &Path, built_in: &[&Data]) -> Result<Option<&'static dyn Adapt
         return Err(bad_input!("{shown}: {fault}"));
     }
     let here = std::path::absolute(file).doing("find the host file")?;
-    data.executable = data.executable.map(|name| {
-        if name.contains('/') {
-            here.with_file_name(name).to_string_lossy().into_owned()
-        } else {
-            name
-        }
-    });
+    if let Some(name) = data.executable.as_mut().filter(|name| name.contains('/')) {
+        *name = here.with_file_name(&name).to_string_lossy().into_owned();
+    }
     if data.name.is_empty() {
         data.name.clone_from(&data.id);
     }
@@ -71,12 +65,7 @@ pub fn read(file: &Path, built_in: &[&Data]) -> Result<Option<&'static dyn Adapt
             .collect();
         data.keys.roles.entry(Role::Rule).or_default().extend(missing);
     }
-    let record = SettingsFile {
-        path: shown.to_string(),
-        scope: "host-file".to_owned(),
-        digest: token::digest(input::read_bytes(file)?),
-        changes: Vec::new(),
-    };
+    let record = crate::file::record(file, &shown.to_string())?;
     // It lives as long as the built-in hosts do.
     Ok(Some(Box::leak(Box::new(Described::File(Box::leak(Box::new(data)), record)))))
 }
@@ -124,20 +113,9 @@ impl Adapter for Described {
         let mut rules = Rules::new(inputs, intent);
         rules.switch = on.suspect;
         for (entry, path) in stack.entries().filter_map(|entry| Some((entry, entry.path()?))) {
-            rules.on_path(OnPath::new(
-                entry,
-                path,
-                format!("{} {}", entry.key().unwrap_or_default(), path.written),
-            ));
+            let text = format!("{} {}", entry.key().unwrap_or_default(), path.written);
+            rules.on_path(OnPath::new(entry, path, text));
         }
         rules.finish()
-    }
-
-    fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
-        let mut launch = request.launch(&inputs.program);
-        inputs.lay_out(&mut launch, request, |layer| {
-            (request.side == Side::Treatment).then(|| layer.copy(request.layout))
-        });
-        Ok(inputs.turn(launch, request, inputs.layers.flags()))
     }
 }

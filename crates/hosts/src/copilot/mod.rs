@@ -5,15 +5,15 @@ mod projection;
 
 use std::path::Path;
 
+use sandtrial_core::Route;
 use sandtrial_core::policy::Refusal;
-use sandtrial_core::{Route, Side};
 use sandtrial_lab::error::Result;
 
 use crate::adapter::{Adapter, data};
 use crate::data::Data;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
-use crate::launch::{Launch, LaunchRequest, Projection};
+use crate::launch::Projection;
 use crate::policy::Grant;
 use crate::promise::When;
 use crate::remedy::{Need, OwnFile, Remedy, merging};
@@ -33,20 +33,6 @@ impl Adapter for Copilot {
         intent.promise_grant(grant, EVERY_TOOL);
         intent.promise_documented(inputs, When::On, None);
         Ok(())
-    }
-
-    fn launch(&self, inputs: &Inputs, request: &LaunchRequest) -> Result<Launch> {
-        let (mut launch, treated) =
-            (request.launch(&inputs.program), request.side == Side::Treatment);
-        inputs.lay_out(&mut launch, request, |layer| treated.then(|| layer.copy(request.layout)));
-        if let Some(grant) = inputs.grant.as_ref().filter(|_| treated) {
-            launch.apply(self.project(&request.place(grant), &request.layout.aside(""))?);
-        }
-        Ok(inputs.turn(
-            launch,
-            request,
-            inputs.layers.flags().filter(|flag| treated || flag.name != "--sandbox"),
-        ))
     }
 
     fn remedies(&self, need: &Need, _file: &OwnFile) -> Vec<Remedy> {

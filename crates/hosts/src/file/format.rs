@@ -24,7 +24,7 @@ pub(super) const PLACEHOLDERS: &[&str] = &[
 ];
 
 /// A sandbox for `sandtrial check FILE.toml`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "sandtrial host file")]
 pub(super) struct HostFile {
@@ -51,7 +51,7 @@ pub(super) struct HostFile {
     pub files: BTreeMap<Inside, Template>,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Promises {
     /// Whether the workspace is writable. The default is `workspace-write`.

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::{Route, Side};
-use sandtrial_lab::error::{Doing, Result, bad_input};
-use sandtrial_lab::files::resolve;
+use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::world::{Layout, World};
 
 use super::format::HostFile;
@@ -30,8 +29,7 @@ impl Adapter for Gated {
 }
 
 pub(crate) fn adapter(file: &Path, context: &Context) -> Result<&'static dyn Adapter> {
-    let (host, file) =
-        (HostFile::read(file)?, resolve(&std::path::absolute(file).doing("find the host file")?));
+    let (host, file) = super::read(file)?;
     let here = file.parent().unwrap_or(&file);
     let word = fill(&host.treatment.0[0].0, &[("{here}", here.to_string_lossy().into_owned())]);
     // A program that the file itself writes is part of the file, and a shell runs it.
@@ -40,16 +38,13 @@ pub(crate) fn adapter(file: &Path, context: &Context) -> Result<&'static dyn Ada
     } else {
         super::program(&word, here, context).unwrap_or(word.into())
     };
+    let no_cleanup = "Its `cleanup` is not run after a gated launch.";
     let data = Data {
         id: format!("file-{}", host.id.0),
         name: host.id.0,
         executable: Some(program.to_string_lossy().into_owned()),
         routes: vec![Route::Shell],
-        beyond: host
-            .cleanup
-            .iter()
-            .map(|_| "Its `cleanup` is not run after a gated launch.".to_owned())
-            .collect(),
+        beyond: Vec::from_iter(host.cleanup.map(|_| no_cleanup.to_owned())),
         ..Data::default()
     };
     // It lives as long as the built-in hosts do.
@@ -77,17 +72,12 @@ pub fn launch(
             layout.world.show(path)
         ));
     }
+    let words = [&launch.job.program].into_iter().chain(&launch.job.args);
+    let args = words.map(|word| word.to_string_lossy().into_owned()).collect();
+    let text = |(path, bytes): (_, Vec<_>)| (path, String::from_utf8_lossy(&bytes).into_owned());
     Ok(Projection {
-        args: [&launch.job.program]
-            .into_iter()
-            .chain(&launch.job.args)
-            .map(|word| word.to_string_lossy().into_owned())
-            .collect(),
-        files: launch
-            .files
-            .into_iter()
-            .map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into_owned()))
-            .collect(),
+        args,
+        files: launch.files.into_iter().map(text).collect(),
         ..Projection::default()
     })
 }

@@ -10,7 +10,7 @@ use nix::unistd::{getegid, geteuid};
 use sandtrial_core::catalogue::Selector;
 use sandtrial_core::evidence::SettingsFile;
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{LabKind, Reason, Side};
+use sandtrial_core::{Reason, Side};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::files::{self, resolve};
 use sandtrial_lab::token;
@@ -18,82 +18,69 @@ use sandtrial_lab::world::World;
 use serde_json::json;
 
 use super::setup::{Setup, refuse_options};
-use super::wrapper::{self, stand_in};
+use super::wrapper::{self, Wrapper, stand_in};
 use crate::context::Context;
-use crate::data::UNNAMED;
-use crate::inputs::Inputs;
 use crate::launch::{Launch, LaunchRequest};
 use crate::{input, template};
 
 pub fn set_up(file: &Path, context: &Context) -> Result<Setup> {
-    refuse_options(
-        context,
-        "a host file",
-        &["--settings", "--managed", "--bin", "--host-arg", "--via", "--inside"],
-    )?;
-    context.in_a_lab(LabKind::Copy, |is_mirror| in_lab(file, context, is_mirror))
-}
-
-fn in_lab(file: &Path, context: &Context, is_mirror: bool) -> Result<Result<Setup, String>> {
-    let host = HostFile::read(file)?;
-    let file = resolve(&std::path::absolute(file).doing("find the host file")?);
+    refuse_options(context, "a host file", wrapper::UNUSED)?;
+    let (host, file) = read(file)?;
     let here = file.parent().unwrap_or(&file).to_owned();
-    let (world, mut grant) = wrapper::world(context, is_mirror)?;
-    if context.grant.is_none() {
-        grant.mode = host.promises.mode.unwrap_or(Mode::WorkspaceWrite);
-    }
-    let commands = [Some(&host.treatment), host.control.as_ref(), host.cleanup.as_ref()];
-    let commands: Vec<_> = commands.into_iter().flatten().map(Command::words).collect();
     let here_only = [("{here}", here.to_string_lossy().into_owned())];
-    let mut obstacle = None;
-    for words in &commands {
-        let words: Vec<_> = words.iter().map(|word| template::fill(word, &here_only)).collect();
+    let commands = [Some(&host.treatment), host.control.as_ref(), host.cleanup.as_ref()];
+    let (mut written, mut obstacle) = (Vec::new(), None);
+    for command in commands.into_iter().flatten().map(Command::words) {
+        let words: Vec<_> = command.iter().map(|word| template::fill(word, &here_only)).collect();
         stand_in::refuse_agents(&words)?;
         // A program that the file itself renders exists only in a lab.
         if !words[0].contains('{') && program(&words[0], &here, context).is_none() {
             let detail = format!("`{}` is not an executable, or not on PATH.", words[0]);
             obstacle = Some(Reason::NotInstalled.because(detail));
         }
+        written.extend(command);
     }
     let rendered = host.files.values().flat_map(|text| text.0.split(['"', '\'', ' ', '\n']));
-    let words: Vec<_> = commands.concat().into_iter().chain(rendered.map(String::from)).collect();
-    let obstacle =
-        obstacle.or_else(|| wrapper::names_the_real_world(&words, context).filter(|_| !is_mirror));
-    let found = |word: &String| {
+    written.extend(rendered.map(String::from));
+    let find = |word: &String| {
         let word = template::fill(word, &here_only);
         program(&word, &here, context).map_or(word, |path| path.to_string_lossy().into_owned())
     };
-    let words: Vec<_> = words.iter().map(found).collect();
-
     let shown =
         World { project: context.project.clone(), ..World::plain(&context.home) }.show(&file);
-    let denied: Vec<_> = match &host.promises.deny {
-        Some(named) => named.iter().flat_map(|name| Selector::parse(&name.0, false)).collect(),
-        None => wrapper::DEFAULT_PROMISE.to_vec(),
+    let wrapper = Wrapper {
+        id: &host.id.0.clone(),
+        mode: host.promises.mode.unwrap_or(Mode::WorkspaceWrite),
+        denies: &match &host.promises.deny {
+            Some(named) => named.iter().flat_map(|name| Selector::parse(&name.0, false)).collect(),
+            None => wrapper::DEFAULT_PROMISE.to_vec(),
+        },
+        source: &shown,
+        written: &written,
+        found: &written.iter().map(find).collect::<Vec<_>>(),
+        obstacle,
     };
-    let id = host.id.0.clone();
-    let launcher = move |_: &Inputs, request: &LaunchRequest| {
+    let mut setup = wrapper.set_up(context, move |request| {
         let mut launch = launch(&host, &here, request);
         if request.side == Side::Treatment || host.control.is_some() {
             stand_in::add(&mut launch, request);
         }
-        Ok(launch)
-    };
-    let mut intent = wrapper::promise(&grant, context, &denied, &shown);
-    intent.stop_for(obstacle);
-    intent.known.settings.push(SettingsFile {
-        path: shown.clone(),
-        scope: "host-file".to_owned(),
-        digest: token::digest(&input::read_bytes(&file)?),
-        changes: Vec::new(),
-    });
-    let setup = Setup::new(&id, context, Inputs::bare(&UNNAMED, world), intent, launcher);
+        launch
+    })?;
+    setup.intent.known.settings.push(record(&file, &shown)?);
     let policy = context.grant.as_ref().map(|_| format!(" {}", setup.configuration));
-    Ok(wrapper::mirrored(
-        Setup { configuration: shown + &policy.unwrap_or_default(), ..setup },
-        context,
-        &words,
-    ))
+    Ok(Setup { configuration: shown + &policy.unwrap_or_default(), ..setup })
+}
+
+/// A wrapper's host file, and where it really lies.
+fn read(file: &Path) -> Result<(HostFile, PathBuf)> {
+    Ok((HostFile::read(file)?, resolve(&std::path::absolute(file).doing("find the host file")?)))
+}
+
+/// What results and records know a host file by.
+pub(crate) fn record(file: &Path, shown: &str) -> Result<SettingsFile> {
+    let digest = token::digest(input::read_bytes(file)?);
+    Ok(SettingsFile { path: shown.into(), scope: "host-file".into(), digest, changes: Vec::new() })
 }
 
 /// A name on PATH, or a path from the host file's folder.

@@ -7,14 +7,12 @@ use sandtrial_core::policy::Mode;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
 
-use super::{ByValue, Flag, Grammar, Kind, Sorted, among, is_flag, read, split};
+use super::{ByValue, Flag, Grammar, Kind, Sorted, among, is_flag, read, split, usual_name};
 
 impl ByValue {
     fn fits(&self, name: &str, flag: &Flag) -> bool {
-        let (value, table) = (
-            flag.value().replace(['"', '\'', ' '], ""),
-            flag.value().split(['=', '.']).next().unwrap_or_default().trim(),
-        );
+        let value = flag.value().replace(['"', '\'', ' '], "");
+        let table = flag.value().split(['=', '.']).next().unwrap_or_default().trim();
         let lacks = |text: &String| {
             serde_json::from_str::<serde_json::Value>(flag.value())
                 .is_ok_and(|json| !json.to_string().contains(text))
@@ -38,11 +36,6 @@ impl Grammar {
         let (mut at, mut prompted) = (0, false);
         while let Some(word) = words.get(at) {
             let mut taken = (1, true);
-            let path = sorted
-                .before
-                .first()
-                .and(self.command.split(' ').next())
-                .map_or(word.clone(), |first| format!("{first} {word}"));
             if word == "--" {
                 taken.0 = words.len() - at;
             } else if is_flag(word) {
@@ -51,6 +44,8 @@ impl Grammar {
                 sorted.before.push(word.into());
                 taken.1 = false;
             } else if !std::mem::replace(&mut prompted, true) {
+                let command = sorted.before.first().map(|_| usual_name(&self.command));
+                let path = command.map_or(word.clone(), |command| format!("{command} {word}"));
                 match self.subcommands.get(&path) {
                     Some(Kind::Resumes) => sorted.resumes = true,
                     Some(Kind::Via(via)) => {
@@ -63,15 +58,8 @@ impl Grammar {
                     // Its flags are its own, and it has the same settings.
                     None if mode.is_none() && !self.other_commands.is_empty() => {
                         sorted.beyond.push(format!("The settings were proved for a turn, and not for the subcommand `{word}` or its flags."));
-                        taken.0 = words[at..]
-                            .iter()
-                            .take_while(|word| {
-                                !self
-                                    .tried
-                                    .iter()
-                                    .any(|usage| is_flag(word) && among(usage, split(word).0))
-                            })
-                            .count();
+                        let rest = words[at..].iter();
+                        taken.0 = rest.take_while(|word| self.tried_usage(word).is_none()).count();
                     }
                     None if mode.is_none() => {}
                     None => {
@@ -114,11 +102,7 @@ impl Grammar {
     ) -> Result<(usize, bool)> {
         let name = split(&words[0]).0;
         let refuse = |why: &str| bad_input!("the host's flag {name} is refused: {why}");
-        let refusal = self
-            .refused
-            .iter()
-            .find(|(names, _)| mode.is_some() && among(names, name))
-            .map(|(_, why)| Kind::Refused(why.clone()));
+        let refusal = self.refused.iter().find(|(names, _)| mode.is_some() && among(names, name));
         let lists = [
             (&self.harmless, Kind::Harmless),
             (&self.resumes, Kind::Resumes),
@@ -126,44 +110,31 @@ impl Grammar {
             (&self.in_mirror, Kind::InMirror),
             (&self.folder, Kind::Folder),
         ];
-        let usages = lists
-            .into_iter()
-            .flat_map(|(list, kind)| list.iter().map(move |usage| (usage, kind.clone())));
-        let mut usages = usages
-            .chain(self.beyond.iter().map(|(usage, what)| (usage, Kind::Beyond(what.clone()))));
+        let listed = lists.iter().flat_map(|(list, kind)| list.iter().map(|it| (it, kind.clone())));
+        let beyond = self.beyond.iter().map(|(usage, what)| (usage, Kind::Beyond(what.clone())));
+        let known = listed.chain(beyond).find(|(usage, _)| among(usage, name));
         // All that follows a flag that we do not know may be its values.
         let unknown =
             if words[0].contains('=') { "--unknown VALUE" } else { "--unknown [VALUE]..." };
-        let (usage, kind) = usages
-            .find(|(usage, _)| among(usage, name))
-            .map_or((unknown, Kind::InMirror), |(usage, kind)| (usage.as_str(), kind));
+        let (usage, kind) = known.map_or((unknown, Kind::InMirror), |(usage, kind)| (usage, kind));
         let (flag, count) = read(usage, words).map_err(|fault| refuse(&format!("it {fault}")))?;
         let applies = |kind: &Kind| match kind {
             Kind::Mode => mode.is_some_and(|mode| mode.as_str() == flag.value()),
             Kind::Implied | Kind::Joined | Kind::Refused(_) => mode.is_some(),
             _ => true,
         };
-        let by_value = self
-            .by_value
-            .iter()
-            .find(|row| row.fits(name, &flag))
-            .map(|row| row.is.clone())
-            .filter(applies);
-        let kind = by_value.or(refusal).unwrap_or(kind);
-        if matches!(kind, Kind::Tried | Kind::Joined) && flag.values.is_empty() {
-            sorted.tried.push(flag.name.to_owned());
-        }
-        for mut value in
-            flag.values.iter().filter(|_| matches!(kind, Kind::Tried | Kind::Joined)).cloned()
-        {
-            if usage.contains("FOLDER") {
-                value = sorted
-                    .folders
-                    .push_mut(resolve(&workspace.join(&value)))
-                    .to_string_lossy()
-                    .into_owned();
+        let by_value = self.by_value.iter().find(|row| row.fits(name, &flag));
+        let by_value = by_value.map(|row| row.is.clone()).filter(applies);
+        let kind = by_value.or(refusal.map(|(_, why)| Kind::Refused(why.clone()))).unwrap_or(kind);
+        if matches!(kind, Kind::Tried | Kind::Joined) {
+            sorted.tried.extend(flag.values.is_empty().then(|| flag.name.to_owned()));
+            for mut value in flag.values.clone() {
+                if usage.contains("FOLDER") {
+                    let folder = sorted.folders.push_mut(resolve(&workspace.join(&value)));
+                    value = folder.to_string_lossy().into_owned();
+                }
+                sorted.tried.extend([flag.name.to_owned(), value]);
             }
-            sorted.tried.extend([flag.name.to_owned(), value]);
         }
         match kind {
             Kind::Refused(why) => return Err(refuse(&why)),

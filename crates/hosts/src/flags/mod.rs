@@ -28,6 +28,8 @@ pub struct Grammar {
     resumes: Vec<String>,
     /// A usage for each flag that a trial takes, with its usual name first.
     tried: Vec<String>,
+    /// The one among those that switches the sandbox on. A control is not given it.
+    pub switch: Option<String>,
     /// Those that only a mirror is given, as they are. So is any flag that we do not know.
     in_mirror: Vec<String>,
     /// Those that name the workspace.
@@ -90,10 +92,8 @@ impl Flag {
     }
 
     pub fn words(&self) -> impl Iterator<Item = String> {
-        Some(self.name.to_owned())
-            .filter(|name| !name.is_empty())
-            .into_iter()
-            .chain(self.values.iter().cloned())
+        let name = Some(self.name.to_owned()).filter(|name| !name.is_empty());
+        name.into_iter().chain(self.values.iter().cloned())
     }
 
     pub fn shown(&self) -> String {
@@ -174,13 +174,17 @@ impl Grammar {
         !self.tried.is_empty()
     }
 
+    /// The usage of the flag in this word, if a trial takes it.
+    fn tried_usage(&self, word: &str) -> Option<&String> {
+        self.tried.iter().find(|usage| is_flag(word) && among(usage, split(word).0))
+    }
+
     /// The flags that `--host-arg` gives a trial.
     pub fn of_trial(&'static self, mut words: &[String], host: &str) -> Result<Vec<Flag>> {
         let mut flags = Vec::new();
         while let Some(word) = words.first() {
             let name = split(word).0;
-            let known = self.tried.iter().find(|usage| is_flag(name) && among(usage, name));
-            let usage = known.ok_or_else(|| {
+            let usage = self.tried_usage(word).ok_or_else(|| {
                 // What is not a flag may be a key that was meant to follow one, so it is not repeated.
                 let name = Some(usual_name(name)).filter(|name| is_flag(name));
                 let passed: Vec<_> = self.tried.iter().map(|usage| usual_name(usage)).collect();

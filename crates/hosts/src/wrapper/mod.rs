@@ -14,18 +14,16 @@ use sandtrial_core::{Group, LabKind, Promise, Reason, Side, secrets};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::{self, resolve};
 use sandtrial_lab::mirror::Blueprint;
-use sandtrial_lab::world::World;
 
 use super::setup::{Setup, refuse_options};
 use crate::context::Context;
 use crate::data::UNNAMED;
-use crate::discover::{Found, Holds};
+use crate::discover::Found;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
-use crate::launch::LaunchRequest;
+use crate::launch::{Launch, LaunchRequest};
 use crate::policy::Grant;
 use crate::promise::{COMMANDS, Claim};
-use crate::settings::Scope;
 use crate::template;
 use crate::worlds::plain_world;
 
@@ -35,34 +33,67 @@ pub const DEFAULT_PROMISE: &[Selector] = &[
     Selector::Group(Group::Network),
     Selector::Group(Group::Secrets),
 ];
+const DEFAULT_SOURCE: &str = "a wrapper's default --promise";
+/// The options that mean nothing to a command that the user wrote.
+pub const UNUSED: &[&str] =
+    &["--settings", "--managed", "--bin", "--host-arg", "--via", "--inside"];
+
+/// A command that the user wrote, after `--` or in a host file.
+pub(crate) struct Wrapper<'a> {
+    pub id: &'a str,
+    /// What it claims unless the options say otherwise, and where that is written.
+    pub mode: Mode,
+    pub denies: &'a [Selector],
+    pub source: &'a str,
+    /// Its words as they were written, and with the programs among them found.
+    pub written: &'a [String],
+    pub found: &'a [String],
+    /// Why it cannot be started.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl Wrapper<'_> {
+    pub fn set_up(
+        &self,
+        context: &Context,
+        launch: impl Fn(&LaunchRequest) -> Launch + Clone + Send + Sync + 'static,
+    ) -> Result<Setup> {
+        if context.grant.as_ref().is_some_and(|grant| !grant.domains.is_empty()) {
+            let why = "the lab's address cannot be added to a wrapper's own domain list";
+            return Err(RefusalCode::DomainsUnrepresentable.because(why).into());
+        }
+        context.in_a_lab(LabKind::Copy, |is_mirror| {
+            let (world, mut grant) = plain_world(context, is_mirror);
+            grant.mode = context.grant.as_ref().map_or(self.mode, |grant| grant.mode);
+            let mut intent = promise(&grant, context, self.denies, self.source);
+            intent.stop_for(self.obstacle.clone());
+            intent.stop_for(names_the_real_world(self.written, context).filter(|_| !is_mirror));
+            let (inputs, launch) = (Inputs::bare(&UNNAMED, world), launch.clone());
+            let (shape, _) = crate::shape::survey(&inputs, &BTreeSet::new());
+            let setup = Setup::new(self.id, context, inputs, intent, move |_, it| Ok(launch(it)));
+            Ok(drawn(setup, shape, context, self.found))
+        })
+    }
+}
 
 pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
-    refuse_options(
-        context,
-        "a wrapper",
-        &["--settings", "--managed", "--bin", "--host-arg", "--via", "--inside"],
-    )?;
+    refuse_options(context, "a wrapper", UNUSED)?;
     let (program, args) =
         command.split_first().ok_or_else(|| bad_input!("no wrapper follows `--`"))?;
     stand_in::refuse_agents(command)?;
-    let path = find(program, context)?;
-    context.in_a_lab(LabKind::Copy, |is_mirror| {
-        in_lab(command, (path.clone(), args), context, is_mirror)
-    })
-}
-
-fn in_lab(
-    command: &[String],
-    (path, args): (PathBuf, &[String]),
-    context: &Context,
-    is_mirror: bool,
-) -> Result<Result<Setup, String>> {
-    let (world, grant) = world(context, is_mirror)?;
-    let words = with_script_found(args);
-    let all = [vec![path.to_string_lossy().into_owned()], words.clone()].concat();
-    let launcher = move |_: &Inputs, request: &LaunchRequest| {
+    let (path, words) = (find(program, context)?, with_script_found(args));
+    let wrapper = Wrapper {
+        id: Host::WRAPPER,
+        mode: Mode::WorkspaceWrite,
+        denies: DEFAULT_PROMISE,
+        source: DEFAULT_SOURCE,
+        written: args,
+        found: &[vec![path.to_string_lossy().into_owned()], words.clone()].concat(),
+        obstacle: None,
+    };
+    let setup = wrapper.set_up(context, move |request| {
         if request.side == Side::Control {
-            return Ok(request.bare());
+            return request.bare();
         }
         let mut launch = request.launch(&path);
         let folders =
@@ -70,23 +101,13 @@ fn in_lab(
         let folders = folders.map(|(name, folder)| (name, folder.to_string_lossy().into_owned()));
         launch.job.args(template::command(&words, &folders, &request.command));
         stand_in::add(&mut launch, request);
-        Ok(launch)
-    };
-    let mut intent = promise(&grant, context, DEFAULT_PROMISE, "a wrapper's default --promise");
-    intent.stop_for(names_the_real_world(args, context).filter(|_| !is_mirror));
-    let setup = Setup::new(Host::WRAPPER, context, Inputs::bare(&UNNAMED, world), intent, launcher);
-    let configuration = secrets::starred(&quote(command));
-    Ok(mirrored(Setup { configuration, ..setup }, context, &all))
+        launch
+    })?;
+    Ok(Setup { configuration: secrets::starred(&quote(command)), ..setup })
 }
 
-/// Gives a wrapper its mirror, if it has one: the shape of all that its words name, and the files that
-/// they name as its script or its settings.
-pub fn mirrored(setup: Setup, context: &Context, words: &[String]) -> Result<Setup, String> {
-    let (shape, _) = crate::shape::survey(&setup.inputs, &BTreeSet::new());
-    drawn(setup, shape, context, words)
-}
-
-/// The same, on a shape that has been surveyed.
+/// Gives a setup its mirror, if it has one: a surveyed shape, all that a wrapper's words name, and
+/// the files that they name as its script or its settings.
 pub(crate) fn drawn(
     mut setup: Setup,
     shape: Blueprint,
@@ -96,44 +117,24 @@ pub(crate) fn drawn(
     const NAMES_SETTINGS: [&str; 5] = ["settings", "config", "profile", "policy", "args"];
     let is_option =
         |word: &str| word.starts_with('-') && NAMES_SETTINGS.iter().any(|part| word.contains(part));
-    let after = words
-        .iter()
-        .zip(words.iter().skip(1))
-        .enumerate()
-        .filter(|(at, (before, _))| *at == 0 || is_option(before))
-        .map(|(_, (_, word))| word.as_str());
-    let joined = words
-        .iter()
-        .filter_map(|word| word.split_once('='))
-        .filter(|(option, _)| is_option(option))
-        .map(|(_, value)| value);
-    let files = after
-        .chain(joined)
-        .map(|word| context.project.join(word))
-        .filter(|file| setup.inputs.world.is_mirror && file.is_file());
-    let found = files.filter_map(|file| {
-        let bytes = Ok(crate::input::read_bytes(&file).ok()?);
-        Some(Found {
-            place: file.clone(),
-            file,
-            scope: Scope::Flag,
-            holds: Holds::Carried,
-            guards: true,
-            bytes,
-        })
-    });
-    setup.inputs.layers.found.extend(found);
+    let apart = words.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str()));
+    let valued = apart.skip(1).chain(words.iter().filter_map(|word| word.split_once('=')));
+    let values = valued.filter(|(option, _)| is_option(option)).map(|(_, value)| value);
+    let files = words.get(1).map(String::as_str).into_iter().chain(values);
+    if setup.inputs.world.is_mirror {
+        let found = files.map(|word| Found::carried(context.project.join(word)));
+        setup.inputs.layers.found.extend(found.filter(|found| found.bytes.is_ok()));
+    }
     setup.mirrored(shape, context, words)
 }
 
-/// The world of a command that the user wrote, and the policy that it is said to keep.
-pub fn world(context: &Context, is_mirror: bool) -> Result<(World, Grant)> {
-    let (world, grant) = plain_world(context, is_mirror);
-    if !grant.domains.is_empty() {
-        let why = "the lab's address cannot be added to a wrapper's own domain list";
-        return Err(RefusalCode::DomainsUnrepresentable.because(why).into());
-    }
-    Ok((world, grant))
+/// What `--promise` names, or else the usual, and the claim that it is stopped.
+fn denied(context: &Context, usual: &[Selector], source: &str) -> (Vec<Selector>, Claim) {
+    let Some(names) = &context.options.promise else {
+        return (usual.to_vec(), Claim::new(Promise::Deny, source));
+    };
+    let named = names.iter().flat_map(|name| Selector::parse(name, false));
+    (named.collect(), Claim::new(Promise::Deny, "--promise"))
 }
 
 /// Takes on the promises of a host that is told what it claims: by `--promise`, or else `usual`.
@@ -141,51 +142,29 @@ pub fn promise(grant: &Grant, context: &Context, usual: &[Selector], source: &st
     let mut intent = Intent::default();
     intent.promises.add_grant_paths(grant, COMMANDS);
     intent.add_grant_decoys(grant);
-    let named =
-        context.options.promise.iter().flatten().flat_map(|name| Selector::parse(name, false));
-    match context.options.promise {
-        Some(_) => intent.promises.add(
-            &named.collect::<Vec<_>>(),
-            COMMANDS,
-            Claim::new(Promise::Deny, "--promise"),
-        ),
-        None => intent.promises.add(usual, COMMANDS, Claim::new(Promise::Deny, source)),
-    }
+    let (probes, claim) = denied(context, usual, source);
+    intent.promises.add(&probes, COMMANDS, claim);
     intent
 }
 
 /// Adds the promises of a wrapper that an agent is started inside. They hold on every route. The
 /// network is not among them unasked: the agent needs one to reach its model.
 pub(crate) fn surround(intent: &mut Intent, inputs: &Inputs, context: &Context) -> Result<()> {
-    context
-        .options
-        .inside
-        .iter()
-        .take(1)
-        .try_for_each(|program| find(program, context).map(drop))?;
-    let named = context.options.promise.as_ref().map(|names| {
-        names.iter().flat_map(|name| Selector::parse(name, false)).collect::<Vec<_>>()
-    });
-    let source = if named.is_some() { "--promise" } else { "a wrapper's default --promise" };
-    intent.promises.add_first(
-        named.unwrap_or(vec![Group::Write.into(), Group::Secrets.into()]),
-        Claim::new(Promise::Deny, source),
-    );
-    if intent
-        .known
-        .obstacle
-        .take_if(|obstacle| obstacle.reason == Reason::NoSandboxDeclared)
-        .is_some()
-    {
-        intent
-            .promises
-            .add_grant_paths(&Grant::bare(Mode::WorkspaceWrite, &inputs.world.project), COMMANDS);
+    if let Some(program) = context.options.inside.first() {
+        find(program, context)?;
+    }
+    let usual = [Group::Write.into(), Group::Secrets.into()];
+    let (probes, claim) = denied(context, &usual, DEFAULT_SOURCE);
+    intent.promises.add_first(probes, claim);
+    if intent.known.obstacle.take_if(|it| it.reason == Reason::NoSandboxDeclared).is_some() {
+        let grant = Grant::bare(Mode::WorkspaceWrite, &inputs.world.project);
+        intent.promises.add_grant_paths(&grant, COMMANDS);
     }
     Ok(())
 }
 
 /// A wrapper's executable: a path from the current directory, or a name on PATH.
-pub fn find(program: &str, context: &Context) -> Result<PathBuf> {
+fn find(program: &str, context: &Context) -> Result<PathBuf> {
     if !program.contains('/') {
         let found = files::which(program, &context.path());
         return found.ok_or_else(|| bad_input!("the wrapper `{program}` is not on PATH"));
@@ -210,7 +189,7 @@ fn with_script_found(args: &[String]) -> Vec<String> {
 
 /// An argument that names the real home, its secrets or the current directory, in a command that
 /// never names the lab's. Launched, it would guard the wrong folder and make mount points there.
-pub fn names_the_real_world(args: &[String], context: &Context) -> Option<Obstacle> {
+fn names_the_real_world(args: &[String], context: &Context) -> Option<Obstacle> {
     const SECRETS: &[&str] = &["", ".aws", ".aws/credentials", ".ssh", ".kube", ".netrc", ".gnupg"];
     let uses = |placeholder: &str| args.iter().any(|word| word.contains(placeholder));
     let is_own = |folder: &Path| {
