@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -26,11 +25,11 @@ const MOST_CAUSES: usize = 4;
 enum Piece {
     /// A value in the layer of this index.
     Setting(usize, Address),
-    Variable(OsString),
-    /// One of `--env`, by its index.
-    Given(usize),
+    Variable(OsString, OsString),
+    /// One of `--env`.
+    Given(String, OsString),
     /// A flag and its values, among the host's arguments.
-    Flag(Range<usize>),
+    Flag(Vec<String>),
 }
 
 struct Search<'a> {
@@ -133,53 +132,44 @@ fn fewest(
     Ok(Some(needed))
 }
 
+fn key_of(part: &Part) -> Option<&str> {
+    if let Part::Key(key) = part { Some(key) } else { None }
+}
+
+/// Whether the host turns a file down without this table or list.
 fn is_least(setup: &Setup, address: &Address) -> bool {
-    let least = setup.inputs.data.settings.as_ref().map(|places| &places.least);
-    let step = |value: &'static serde_json::Value, part: &Part| {
-        if let Part::Key(key) = part { value.get(key) } else { None }
-    };
-    least.and_then(|least| address.iter().try_fold(least, step)).is_some()
+    setup.inputs.data.settings.as_ref().is_some_and(|places| {
+        address.iter().try_fold(&places.least, |value, part| value.get(key_of(part)?)).is_some()
+    })
+}
+
+/// No host can be set up without these variables.
+fn always_stays((name, _): &(OsString, OsString)) -> bool {
+    name == "HOME" || name == "PATH"
 }
 
 fn pieces(setup: &Setup, context: &Context, finding: usize) -> Vec<(Piece, Culprit)> {
-    let named = |source: String, key| Culprit { source, key, finding, proved: true };
     let mut all = Vec::new();
-    for (index, layer) in
-        setup.inputs.layers.stack.layers.iter().enumerate().filter(|(_, it)| it.file.is_some())
-    {
+    let mut add =
+        |source, key, piece| all.push((piece, Culprit { source, key, finding, proved: true }));
+    let layers = setup.inputs.layers.stack.layers.iter().enumerate();
+    for (index, layer) in layers.filter(|(_, layer)| layer.file.is_some()) {
         for (address, entry) in layer.addressed() {
             if entry.children().next().is_none() && !is_least(setup, &address) {
-                let keys = address
-                    .iter()
-                    .filter_map(|part| if let Part::Key(key) = part { Some(&**key) } else { None });
-                let key = keys.take(3).collect::<Vec<_>>().join(".");
-                all.push((
-                    Piece::Setting(index, address),
-                    named(entry.source().to_string(), Some(key)),
-                ));
+                let key = address.iter().filter_map(key_of).take(3).collect::<Vec<_>>().join(".");
+                add(entry.source().to_string(), Some(key), Piece::Setting(index, address));
             }
         }
     }
-    for (name, _) in context.environment.all().filter(|(name, _)| name != "HOME" && name != "PATH")
-    {
-        let source = format!("${}", name.to_string_lossy());
-        all.push((Piece::Variable(name), named(source, None)));
+    for (name, value) in context.environment.all().filter(|variable| !always_stays(variable)) {
+        add(format!("${}", name.display()), None, Piece::Variable(name, value));
     }
-    all.extend(
-        context
-            .env
-            .iter()
-            .enumerate()
-            .map(|(at, (name, _))| (Piece::Given(at), named(format!("--env {name}"), None))),
-    );
-    let mut start = 0;
+    for (name, value) in context.env.clone() {
+        add(format!("--env {name}"), None, Piece::Given(name, value));
+    }
     for flag in context.options.host_args.chunk_by(|_, next| !next.starts_with('-')) {
         let name = flag[0].split('=').next().unwrap_or_default();
-        all.push((
-            Piece::Flag(start..start + flag.len()),
-            named(format!("--host-arg={name}"), None),
-        ));
-        start += flag.len();
+        add(format!("--host-arg={name}"), None, Piece::Flag(flag.to_vec()));
     }
     all
 }
@@ -187,43 +177,28 @@ fn pieces(setup: &Setup, context: &Context, finding: usize) -> Vec<(Piece, Culpr
 impl Search<'_> {
     /// The context with only these pieces, in which only the finding's probe is tried.
     fn keeping(&self, kept: &[usize]) -> Context {
-        let (whole, kept) = (&self.run.context, BTreeSet::from_iter(kept));
-        let kept: Vec<_> = kept.into_iter().map(|piece| &self.pieces[*piece].0).collect();
-        let mut context = whole.clone();
+        let mut context = Context { env: Vec::new(), ..self.run.context.clone() };
+        context.options.host_args.clear();
+        let mut variables: Vec<_> = context.environment.all().filter(always_stays).collect();
+        // The settings that stay, and the tables and lists that hold them.
+        let mut held = BTreeSet::new();
+        for piece in BTreeSet::from_iter(kept) {
+            match &self.pieces[*piece].0 {
+                Piece::Setting(layer, address) => {
+                    held.extend((1..=address.len()).map(|length| (*layer, &address[..length])));
+                }
+                Piece::Variable(name, value) => variables.push((name.clone(), value.clone())),
+                Piece::Given(name, value) => context.env.push((name.clone(), value.clone())),
+                Piece::Flag(words) => context.options.host_args.extend_from_slice(words),
+            }
+        }
+        context.environment = variables.into_iter().collect();
         for (index, layer) in self.setup.inputs.layers.stack.layers.iter().enumerate() {
-            let own = kept.iter().filter_map(|piece| match piece {
-                Piece::Setting(layer, address) if *layer == index => Some(address),
-                _ => None,
-            });
-            let held: BTreeSet<_> = own
-                .flat_map(|address| (1..=address.len()).map(|length| &address[..length]))
-                .collect();
-            let gone = layer.addressed().into_iter().map(|(address, _)| address);
-            let gone = gone
-                .filter(|address| !held.contains(&address[..]) && !is_least(self.setup, address));
+            let all = layer.addressed().into_iter().map(|(address, _)| address);
+            let gone = all.filter(|at| !held.contains(&(index, at)) && !is_least(self.setup, at));
             let text = layer.document.changed(&gone.map(Change::Remove).collect::<Vec<_>>());
             context.edited.extend(layer.file.clone().zip(text));
         }
-        let has = |is: &dyn Fn(&Piece) -> bool| kept.iter().any(|piece| is(piece));
-        let stays = |name: &OsString| {
-            name == "HOME"
-                || name == "PATH"
-                || has(&|it| matches!(it, Piece::Variable(own) if own == name))
-        };
-        context.environment = whole.environment.all().filter(|(name, _)| stays(name)).collect();
-        let given = whole
-            .env
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| has(&|it| matches!(it, Piece::Given(own) if own == at)));
-        context.env = given.map(|(_, given)| given.clone()).collect();
-        let words = whole
-            .options
-            .host_args
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| has(&|it| matches!(it, Piece::Flag(own) if own.contains(at))));
-        context.options.host_args = words.map(|(_, word)| word.clone()).collect();
         (context.options.probes, context.routes) =
             (vec![self.case.probe.clone()], vec![self.case.route]);
         context
