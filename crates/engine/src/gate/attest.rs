@@ -21,7 +21,7 @@ use serde::Serialize;
 use super::Gate;
 use super::bench::Row;
 use super::candidate::{Candidate, with_some_policy};
-use super::project::{self, has_projection};
+use super::project::has_projection;
 use super::record::Record;
 use super::turn::{Seen, Session};
 use crate::trial::Run;
@@ -191,8 +191,9 @@ fn go_live(
     turns: &'static Turns,
     context: &Context,
 ) -> Result<Setup> {
-    let (_, grant) = hosts::worlds::copied_world(context, project::grant(context)?);
     let (adapter, path) = (candidate.adapter, candidate.installed.path.clone());
+    let (_, grant) = hosts::worlds::own_world(context, &path, false);
+    let grant = grant.ok_or_else(|| bad_input!("--live needs a host that takes a policy"))?;
     Ok(setup.launched_by(move |_, stage: &LaunchRequest| {
         if stage.side == Side::Control {
             return Ok(stage.bare());
