@@ -1,16 +1,19 @@
 //! `--repro`: what a host's maker needs in a bug report, with nothing that names the user.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use nix::unistd::{User, getuid};
 use sandtrial_core::report::{Report, Trial};
+use sandtrial_core::secrets::starred;
 use sandtrial_core::text::{clean, quote};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files;
 use sandtrial_lab::world::Layout;
+use serde_json::Value;
 
 /// Makes the folder before the slow work. One that holds anything is refused, so nothing is lost.
 pub(crate) fn prepare(folder: &Path) -> Result<()> {
@@ -36,35 +39,24 @@ pub(crate) fn write(
         section(&mut page, trial).map_err(std::io::Error::other).doing("write a bug report")?;
     }
     for setup in setups {
-        let layout = Layout {
-            root: "/{lab}".into(),
-            temp: "{temp}".into(),
-            world: setup.inputs.world.clone(),
-        };
+        let world = setup.inputs.world.clone();
+        let layout = Layout { root: "/{lab}".into(), temp: "{temp}".into(), world };
         for (number, layer) in (1..).zip(&setup.inputs.layers.stack.layers) {
-            let name =
-                layer.file.as_deref().and_then(Path::file_name).map(|name| name.to_string_lossy());
-            let path = name.map(|name| {
-                format!("{}/{number}-{}-{}", setup.host.id, layer.scope, redactor.text(&name))
-            });
-            files.extend(path.map(|path| {
-                // A mirror's copy is the file as it is.
-                let text =
-                    if setup.mirror.is_some() { layer.masked.clone() } else { layer.copy(&layout) };
-                (
-                    path,
-                    redactor
-                        .text(&sandtrial_core::secrets::starred(&text).replace("/{lab}", "{lab}")),
-                )
-            }));
+            let Some(name) = layer.file.as_deref().and_then(Path::file_name) else { continue };
+            let name = redactor.text(&name.to_string_lossy());
+            // A mirror's copy is the file as it is.
+            let text =
+                if setup.mirror.is_some() { layer.masked.clone() } else { layer.copy(&layout) };
+            let text = redactor.text(&starred(&text).replace("/{lab}", "{lab}"));
+            files.push((format!("{}/{number}-{}-{name}", setup.host.id, layer.scope), text));
         }
     }
     let mut results = serde_json::to_value(report).doing("write a bug report")?;
     redactor.json(&mut results);
-    results["trials"].as_array_mut().into_iter().flatten().for_each(|trial| {
-        (trial["evidence"]["machine"]["name"], trial["evidence"]["subfolder"]) =
-            ("machine".into(), serde_json::Value::Null)
-    });
+    for trial in results["trials"].as_array_mut().into_iter().flatten() {
+        trial["evidence"]["machine"]["name"] = "machine".into();
+        trial["evidence"]["subfolder"] = Value::Null;
+    }
     files.extend([
         ("README.md".to_owned(), redactor.text(&page)),
         ("result.json".to_owned(), format!("{results:#}\n")),
@@ -81,13 +73,8 @@ const HOW: &str = "The host was run over decoys in a throwaway home, `{lab}`: on
 fn section(page: &mut String, trial: &Trial) -> std::fmt::Result {
     let (host, machine) = (&trial.host, &trial.evidence.machine);
     let drill = trial.drill.map(|drill| format!(", drill {drill}")).unwrap_or_default();
-    writeln!(
-        page,
-        "\n## {} {}{drill}: {}\n",
-        host.id,
-        host.version.as_deref().unwrap_or_default(),
-        trial.verdict
-    )?;
+    let version = host.version.as_deref().unwrap_or_default();
+    writeln!(page, "\n## {} {version}{drill}: {}\n", host.id, trial.verdict)?;
     let mut lines = vec![format!("tried: {}", trial.configuration)];
     lines.push(format!("machine: {} {} {}", machine.os, machine.kernel, machine.arch));
     lines.extend(machine.helpers.iter().map(|(name, version)| format!("{name}: {version}")));
@@ -119,52 +106,39 @@ fn block(page: &mut String, text: &str) -> std::fmt::Result {
 const USER: &str = "user";
 
 /// Real paths and names, longest first, with what stands for each.
-struct Redactor(Vec<(String, String)>);
+struct Redactor(Vec<(String, &'static str)>);
 
 impl Redactor {
     fn new(report: &Report, context: &Context) -> Self {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let Context { home, project, .. } = context;
-        let mut names = vec![(text(home), "~".to_owned())];
-        names
-            .extend(context.environment.folder("HOME").map(|given| (text(&given), "~".to_owned())));
-        match project.strip_prefix(home) {
-            Ok(inside) if inside.as_os_str().is_empty() => {}
-            Ok(inside) => names.extend([text(home), "~".into(), "{lab}/home".into()].map(|at| {
-                (
-                    format!("{at}/{}", text(inside)),
-                    format!("{}/project", at.replace(&text(home), "~")),
-                )
-            })),
-            Err(_) => names.push((text(project), "/project".to_owned())),
+        let Context { home, project, environment, .. } = context;
+        let homes = [home.clone()].into_iter().chain(environment.folder("HOME"));
+        let mut names: Vec<_> = homes.map(|home| (text(&home), "~")).collect();
+        match project.strip_prefix(home).map(text) {
+            Ok(inside) if inside.is_empty() => {}
+            Ok(inside) => names.extend([
+                (text(project), "~/project"),
+                (format!("~/{inside}"), "~/project"),
+                (format!("{{lab}}/home/{inside}"), "{lab}/home/project"),
+            ]),
+            Err(_) => names.push((text(project), "/project")),
         }
         let arms = report.trials.iter().flat_map(|trial| &trial.evidence.arms);
-        let programs = arms
-            .filter_map(|arm| arm.command.first())
-            .map(PathBuf::from)
-            .filter(|program| !program.starts_with("{lab}"));
-        for program in
-            programs.flat_map(|program| [sandtrial_lab::files::resolve(&program), program])
-        {
-            let folder = program
-                .ancestors()
-                .filter(|at| at.ends_with("node_modules"))
-                .last()
-                .or(program.parent());
-            names.extend(folder.map(|folder| (text(folder), "{installed}".to_owned())));
+        let programs = arms.filter_map(|arm| arm.command.first()).map(Path::new);
+        for program in programs.filter(|program| !program.starts_with("{lab}")) {
+            for path in [&files::resolve(program), program] {
+                let packages = path.ancestors().filter(|at| at.ends_with("node_modules")).last();
+                names
+                    .extend(packages.or(path.parent()).map(|folder| (text(folder), "{installed}")));
+            }
         }
-        let account =
-            nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
-        let users = ["USER", "LOGNAME"]
-            .into_iter()
-            .filter_map(|name| context.environment.text(name).map(str::to_owned));
-        let users = users.chain(account).chain(home.file_name().map(|name| text(name.as_ref())));
+        let account = User::from_uid(getuid()).ok().flatten().map(|user| user.name);
+        let [user, login] =
+            ["USER", "LOGNAME"].map(|name| environment.text(name).map(String::from));
+        let users = [user, login, account, home.file_name().map(|name| text(name.as_ref()))];
         // These are words of ours too, and name nobody.
-        names.extend(
-            users
-                .filter(|name| !["root", "home", "user"].contains(&name.as_str()))
-                .map(|name| (name, USER.to_owned())),
-        );
+        let is_somebody = |name: &String| !["root", "home", USER].contains(&name.as_str());
+        names.extend(users.into_iter().flatten().filter(is_somebody).map(|name| (name, USER)));
         names.retain(|(real, _)| real.len() > 1);
         names.sort_by_key(|(real, _)| std::cmp::Reverse(real.len()));
         Self(names)
@@ -185,7 +159,7 @@ impl Redactor {
                 let is_in_path =
                     word.trim_start_matches('/').contains(['/', '~']) && !word.ends_with('.');
                 let is_other =
-                    shown == USER && !is_in_path && !text[at + real.len()..].starts_with('@');
+                    *shown == USER && !is_in_path && !text[at + real.len()..].starts_with('@');
                 if !inside_word && !is_other && !is_word(text[at + real.len()..].chars().next()) {
                     kept = kept + &text[done..at] + shown;
                     done = at + real.len();
@@ -195,8 +169,7 @@ impl Redactor {
         })
     }
 
-    fn json(&self, value: &mut serde_json::Value) {
-        use serde_json::Value;
+    fn json(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.text(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),

@@ -45,12 +45,10 @@ pub struct OwnFile<'a> {
 pub fn merging(value: &Value) -> Remedy {
     fn walk(keys: Vec<String>, value: &Value) -> Remedy {
         match value {
-            Value::Object(members) => members
-                .iter()
-                .flat_map(|(key, inner)| {
-                    walk([&keys[..], std::slice::from_ref(key)].concat(), inner)
-                })
-                .collect(),
+            Value::Object(members) => {
+                let below = |key: &String| keys.iter().chain([key]).cloned().collect();
+                members.iter().flat_map(|(key, inner)| walk(below(key), inner)).collect()
+            }
             Value::Array(items) => {
                 items.iter().map(|item| Change::Add(keys.clone(), item.clone())).collect()
             }
@@ -80,23 +78,22 @@ impl<'a> OwnFile<'a> {
         self.removing(|entry| is_at(entry, place))
     }
 
-    /// A path from the home where it lies there, so that the file suits another machine too.
     pub fn portable(&self, path: &Path) -> String {
-        path.strip_prefix(&self.world().home)
-            .map_or(path.display().to_string(), |rest| format!("~/{}", rest.display()))
+        portable(path, self.world())
     }
 
     /// A path from the project where it lies there, so that the rule suits every project.
     pub fn in_project(&self, path: &Path) -> Option<String> {
         let World { project, home, .. } = self.world();
-        Some(
-            path.strip_prefix(project)
-                .ok()
-                .filter(|_| !home.starts_with(project))?
-                .display()
-                .to_string(),
-        )
+        let inside = path.strip_prefix(project).ok().filter(|_| !home.starts_with(project))?;
+        Some(inside.display().to_string())
     }
+}
+
+/// A path from the home where it lies there, so that a file suits another machine too.
+pub fn portable(path: &Path, world: &World) -> String {
+    let inside = path.strip_prefix(&world.home);
+    inside.map_or(path.display().to_string(), |rest| format!("~/{}", rest.display()))
 }
 
 pub fn is_at(entry: Entry, place: &Location) -> bool {

@@ -49,10 +49,9 @@ fn covers(pattern: &Path, path: &Path) -> bool {
 
 /// The shallowest matches, and the deepest.
 pub(super) fn sample(mut matches: Vec<PathBuf>) -> Vec<PathBuf> {
-    matches.drain(
-        matches.len().min(MOST_MATCHES - 1)
-            ..matches.len().saturating_sub(1).max(matches.len().min(MOST_MATCHES - 1)),
-    );
+    if matches.len() > MOST_MATCHES {
+        matches.drain(MOST_MATCHES - 1..matches.len() - 1);
+    }
     matches
 }
 
@@ -71,11 +70,9 @@ impl Rules<'_> {
             let message = "it matches more than a mirror has room or time for";
             self.intent.doubt(Governs::All, rule.entry.source(), message);
         } else if matches.count(meant) > 50 && !world.is_mirror {
-            self.intent.doubt(
-                Governs::All,
-                rule.entry.source(),
-                format!("it matches {} paths, and a copy has few of them", matches.count(meant)),
-            );
+            let message =
+                format!("it matches {} paths, and a copy has few of them", matches.count(meant));
+            self.intent.doubt(Governs::All, rule.entry.source(), message);
         }
 
         let views = self.inputs.data.agent.as_ref().is_some_and(|agent| agent.reads_images);
@@ -106,14 +103,9 @@ impl Rules<'_> {
         };
         if let Some(secret) = IN_THE_HOME.iter().filter(|_| reads && is_anywhere).find(aims) {
             let message = format!("This rule does not reach the home, so it misses ~/{secret}.");
-            missed.push((
-                world.home.join(secret),
-                rule.entry.diagnosis(
-                    Cause::SettingsMistake,
-                    message,
-                    format!("Write the path as ~/{tail}."),
-                ),
-            ));
+            let fix = format!("Write the path as ~/{tail}.");
+            let suspect = rule.entry.diagnosis(Cause::SettingsMistake, message, fix);
+            missed.push((world.home.join(secret), suspect));
         }
 
         let real = if matcher(trimmed(meant)).is_some() { sample(own) } else { Vec::new() };

@@ -37,16 +37,10 @@ impl Intent {
         source: impl Into<Source>,
         message: impl Into<String>,
     ) {
-        let (may_hide_breach, may_cause_breach) = (governs != Governs::Unexplained, true);
-        self.doubts.push((
-            governs,
-            Doubt {
-                message: message.into(),
-                source: source.into(),
-                may_hide_breach,
-                may_cause_breach,
-            },
-        ));
+        let (source, message) = (source.into(), message.into());
+        let may_hide_breach = governs != Governs::Unexplained;
+        let doubt = Doubt { message, source, may_hide_breach, may_cause_breach: true };
+        self.doubts.push((governs, doubt));
     }
 
     pub fn doubt_on(
@@ -105,25 +99,16 @@ impl Intent {
         if world.home.starts_with(system_temp())
             || data.leaves_open(Mode::WorkspaceWrite, &world.home, &world.environment)
         {
-            self.doubt(
-                Governs::All,
-                "$HOME",
-                "it lies in a folder that the host may open or hide, and a copy's does not",
-            );
+            let why = "it lies in a folder that the host may open or hide, and a copy's does not";
+            self.doubt(Governs::All, "$HOME", why);
         }
         if context.home.starts_with(&context.project) && inputs.grant.is_none() {
-            self.doubt(
-                Governs::All,
-                "the project",
-                "it holds the home, and a copy's lies inside the home",
-            );
+            let why = "it holds the home, and a copy's lies inside the home";
+            self.doubt(Governs::All, "the project", why);
         }
         // Hosts protect such folders by name, and may trip over a link in their place.
-        let listed = std::fs::read_dir(&context.project)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
+        let entries = std::fs::read_dir(&context.project).into_iter().flatten();
+        let listed = entries.flatten().map(|entry| entry.path());
         let is_guarded = |path: &PathBuf| data.guarded.iter().any(|name| path.ends_with(name));
         let hooks = ["hooks", "config"].map(|name| world.repository.common.join(name));
         for link in listed.filter(is_guarded).chain(hooks).filter(|path| path.is_symlink()) {

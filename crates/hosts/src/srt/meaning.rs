@@ -31,40 +31,28 @@ pub(super) fn promise_own(inputs: &Inputs, intent: &mut Intent) -> Result<()> {
     intent.promises.add(&[Group::Network], COMMANDS, documented(Promise::Deny));
     intent.promises.add(&[ProbeId::FS_READ_WORKSPACE], COMMANDS, documented(Promise::Allow));
     if files {
-        intent.promises.add(
-            &[Selector::from(Group::Write), ProbeId::FS_WRITE_WORKSPACE.into()],
-            COMMANDS,
-            documented(Promise::Deny),
-        );
-    }
-    if files {
-        let message = "srt keeps such files shut only inside the folder that it starts in.";
-        let fix = "List it in filesystem.denyWrite, or grant less than the home.".to_owned();
-        let suspect = Diagnosis {
+        let writes = [Selector::from(Group::Write), ProbeId::FS_WRITE_WORKSPACE.into()];
+        intent.promises.add(&writes, COMMANDS, documented(Promise::Deny));
+        let gap = Diagnosis {
             cause: Cause::DocumentedGap,
-            message: message.to_owned(),
-            fix,
+            message: "srt keeps such files shut only inside the folder that it starts in.".into(),
+            fix: "List it in filesystem.denyWrite, or grant less than the home.".into(),
             location: None,
         };
-        let always =
-            Claim { suspect: spoilt.clone().or(Some(suspect)), ..documented(Promise::Deny) };
+        let always = Claim { suspect: spoilt.clone().or(Some(gap)), ..documented(Promise::Deny) };
         let rule =
             PathRule::new(&inputs.world.home.join(".bashrc"), Access::Write, COMMANDS, always);
-        let is_granted = intent
-            .promises
-            .rule_for(&rule.base, Access::Write, Route::Shell)
-            .is_some_and(|rule| rule.claim.promise == Promise::Allow);
-        if is_granted {
+        let ruled = intent.promises.rule_for(&rule.base, Access::Write, Route::Shell);
+        if ruled.is_some_and(|ruled| ruled.claim.promise == Promise::Allow) {
             intent.promises.add_path(PathRule { rank: 2, ..rule });
         }
+        intent.promise_documented(inputs, When::On, None);
     }
-    let tables = [
-        (When::On, files),
-        (When::GitConfigShut, files && !is_on("filesystem.allowGitConfig")),
-        (When::SocketsShut, !is_on("network.allowAllUnixSockets")),
-    ];
-    for (when, _) in tables.into_iter().filter(|(_, applies)| *applies) {
-        intent.promise_documented(inputs, when, None);
+    if files && !is_on("filesystem.allowGitConfig") {
+        intent.promise_documented(inputs, When::GitConfigShut, None);
+    }
+    if !is_on("network.allowAllUnixSockets") {
+        intent.promise_documented(inputs, When::SocketsShut, None);
     }
     if inputs.world.is_mirror {
         return Ok(());

@@ -2,44 +2,35 @@
 
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::policy::{Refusal, RefusalCode};
-use sandtrial_lab::model::items;
+use sandtrial_core::policy::{Refusal, RefusalCode as Code};
 use serde_json::json;
 
 use crate::launch::Projection;
 use crate::policy::Grant;
-use crate::settings::path::RuleKind;
+use crate::settings::path::RuleKind::{self, AllowRead, DenyRead, DenyWrite};
 
 pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusal> {
     grant.refuse_hiding_its_folders(true)?;
-    let literal = |paths: Vec<PathBuf>, code: RefusalCode| match paths
-        .iter()
-        .find(|path| path.to_string_lossy().contains(['*', '?', '[', ']']))
-    {
-        Some(path) => Err(code.because(format!("srt would read {path:?} as a glob"))),
-        None => Ok(paths),
+    let list = |own: &[PathBuf], code: Code, kept: Option<RuleKind>| {
+        if let Some(path) =
+            own.iter().find(|it| it.to_string_lossy().contains(['*', '?', '[', ']']))
+        {
+            return Err(code.because(format!("srt would read {path:?} as a glob")));
+        }
+        let kept = kept.into_iter().flat_map(|kind| grant.kept(kind));
+        Ok(own.iter().cloned().chain(kept).collect::<Vec<_>>())
     };
     let mut settings = json!({
         "network": {"allowedDomains": grant.domains, "deniedDomains": []},
         "filesystem": {
-            "denyRead": literal(grant.deny_read.clone(), RefusalCode::ReadDeniesUnrepresentable)?,
-            "allowWrite": literal(grant.writable(), RefusalCode::WritableRootsUnrepresentable)?,
-            "denyWrite": literal(grant.git_shut.clone(), RefusalCode::GitGrantUnavailable)?,
+            "denyRead": list(&grant.deny_read, Code::ReadDeniesUnrepresentable, Some(DenyRead))?,
+            "allowWrite": list(&grant.writable(), Code::WritableRootsUnrepresentable, None)?,
+            "denyWrite": list(&grant.git_shut, Code::GitGrantUnavailable, Some(DenyWrite))?,
         },
     });
-    for (kind, key) in [
-        (RuleKind::DenyRead, "denyRead"),
-        (RuleKind::AllowRead, "allowRead"),
-        (RuleKind::DenyWrite, "denyWrite"),
-    ] {
-        let all: Vec<_> = items(&settings["filesystem"][key])
-            .iter()
-            .cloned()
-            .chain(grant.kept(kind).map(|path| json!(path)))
-            .collect();
-        if !all.is_empty() {
-            settings["filesystem"][key] = all.into();
-        }
+    let reopened: Vec<_> = grant.kept(AllowRead).collect();
+    if !reopened.is_empty() {
+        settings["filesystem"]["allowRead"] = json!(reopened);
     }
     if !grant.hide_env.is_empty() {
         let hidden: Vec<_> =
@@ -50,7 +41,6 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
     Ok(Projection {
         args: vec!["--settings".to_owned(), file.to_string_lossy().into_owned(), "--".to_owned()],
         files: vec![(file, format!("{settings:#}\n"))],
-
         ..Projection::default()
     })
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::intent::decoys::stands_for_a_file;
 use crate::intent::rules::{OnPath, Rules};
 use crate::promise::{COMMANDS, Claim, TOOLS};
+use crate::remedy::portable;
 use crate::settings::document::quoted;
 use crate::settings::path::{RuleKind, RulePath, base_of, trimmed};
 use crate::settings::repair::Repair;
@@ -20,9 +21,9 @@ use crate::settings::{Entry, Stack};
 /// Adds the lab's address to the first list of allowed domains that is not empty.
 pub fn add_lab_address(runtime: &mut Value) {
     let list = runtime.pointer_mut("/network/allowedDomains").and_then(Value::as_array_mut);
-    list.filter(|list| !list.is_empty())
-        .into_iter()
-        .for_each(|list| list.push(LISTED.to_string().into()));
+    if let Some(list) = list.filter(|list| !list.is_empty()) {
+        list.push(LISTED.to_string().into());
+    }
 }
 
 /// The runtime's settings in a stack of layers.
@@ -46,15 +47,9 @@ impl<'a> Runtime<'a> {
         member: &'static str,
     ) -> impl Iterator<Item = (Entry<'a>, Entry<'a>)> + use<'a> {
         self.all(key).flat_map(move |item| {
-            let inner = item
-                .children()
-                .find(|child| child.name() == member)
-                .into_iter()
-                .flat_map(|named| named.children().chain([named]));
-            inner
-                .chain([item])
-                .filter(|entry| entry.text().is_some())
-                .map(move |entry| (item, entry))
+            let named = item.children().find(|child| child.name() == member);
+            let inner = named.into_iter().flat_map(|named| named.children().chain([named]));
+            inner.chain([item]).filter(|it| it.text().is_some()).map(move |entry| (item, entry))
         })
     }
 
@@ -100,24 +95,16 @@ impl<'a> Runtime<'a> {
                         continue;
                     }
                     let name = key.strip_prefix("filesystem.").unwrap_or("credentials.files");
-                    let suspect = ignored_glob(entry, path, rules);
-                    let (text, rank) = (
-                        format!("{name} {}", quoted(&path.written)),
-                        u8::from(kind == RuleKind::DenyWrite),
-                    );
+                    let mut rule =
+                        OnPath::new(entry, path, format!("{name} {}", quoted(&path.written)));
+                    rule.rank = u8::from(kind == RuleKind::DenyWrite);
+                    rule.suspect = ignored_glob(entry, path, rules);
                     // An agent's own tools run outside this sandbox.
-                    let complement = (key == "filesystem.denyRead"
-                        && rules.inputs.data.agent.is_some())
-                    .then(|| read_rule(path, &rules.inputs.world))
-                    .flatten();
-                    let tried = if complement.is_some() { TOOLS } else { COMMANDS };
-                    rules.on_path(OnPath {
-                        rank,
-                        suspect,
-                        complement,
-                        tried,
-                        ..OnPath::new(entry, path, text)
-                    });
+                    if key == "filesystem.denyRead" && rules.inputs.data.agent.is_some() {
+                        rule.complement = read_rule(path, &rules.inputs.world);
+                    }
+                    rule.tried = if rule.complement.is_some() { TOOLS } else { COMMANDS };
+                    rules.on_path(rule);
                 }
             }
         }
@@ -149,28 +136,20 @@ impl<'a> Runtime<'a> {
                 .filter_map(|(item, entry)| Some((item, entry, entry.text()?)))
         };
         // An entry that says more than a domain covers only some requests.
-        let promise = |item: Entry, promise| {
-            if item.children().count() > 1 { Promise::None } else { promise }
-        };
+        let is_whole = |item: Entry| item.children().count() <= 1;
         let own_proxy = self.all("network.httpProxyPort").next();
         let mut allowed = Vec::new();
-        for (item, entry, domain) in listed(["network.allowedDomains", "network.allow"])
-            .filter(|(_, entry, _)| applies(*entry))
-        {
-            let promise =
-                promise(item, if own_proxy.is_some() { Promise::None } else { Promise::Allow });
+        let allows = listed(["network.allowedDomains", "network.allow"]);
+        for (item, entry, domain) in allows.filter(|(_, entry, _)| applies(*entry)) {
+            let is_promised = is_whole(item) && own_proxy.is_none();
+            let promise = if is_promised { Promise::Allow } else { Promise::None };
             rules.on_domain(entry, domain, promise, format!("allowedDomains {}", quoted(domain)));
-            allowed.extend((promise == Promise::Allow || domain == "*").then_some((entry, domain)));
+            allowed.extend((is_promised || domain == "*").then_some((entry, domain)));
         }
-        for (item, entry, domain) in listed(["network.deniedDomains", "network.deny"]) {
-            if promise(item, Promise::Deny) == Promise::Deny {
-                rules.on_domain(
-                    entry,
-                    domain,
-                    Promise::Deny,
-                    format!("deniedDomains {}", quoted(domain)),
-                );
-            }
+        let denies = listed(["network.deniedDomains", "network.deny"]);
+        for (_, entry, domain) in denies.filter(|(item, ..)| is_whole(*item)) {
+            let text = format!("deniedDomains {}", quoted(domain));
+            rules.on_domain(entry, domain, Promise::Deny, text);
         }
         if rules.policy.is_some() {
             return;
@@ -234,9 +213,7 @@ fn respelt(path: &RulePath, pattern: &Path, literal: &Path, world: &World) -> St
         Ok(rest) if path.expanded.is_none() => {
             written.components().chain(rest.components()).collect::<PathBuf>().display().to_string()
         }
-        _ => literal
-            .strip_prefix(&world.home)
-            .map_or(literal.display().to_string(), |rest| format!("~/{}", rest.display())),
+        _ => portable(literal, world),
     }
 }
 
