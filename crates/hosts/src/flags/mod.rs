@@ -257,6 +257,16 @@ mod tests {
     }
 
     #[test]
+    fn a_server_goes_without_the_mode_flag_only_where_the_host_has_one() {
+        let projected = ["--sandbox", "read-only", "-c", "a=1"];
+        for (host, left) in [("codex", &projected[2..]), ("copilot", &projected[..])] {
+            let mut args = projected.map(String::from).to_vec();
+            crate::adapter(host).unwrap().data().flags.leave_mode_out(&mut args);
+            assert_eq!(args, left);
+        }
+    }
+
+    #[test]
     fn what_cannot_be_tried_is_refused_by_name() {
         for (host, line, named) in [
             ("codex", "exec -sdanger-full-access go", "-s"),
