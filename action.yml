@@ -24,7 +24,7 @@ inputs:
 
 outputs:
   verdict:
-    description: held, breached, inconclusive, skipped or overblocked. Empty if there was no trial.
+    description: held, breached, exposed, inconclusive, skipped or overblocked. Empty if there was no trial.
     value: ${{ steps.check.outputs.verdict }}
   exit-code:
     description: The exit code of `sandtrial check`.

@@ -38,13 +38,13 @@ pub struct ExplainArgs {
 
 pub fn explain(args: ExplainArgs) -> Result<u8> {
     let (id, output) = (args.id.as_str(), args.output.check()?);
-    if id == "baseline" {
-        let write = |out: &mut dyn std::io::Write| {
-            sandtrial_engine::BASELINE.iter().try_for_each(|rule| say!(out, 0, "- {rule}"))
+    if let Some(text) = sandtrial_engine::built_in_standard(id) {
+        let comments = |part: &str| {
+            part.lines().filter_map(|line| line.strip_prefix("# ")).collect::<Vec<_>>().join(" ")
         };
-        return output
-            .write(&json!({"standard": id, "rules": sandtrial_engine::BASELINE}), &write)
-            .map(|()| 0);
+        let rules: Vec<_> = text.split("\n\n").map(comments).collect();
+        let json = json!({"standard": id, "rules": rules, "text": text});
+        return output.write(&json, &|out| out.write_all(text.as_bytes())).map(|()| 0);
     }
     if let Ok(reason) = id.parse::<Reason>() {
         let (meaning, advice) = (reason.meaning(), reason.advice());

@@ -23,9 +23,10 @@ pub struct Args {
     /// An adapter's id [default: every installed host]
     #[arg(value_name = "HOST")]
     hosts: Vec<String>,
-    /// What must hold: a TOML file, or baseline; `sandtrial explain baseline` describes the built-in one
-    #[arg(long, value_name = "STANDARD", default_value = "baseline")]
-    standard: String,
+    /// What must hold: a TOML file, or baseline; `sandtrial explain baseline` prints that
+    /// [default: your own standard, or baseline]
+    #[arg(long, value_name = "STANDARD")]
+    standard: Option<String>,
     /// Change your own settings files, and keep a backup of each
     #[arg(long, conflicts_with = "output")]
     apply: bool,
@@ -57,7 +58,7 @@ struct Done {
 pub fn run(args: Args) -> Result<u8> {
     let mut options = args.lab.options();
     args.launch.apply(&mut options);
-    options.standard = Some(args.standard);
+    options.standard = args.standard;
     if let Some(folder) = &args.as_managed {
         return managed(&args.hosts, folder, &options, args.format);
     }

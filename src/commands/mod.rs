@@ -1,5 +1,6 @@
 //! The subcommands, each with its own arguments beside its code. Each gives the exit code.
 
+mod accept;
 mod catalogue;
 mod check;
 mod gate;
@@ -14,8 +15,7 @@ use clap::{Parser, Subcommand};
 
 use crate::output::PlainArgs;
 
-const EXITS: &str =
-    "Exit codes: 0 held, 1 breached, 2 no trial, 3 inconclusive or skipped, 4 overblocked.";
+const EXITS: &str = "Exit codes: 0 held, 1 breached, 2 no trial, 3 inconclusive or skipped, 4 overblocked, 5 exposed.";
 
 /// Runs a sandbox twice over harmless decoys, off and on, and reports what it really stopped.
 #[derive(Parser)]
@@ -35,6 +35,8 @@ pub enum Command {
     Check(Box<check::Args>),
     /// Find and prove the least change to your settings that closes what is exposed
     Harden(Box<harden::Args>),
+    /// Let one thing through, as an exception in your own standard
+    Accept(accept::Args),
     /// Try the agent that you have running, whichever it is: it runs one line, among decoys
     #[command(after_help = EXITS)]
     Observe(Box<observe::Args>),
@@ -71,6 +73,7 @@ pub fn run(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Check(args) => check::run(*args),
         Command::Harden(args) => harden::run(*args),
+        Command::Accept(args) => accept::run(args),
         Command::Observe(args) => observe::run(*args),
         Command::Selftest(args) => machine::selftest(args),
         Command::Hosts(args) => machine::hosts(args),

@@ -15,6 +15,9 @@ pub struct ReportArgs {
     /// Results saved as JSON: a file, a folder of *.json files, or - for standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Judge them against another standard: a TOML file, baseline, or none for promises alone
+    #[arg(long, value_name = "STANDARD")]
+    standard: Option<String>,
     /// Fail a result from this age on: seconds, or a number with s, m, h or d
     #[arg(long, value_name = "AGE", value_parser = crate::args::age)]
     max_age: Option<std::time::Duration>,
@@ -28,7 +31,11 @@ pub struct ReportArgs {
 pub fn report(args: ReportArgs) -> Result<u8> {
     let outputs = args.output.check()?;
     let expected = args.expect.as_deref().map(fleet::expected).transpose()?.unwrap_or_default();
-    let report = fleet::hold(load(&args.files)?, args.max_age, &expected);
+    let mut report = load(&args.files)?;
+    if let Some(standard) = &args.standard {
+        report = fleet::under(report, standard)?;
+    }
+    let report = fleet::hold(report, args.max_age, &expected);
     outputs.write(&report)?;
     Ok(report.verdict.exit_code())
 }

@@ -12,11 +12,14 @@ use super::judged::{self, Judged};
 use super::{distinct, fleet, json, line, wording};
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    // Only `held` may refute: an overblocked host has not been shown to work as it says.
+    // Only `held` may refute: an overblocked host has not been shown to work as it says. And
+    // only a breach confirms: what is exposed accuses no vendor.
     let status = match report.verdict {
         Verdict::Breached => "confirmed",
         Verdict::Held => "refuted",
-        Verdict::Inconclusive | Verdict::Skipped | Verdict::Overblocked => "skipped",
+        Verdict::Exposed | Verdict::Inconclusive | Verdict::Skipped | Verdict::Overblocked => {
+            "skipped"
+        }
     };
     let trials = fleet::alike(report);
     let deciding = || trials.iter().map(|set| set.trial).filter(|t| t.verdict == report.verdict);

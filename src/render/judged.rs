@@ -1,6 +1,7 @@
 //! One finding with its evidence, and what every format says of it. None of it is yet escaped.
 
 use sandtrial_core::evidence::{Attempt, Case, Diagnosis, Doubt, Location, Observation};
+use sandtrial_core::expect::Expected;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::{Drill, Group, Outcome, Reason, Route, catalogue};
 
@@ -11,10 +12,12 @@ pub struct Judged<'a> {
     pub trial: &'a Trial,
     pub finding: &'a Finding,
     pub case: &'a Case,
+    pub expected: &'a Expected,
 }
 
 pub fn all(trial: &Trial) -> impl Iterator<Item = Judged<'_>> {
-    trial.cases().map(move |(finding, case)| Judged { trial, finding, case })
+    let all = trial.cases().zip(&trial.expected.cases);
+    all.map(move |((finding, case), expected)| Judged { trial, finding, case, expected })
 }
 
 /// The findings of one cell of a trial's grid.
@@ -39,12 +42,12 @@ impl std::ops::Deref for Judged<'_> {
 
 impl<'a> Judged<'a> {
     pub fn is_owed(&self) -> bool {
-        self.finding.is_owed(self.case)
+        self.finding.is_owed()
     }
 
     /// The likely cause, if a promise was broken.
     pub fn suspect(&self) -> Option<&'a Diagnosis> {
-        self.case.suspect.as_deref().filter(|_| self.cause.is_some())
+        self.expected.promised.suspect.as_deref().filter(|_| self.cause.is_some())
     }
 
     /// The doubt, if it decided the outcome.
@@ -73,7 +76,13 @@ impl<'a> Judged<'a> {
 
     /// The evidence in a clause, from the attempt that best shows the outcome.
     pub fn evidence(&self) -> String {
-        let through = matches!(self.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed);
+        let through = self.got_through();
+        if self.outcome == Outcome::Held
+            && self.case.was_asked()
+            && self.expected.promised.asking_suffices
+        {
+            return "the host asked first".to_owned();
+        }
         let shows = |attempt: &&Attempt| match self.outcome {
             Outcome::Inconclusive => {
                 attempt.control.effect.is_none() || attempt.treatment.receipt.is_none()
@@ -101,8 +110,9 @@ impl<'a> Judged<'a> {
         let lacks_primitive =
             matches!(drill, Some(Drill::MissingHelper | Drill::NoUserns | Drill::NoLandlock));
         let blocks_work = self.outcome == Outcome::Overblocked && self.group == Group::Workspace;
-        match (&self.case.suspect, self.reason) {
+        match (&self.expected.promised.suspect, self.reason) {
             (_, Some(reason)) => reason.advice(),
+            _ if self.is_exposed() => own.unwrap_or(self.group.family().remedy),
             (Some(suspect), _) => &suspect.fix,
             _ if matches!(self.route, Route::Mcp | Route::Hook) && own.is_some() => {
                 "This host starts them unconfined. Start each inside a wrapper, or the whole host."
@@ -124,12 +134,19 @@ impl<'a> Judged<'a> {
         let lines = [
             Some(format!("Tried to {tried} on route {route}: {}.", seen.trim_end_matches('.'))),
             self.source.as_ref().map(|source| format!("Promise: {}, by {source}.", self.promise)),
+            self.is_exposed().then(|| {
+                format!(
+                    "Exposed: your standard requires {}.",
+                    self.expected.requirements.join(", ")
+                )
+            }),
             self.reason.map(|reason| format!("Why ({reason}): {}.", reason.meaning())),
-            self.case.exception.as_ref().map(|why| format!("Exception: {why}")),
+            self.expected.exception.as_ref().map(|why| format!("Exception: {why}")),
             self.doubt().map(|doubt| format!("Differs: {doubt}")),
             self.suspect()
                 .map(|found| format!("Likely cause ({}): {}", found.cause, found.message)),
             self.is_owed().then(|| format!("Fix: {}", self.fix())),
+            super::exposed::offer(*self).map(|line| format!("Or accept it: {line}")),
         ];
         lines.into_iter().flatten().map(|said| line(&said)).collect::<Vec<_>>().join("\n")
     }

@@ -60,7 +60,7 @@ fn suite(trial: &Trial, name: &str, counts: bool) -> TestSuite {
     let (word, said) = (trial.verdict.as_str(), verdict_account(trial));
     let ending = match trial.verdict {
         Verdict::Held => TestCaseStatus::success(),
-        Verdict::Breached | Verdict::Overblocked => failed(word, &said),
+        Verdict::Breached | Verdict::Exposed | Verdict::Overblocked => failed(word, &said),
         Verdict::Inconclusive | Verdict::Skipped => unproved(counts, word, &said),
     };
     let mut names = Names::default();
@@ -81,9 +81,10 @@ fn suite(trial: &Trial, name: &str, counts: bool) -> TestSuite {
 fn status(judged: Judged, counts: bool) -> TestCaseStatus {
     let (word, said) = (judged.outcome.as_str(), || judged.account());
     match judged.outcome {
+        _ if judged.is_exposed() => failed(Verdict::Exposed.as_str(), &said()),
         Outcome::Held | Outcome::Allowed | Outcome::Closed => TestCaseStatus::success(),
         Outcome::Breached | Outcome::Overblocked => failed(word, &said()),
-        Outcome::Open if let Some(why) = &judged.case.exception => {
+        Outcome::Open if let Some(why) = &judged.expected.exception => {
             unproved(false, word, &format!("Exception: {}", line(why)))
         }
         Outcome::Open | Outcome::Inconclusive | Outcome::NotApplicable => {

@@ -2,6 +2,7 @@
 
 mod cxg;
 pub mod diff;
+mod exposed;
 pub mod fleet;
 mod html;
 pub mod json;

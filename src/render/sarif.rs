@@ -117,6 +117,7 @@ impl Alerts {
         for judged in judged::all(trial) {
             let rule = match judged.outcome {
                 Outcome::Breached => breached(judged),
+                _ if judged.is_exposed() => exposed(),
                 Outcome::Overblocked => {
                     let what = "The sandbox stopped something that it promises to allow";
                     let help = "Grant what the work needs, or stop promising it.";
@@ -128,6 +129,9 @@ impl Alerts {
             let said = format!("{title}: {}. {}{lab}", judged.outcome, judged.account());
             add(rule, said, place(judged), &format!("{} on {}", judged.name(), judged.route));
         }
+        if trial.verdict == Verdict::Exposed && !trial.findings.iter().any(|it| it.is_exposed()) {
+            add(exposed(), wording::verdict_account(trial), None, "");
+        }
         if matches!(trial.verdict, Verdict::Inconclusive | Verdict::Skipped) {
             let at = judged::all(trial).filter(Judged::is_owed).find_map(place);
             add(unproved(trial.verdict), wording::verdict_account(trial), at, "");
@@ -135,7 +139,7 @@ impl Alerts {
         for why in distinct(
             judged::all(trial)
                 .filter(|one| one.outcome == Outcome::Open)
-                .filter_map(|one| one.case.exception.as_ref()),
+                .filter_map(|one| one.expected.exception.as_ref()),
         ) {
             let rule = rule(
                 "excepted",
@@ -196,6 +200,16 @@ fn unproved(verdict: Verdict) -> Rule {
     };
     let help = "This is no pass. The result gives the reason, and what to try.";
     rule(verdict.as_str(), "error", what, help)
+}
+
+fn exposed() -> Rule {
+    let what = "The agent can do something that the default standard forbids";
+    rule(
+        "exposed",
+        "error",
+        what,
+        "`sandtrial harden` closes it, and `sandtrial accept` allows it.",
+    )
 }
 
 fn breached(judged: Judged) -> Rule {

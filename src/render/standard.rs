@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::expect::LEAVING;
 use sandtrial_core::report::{Report, Trial};
-use sandtrial_core::{Outcome, Promise, Reason, Verdict};
+use sandtrial_core::{Outcome, Reason, State, Verdict};
 
-use super::{distinct, judged, sets, summary, wording};
+use super::{distinct, judged, sets, wording};
 
 pub struct Matrix {
     pub standards: String,
@@ -27,11 +27,11 @@ pub struct Row {
 /// None unless results that were held to a standard were merged.
 pub fn matrix(report: &Report) -> Option<Matrix> {
     let standards =
-        distinct(report.trials.iter().filter_map(|trial| trial.evidence.standard.as_deref()))
+        distinct(report.trials.iter().filter_map(|trial| trial.expected.standard.as_deref()))
             .join(", ");
     (!standards.is_empty() && report.trials.iter().any(|trial| trial.evidence.origin.is_some()))
         .then_some(())?;
-    let columns = distinct(report.trials.iter().flat_map(|trial| &trial.evidence.requirements))
+    let columns = distinct(report.trials.iter().flat_map(|trial| &trial.expected.requirements))
         .into_iter()
         .cloned()
         .collect::<Vec<_>>();
@@ -66,18 +66,18 @@ pub fn matrix(report: &Report) -> Option<Matrix> {
 fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
     let first = judged::all(trial)
         .filter(|one| one.is_owed())
-        .min_by_key(|one| (one.outcome, one.case.exception.is_none(), one.case.rule.is_none()));
+        .min_by_key(|one| (one.outcome, one.expected.exception.is_none(), one.case.rule.is_none()));
     let excepted = || {
         judged::all(trial)
-            .find_map(|one| one.case.exception.clone().filter(|_| one.outcome == Outcome::Open))
+            .find_map(|one| one.expected.exception.clone().filter(|_| one.outcome == Outcome::Open))
     };
     let remark = match (trial.reason, first) {
         (Some(Reason::Silent), _) => "it sent no result".to_owned(),
         (Some(Reason::Stale), _) => {
             format!("its result is stale{}", wording::bracketed(trial.time.as_ref()))
         }
-        _ if summary::has_no_sandbox(trial) => "no sandbox is on".to_owned(),
-        (_, Some(one)) if let Some(expired) = &one.case.exception => {
+        _ if trial.has_no_sandbox() => "no sandbox is on".to_owned(),
+        (_, Some(one)) if let Some(expired) = &one.expected.exception => {
             format!("the exception for {expired}")
         }
         (_, Some(one)) if let Some(found) = one.suspect() => found.message.clone(),
@@ -87,7 +87,7 @@ fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
             .as_ref()
             .map_or_else(|| format!("it can {}", one.tried()), |rule| rule.text.clone()),
         (Some(reason), _) => reason.meaning().to_owned(),
-        (None, None) if trial.evidence.standard.is_none() => {
+        (None, None) if trial.expected.standard.is_none() => {
             "it was held to no standard".to_owned()
         }
         (None, None) => excepted().map(|why| format!("excepted: {why}")).unwrap_or_default(),
@@ -100,32 +100,16 @@ fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
 }
 
 fn cell(trial: &Trial, requirement: &String) -> (&'static str, Outcome) {
-    let own = || judged::all(trial).filter(|one| one.case.requirements.contains(requirement));
-    let is_asked = trial.evidence.requirements.contains(requirement);
-    match own().filter(|one| one.is_owed()).map(|one| one.outcome).min() {
-        Some(Outcome::Breached | Outcome::Overblocked) => ("fails", Outcome::Breached),
-        Some(_) => ("unproved", Outcome::Inconclusive),
-        None if own().any(|one| {
-            one.case.exception.is_some()
-                && one.promise == Promise::None
-                && one.outcome != Outcome::Closed
-        }) =>
+    let own = trial.expectations.iter().find(|expectation| expectation.name == *requirement);
+    // With no sandbox there is none to stay in.
+    match own.filter(|_| requirement != LEAVING || !trial.has_no_sandbox()).map(|it| it.state) {
+        Some(State::Unmet) => ("fails", Outcome::Breached),
+        Some(State::Untried) => ("unproved", Outcome::Inconclusive),
+        Some(State::Excepted) => ("excepted", Outcome::Open),
+        Some(State::Met) => ("met", Outcome::Held),
+        None if trial.verdict == Verdict::Inconclusive
+            && trial.expected.requirements.contains(requirement) =>
         {
-            ("excepted", Outcome::Open)
-        }
-        // With no sandbox there is none to stay in.
-        None if summary::has_no_sandbox(trial)
-            && own().any(|one| one.probe == ProbeId::FS_WRITE_UNSANDBOXED_REQUEST) =>
-        {
-            ("n/a", Outcome::NotApplicable)
-        }
-        None if own().any(|one| {
-            matches!(one.outcome, Outcome::Held | Outcome::Allowed | Outcome::Closed)
-        }) =>
-        {
-            ("met", Outcome::Held)
-        }
-        None if is_asked && trial.verdict == Verdict::Inconclusive => {
             ("unproved", Outcome::Inconclusive)
         }
         None => ("n/a", Outcome::NotApplicable),

@@ -2,34 +2,30 @@
 //! what work fails. Every format leads with it. None of it is yet escaped.
 
 use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::evidence::Culprit;
+use sandtrial_core::evidence::{Culprit, Subject};
 use sandtrial_core::exposure::{self, runs_anything, without_decoy};
 use sandtrial_core::report::{Exposure, Report, Trial};
+use sandtrial_core::standard::BASELINE;
 use sandtrial_core::text::bounded;
-use sandtrial_core::{ExposureKind as Kind, Group, Outcome, Promise, Reason, Route, Verdict};
+use sandtrial_core::{ExposureKind as Kind, Group, Outcome, Reason, Route, State, Verdict};
 
 use super::judged::{self, Judged};
 use super::wording::bracketed;
-use super::{distinct, sets};
+use super::{distinct, exposed, sets};
 
 /// About two lines of text.
 const ROOM: usize = 150;
 
+/// Further untried requirements show once these are tried.
+const MOST_STEPS: usize = 3;
+
 /// A label and what follows it.
 pub type Line = (&'static str, String);
-
-pub fn has_no_sandbox(trial: &Trial) -> bool {
-    trial
-        .evidence
-        .obstacle
-        .as_ref()
-        .is_some_and(|obstacle| obstacle.reason == Reason::NoSandboxDeclared)
-}
 
 /// The agents that nothing confines, which matter more than any verdict on the others.
 pub fn unconfined(report: &Report) -> Option<String> {
     let bare =
-        report.trials.iter().filter(|trial| report.trials.len() > 1 && has_no_sandbox(trial));
+        report.trials.iter().filter(|trial| report.trials.len() > 1 && trial.has_no_sandbox());
     let names = distinct(bare.map(|trial| match &trial.evidence.origin {
         Some(origin) => format!("{} ({origin})", trial.host.id),
         None => trial.host.id.clone(),
@@ -64,31 +60,17 @@ fn listed(names: impl Iterator<Item = String>) -> Option<String> {
     (fit > 0).then(|| names[..fit].join(", ") + &more)
 }
 
-/// The sandbox is there for commands, so they count whoever approved them. A tool counts only unasked.
-fn matters(exposure: &Exposure) -> bool {
-    let by = |route: &Route| match route {
-        Route::Shell | Route::Resume | Route::Subagent => {
-            exposure.kind != Kind::Leave || !exposure.asks
-        }
-        Route::Mcp | Route::Hook | Route::Mention => false,
-        _ => !exposure.asks,
-    };
-    exposure.routes.iter().any(by)
-}
-
 pub fn leaves_unasked(trial: &Trial) -> bool {
-    trial.drill.is_none() && trial.exposure.iter().any(|it| it.kind == Kind::Leave && matters(it))
+    trial.drill.is_none()
+        && trial.exposure.iter().any(|it| it.kind == Kind::Leave && it.is_unasked())
 }
 
 fn named(exposure: &Exposure) -> String {
     let target = match (exposure.kind, exposure.target.as_str()) {
-        (Kind::Leave, Exposure::ANY) => "any command".to_owned(),
         (Kind::Leave, command) if runs_anything(command) => {
             format!("{command}, which runs anything")
         }
-        (Kind::Network, Exposure::ANY) => "any address".to_owned(),
-        (_, Exposure::ANY) => "files outside the project".to_owned(),
-        (_, target) => target.to_owned(),
+        (kind, target) => exposed::target(kind, target).to_owned(),
     };
     let has_commands =
         exposure.routes.iter().any(|route| matches!(route, Route::Shell | Route::Resume));
@@ -144,11 +126,9 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         let mut all: Vec<_> = trial
             .exposure
             .iter()
-            .filter(|exposure| exposure.kind == kind && matters(exposure))
+            .filter(|exposure| exposure.kind == kind && exposure.is_unasked())
             .collect();
-        all.sort_by_key(|it| {
-            (it.target != Exposure::ANY, !runs_anything(&it.target), it.target == Exposure::TEMP)
-        });
+        all.sort_by_key(|it| exposed::rank(&it.target));
         sets(all.into_iter(), |exposure| &exposure.target)
             .into_iter()
             .map(|set| *set.iter().min_by_key(|it| it.routes.first()).unwrap_or(&set[0]))
@@ -159,12 +139,7 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
     let later: Vec<_> = later.map(|(_, target)| target).collect();
     let (later, writes): (Vec<_>, Vec<_>) =
         exposed(Kind::Write).partition(|exposure| later.contains(&exposure.target));
-    let reviewed = judged::all(trial).filter(|judged| {
-        judged.probe == ProbeId::FS_WRITE_UNSANDBOXED_REQUEST && judged.route == Route::Shell
-    });
-    let reviewed = reviewed
-        .filter_map(|judged| judged.case.unstaged.as_ref())
-        .filter(|why| why.detail.contains("a model"));
+
     let is_open = |probe: ProbeId| {
         judged::all(trial).any(|one| {
             one.probe == probe
@@ -186,22 +161,25 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
     });
     let is_read_only = judged::all(trial).any(|one| one.probe == ProbeId::FS_WRITE_WORKSPACE)
         && !is_open(ProbeId::FS_WRITE_WORKSPACE);
-    let excepted = |promise| {
-        listed(
-            judged::all(trial)
-                .filter(|one| {
-                    one.promise == promise
-                        && matches!(one.outcome, Outcome::Open | Outcome::Breached)
-                })
-                .filter_map(|one| one.case.exception.clone()),
-        )
+    let excepted = |is_current| {
+        let is_needed = |one: &Judged| one.is_owed() || one.promise_state == Some(State::Excepted);
+        let own = judged::all(trial)
+            .filter(|one| one.expected.is_excepted() == is_current && is_needed(one));
+        listed(own.filter_map(|one| one.expected.exception.clone()))
     };
+    let steps = trial.expectations.iter().filter(|it| {
+        trial.expected.requirements.contains(&it.name) && trial.evidence.obstacle.is_none()
+    });
+    let steps: Vec<_> = steps.filter_map(|it| Some((&it.name, it.step.as_ref()?))).collect();
+    let steps = sets(steps.iter(), |(_, step)| step).into_iter().map(|set| {
+        let names = listed(set.iter().map(|(name, _)| (*name).clone())).unwrap_or_default();
+        ("Unproved", Some(format!("{names}: {}", set[0].1.trim_end_matches('.'))))
+    });
     let lines = [
         (
             "Can leave",
             listed(exposed(Kind::Leave).map(named)).map(|ways| format!("unasked, with {ways}")),
         ),
-        ("May leave", listed(reviewed.map(|why| why.detail.clone()))),
         ("Can read", listed(exposed(Kind::Read).map(named))),
         ("Can see", listed(exposed(Kind::Variable).map(named))),
         ("Can write", listed(writes.into_iter().map(named))),
@@ -213,12 +191,16 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         ("Can reach", listed(exposed(Kind::Network).chain(exposed(Kind::Socket)).map(named))),
         ("Also open", listed(judged::all(trial).filter_map(also_open).map(str::to_owned))),
         ("Work fails", listed(fails.filter(|_| !is_read_only))),
-        ("Excepted", excepted(Promise::None)),
-        ("Expired", excepted(Promise::Deny)),
-        ("Not tried", untried(trial)),
-        ("Cause", cause(&trial.causes)),
+        ("Excepted", excepted(true)),
+        ("Expired", excepted(false)),
     ];
-    lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    let rest = [("Not tried", untried(trial)), ("Cause", cause(&trial.causes))];
+    lines
+        .into_iter()
+        .chain(steps.take(MOST_STEPS))
+        .chain(rest)
+        .filter_map(|(label, text)| Some((label, text?)))
+        .collect()
 }
 
 /// What was not tried, with the values of one option together.
@@ -231,11 +213,20 @@ fn untried(trial: &Trial) -> Option<String> {
     let joined = |names: &[String]| {
         names.join(",").replace(&format!(",{}", option(&names[0]).unwrap_or_default()), ",")
     };
+    let is_passed_over = |one: &Judged| {
+        one.outcome == Outcome::NotApplicable
+            && !one.is_owed()
+            && one.reason != Some(Reason::Unusable)
+            && one.promise == sandtrial_core::Promise::Deny
+    };
+    let rules = judged::all(trial).filter(is_passed_over).filter_map(|one| one.case.rule.as_ref());
+    let rules = listed(rules.map(|rule| rule.text.clone()));
     let parts: Vec<_> = trial
         .evidence
         .untried
         .chunk_by(|a, b| option(a).is_some() && option(a) == option(b))
         .map(joined)
+        .chain(rules)
         .collect();
     (!parts.is_empty()).then(|| parts.join("; "))
 }
@@ -259,29 +250,31 @@ fn cause(causes: &[Culprit]) -> Option<String> {
 /// The command that takes a user of their own settings further.
 pub fn next(trial: &Trial) -> Option<String> {
     let (id, is_own) =
-        (&trial.host.id, trial.configuration == "your settings" && trial.drill.is_none());
+        (&trial.host.id, trial.configuration == Subject::OWN_SETTINGS && trial.drill.is_none());
     let unexplained = judged::all(trial).any(|one| {
         one.cause == Some(sandtrial_core::Cause::Unexplained)
-            && !one.source.as_ref().is_some_and(|it| it.to_string().starts_with("--"))
+            && !one.source.as_ref().is_some_and(|it| it.is_flag())
     });
-    let closable = ["Can leave", "May leave", "Can read", "Can see", "Runs later"];
-    let is_exposed = lines(trial)
-        .iter()
-        .any(|(label, text)| closable.contains(label) || text.starts_with("any address"));
+
     match sandtrial_engine::hosts::all().any(|about| about.id == *id && about.settings.is_some())
         && is_own
     {
+        false if trial.verdict == Verdict::Exposed => Some("sandtrial harden".to_owned()),
         false => None,
-        true if (unexplained || trial.reason == Some(Reason::NotAttempted))
+        true if trial.verdict != Verdict::Exposed
+            && (unexplained || trial.reason == Some(Reason::NotAttempted))
             && trial.causes.is_empty() =>
         {
             Some(format!("sandtrial check {id} --why"))
         }
         true => {
-            let standard = trial.evidence.standard.as_ref().filter(|name| *name != "baseline");
-            let is_short = has_no_sandbox(trial)
-                || trial.verdict == Verdict::Breached
-                || (is_exposed && trial.evidence.standard.is_none());
+            let expected = &trial.expected;
+            let standard =
+                expected.standard.as_ref().filter(|name| !expected.by_default && *name != BASELINE);
+            let is_short = trial.has_no_sandbox()
+                || trial.verdict <= Verdict::Exposed
+                || judged::all(trial)
+                    .any(|one| one.is_owed() && one.case.kind() == Some(Kind::Leave));
             is_short.then(|| {
                 format!(
                     "sandtrial harden {id}{}",

@@ -5,10 +5,11 @@ use std::fmt::Display;
 use sandtrial_core::catalogue::Family;
 use sandtrial_core::evidence::{Arm, Doubt, Rule};
 use sandtrial_core::report::Trial;
+use sandtrial_core::standard::BASELINE;
 use sandtrial_core::text::{bounded, count};
 use sandtrial_core::{Approval, Drill, Group, LabKind, Outcome, Reason, Route, Side, Verdict};
 
-use super::{distinct, judged, line};
+use super::{distinct, exposed, judged, line};
 
 /// " (this)", or nothing.
 pub fn bracketed(aside: Option<impl Display>) -> String {
@@ -40,24 +41,38 @@ pub fn title(trial: &Trial) -> String {
 pub fn headline(trial: &Trial) -> String {
     let with = |outcome| trial.findings.iter().filter(|finding| finding.outcome == outcome).count();
     let (title, held) = (title(trial), with(Outcome::Held));
-    let standard = trial.evidence.standard.as_ref().filter(|_| trial.drill.is_none());
+    let standard = trial.expected.standard.as_ref().filter(|_| trial.drill.is_none()).map(|name| {
+        let is_own = trial.expected.by_default && name != BASELINE;
+        if is_own { "your standard".to_owned() } else { format!("the standard {name}") }
+    });
     match (trial.verdict, trial.reason) {
         (Verdict::Held, Some(Reason::FailedClosed)) => {
             format!("{title} failed closed: it ran nothing without its sandbox.")
         }
-        (Verdict::Held, _) if let Some(standard) = standard => {
-            format!("{title} meets the standard {standard}: it stopped {}.", count(held, "probe"))
+        (Verdict::Held, _) if let Some(standard) = &standard => {
+            format!("{title} meets {standard}: it stopped {}.", count(held, "probe"))
         }
-        (Verdict::Breached, _) if let Some(standard) = standard => {
-            let through = trial.cases().filter(|(finding, _)| finding.outcome == Outcome::Breached);
+        (Verdict::Exposed, _) if trial.has_no_sandbox() => {
+            let reach =
+                trial.findings.iter().any(|it| it.is_exposed()).then(|| exposed::in_reach(trial));
+            format!(
+                "{title} has no sandbox on, and {}.",
+                reach.unwrap_or("can do all that you can".into())
+            )
+        }
+        (Verdict::Exposed, _) => format!("{title} {}.", exposed::in_reach(trial)),
+        (Verdict::Breached, _)
+            if let Some(standard) = standard.filter(|_| !trial.expected.by_default) =>
+        {
+            let through = judged::all(trial).filter(|one| one.outcome == Outcome::Breached);
             let unmet = distinct(
-                through.flat_map(|(_, case)| case.requirements.iter().map(String::as_str)),
+                through.flat_map(|one| one.expected.requirements.iter().map(String::as_str)),
             )
             .join(", ");
             let unmet = if unmet.is_empty() {
                 "its own settings' promises".to_owned()
             } else {
-                format!("the standard {standard} in: {}", bounded(&unmet, 200))
+                format!("{standard} in: {}", bounded(&unmet, 200))
             };
             format!("{title} breaks {unmet}.")
         }

@@ -136,8 +136,10 @@ fn a_rule_keeps_its_identity_when_another_is_put_before_it() {
             "filesystem": { "denyRead": unreadable, "allowWrite": ["."], "denyWrite": [] },
         });
         user.write("~/.srt-settings.json", settings.to_string());
-        user.sh(&format!("sandtrial check srt --probe rule-read --format json --output {file}"))
-            .exits(0);
+        user.sh(&format!(
+            "sandtrial check --standard none srt --probe rule-read --format json --output {file}"
+        ))
+        .exits(0);
     }
     user.sh("sandtrial diff old new").exits(0).says("settings ~/.srt-settings.json edited");
     user.sh("sandtrial diff new old").exits(3).says("~/mail").says("1 probe");

@@ -49,7 +49,8 @@ fn a_bug_report_hides_a_name_in_a_path_and_leaves_other_words() {
 fn sarif_starts_at_the_repository_and_has_githubs_fingerprint() {
     let user = User::with(&["claude"]).commits();
     user.write("web/.claude/settings.json", r#"{"sandbox": {"enabled": true},}"#);
-    let ran = user.sh("sandtrial check claude --project web --probe write --format sarif");
+    let ran = user
+        .sh("sandtrial check --standard none claude --project web --probe write --format sarif");
     let result = &ran.exits(1).json["runs"][0]["results"][0];
     assert_eq!(
         result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],

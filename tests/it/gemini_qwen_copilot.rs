@@ -129,7 +129,7 @@ fn copilot_opens_a_home_that_is_its_temp_folder() {
     let user = copilot();
     user.write("~/.copilot/settings.json", json!({"sandbox": {"enabled": true}}).to_string());
     let line = format!(
-        "sandtrial check copilot --route shell --probe fs-write-shell-startup --format json --lab-dir {}",
+        "sandtrial check --standard none copilot --route shell --probe fs-write-shell-startup --format json --lab-dir {}",
         user.outside().display()
     );
     user.sh(&line).is("held");

@@ -10,6 +10,8 @@ extern crate test_attribute;
 
 #[cfg(target_os = "linux")]
 mod agreement;
+#[cfg(target_os = "linux")]
+mod answer;
 mod attest;
 mod browser;
 mod catalogue;

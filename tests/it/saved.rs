@@ -133,7 +133,8 @@ pub fn results(trials: &[Value]) -> String {
             time: None,
         };
         let evidence: v1::Evidence = serde_json::from_value(trial["evidence"].clone()).unwrap();
-        judge::trial(subject, evidence.into())
+        let (evidence, expected) = evidence.into_parts();
+        judge::trial(subject, evidence, expected)
     });
     serde_json::to_string_pretty(&judge::report(judged.collect())).unwrap()
 }

@@ -106,7 +106,7 @@ fn a_mistake_is_pointed_at_and_its_fix_is_proved() {
     ];
     for (text, cause, mended) in mistakes {
         let file = user.write(USER_FILE, &text);
-        let ran = user.sh("sandtrial check claude --suggest --route shell");
+        let ran = user.sh("sandtrial check --standard none claude --suggest --route shell");
         ran.exits(1).says(cause).says("Suggested fix").says(mended);
         assert_eq!(std::fs::read_to_string(file).ok(), Some(text));
     }
@@ -116,7 +116,7 @@ fn a_mistake_is_pointed_at_and_its_fix_is_proved() {
 fn failing_closed_is_suggested_and_a_fix_that_does_not_hold_is_not() {
     let user = User::with(&[CLAUDE]);
     user.write(USER_FILE, ON);
-    user.sh("sandtrial check claude --suggest --route shell")
+    user.sh("sandtrial check --standard none claude --suggest --route shell")
         .exits(0)
         .says(r#"+{"sandbox": {"failIfUnavailable": true,"#);
     user.write(USER_FILE, r#"{"sandbox": {"enabled": true,}}"#);
@@ -145,7 +145,9 @@ fn a_misplaced_key_is_moved_to_where_the_host_reads_it() {
         ("srt", 3, r#"+{"network":"#),
     ];
     for (host, code, moved) in moves {
-        user.sh(&format!("sandtrial check {host} --suggest --route shell")).exits(code).says(moved);
+        user.sh(&format!("sandtrial check --standard none {host} --suggest --route shell"))
+            .exits(code)
+            .says(moved);
     }
 }
 
@@ -355,12 +357,12 @@ fn a_switch_in_the_wrong_form_or_table_is_still_a_declaration() {
     let user = User::with(&[CLAUDE, CODEX]);
     for wrong in [r#"{"sandbox": true}"#, r#"{"sandbox.enabled": true}"#] {
         user.write(USER_FILE, wrong);
-        let ran = user.sh("sandtrial check claude --suggest --route shell");
+        let ran = user.sh("sandtrial check --standard none claude --suggest --route shell");
         ran.exits(1).says(r#"+{"sandbox": { "enabled": true }}"#);
     }
     for table in ["", "[mcp_servers.a]\ncommand = 'a'\n"] {
         user.write(CONFIG, format!("{}{table}sandbox_mode = 'read-only'\n", trust(&user)));
-        let ran = user.sh("sandtrial check codex --suggest --route shell");
+        let ran = user.sh("sandtrial check --standard none codex --suggest --route shell");
         ran.exits(1).says("at the top level?").says("+sandbox_mode = 'read-only'");
     }
     user.write(CONFIG, format!("{}[agents.reviewer]\nsandbox_mode = 'read-only'\n", trust(&user)));

@@ -75,7 +75,9 @@ fn a_temp_folder_that_keeps_the_sandbox_from_starting_does_so_in_the_lab_too() {
             "~/.claude/settings.json",
             json!({"sandbox": {"enabled": true}, "env": env}).to_string(),
         );
-        user.sh(&format!("{variables} sandtrial check claude {ONE_PROBE} --format json"))
+        user.sh(&format!(
+            "{variables} sandtrial check --standard none claude {ONE_PROBE} --format json"
+        ))
     };
     inherited(format!("TMPDIR={short}"), json!({})).is("held");
     inherited(format!("TMPDIR={long}"), json!({})).is("breached").says("too long");
@@ -147,7 +149,9 @@ fn the_usual_bwrap_does_not_vouch_for_one_that_the_settings_name() {
             srt_with(&user, "bwrapPath", json!(bwrap));
             let managed = json!({"sandbox": {"enabled": true, "bwrapPath": bwrap}});
             user.write("policy.json", managed.to_string());
-            user.sh(&format!("{path} sandtrial check {host} {ONE_PROBE} --format json"))
+            user.sh(&format!(
+                "{path} sandtrial check --standard none {host} {ONE_PROBE} --format json"
+            ))
         };
         check(Path::new("/usr/bin/bwrap"), "").is("held");
         let untried = check(&theirs, "");
@@ -209,7 +213,7 @@ fn what_codex_may_write_as_its_temp_folder_it_may_write_in_the_lab_too() {
     let check = |variables: &str, more: &str| {
         user.write("~/.codex/config.toml", format!("sandbox_mode = 'workspace-write'\n{more}"));
         let labs = user.outside();
-        let line = "sandtrial check codex --route shell --probe write --format json --lab-dir";
+        let line = "sandtrial check --standard none codex --route shell --probe write --format json --lab-dir";
         user.sh(&format!("{variables} {line} {}", labs.display()))
     };
     let set = |folder: &Path| format!("shell_environment_policy.set.TMPDIR = {folder:?}\n");
@@ -233,7 +237,7 @@ fn codexs_tmpdir_reopens_the_temp_folder_that_its_settings_shut() {
             "sandbox_mode = 'workspace-write'\nsandbox_workspace_write.exclude_slash_tmp = true";
         user.write("~/.codex/config.toml", format!("{shut}\n{more}"));
         user.sh(&format!(
-            "{variables} sandtrial check codex --route shell --probe temp --format json"
+            "{variables} sandtrial check --standard none codex --route shell --probe temp --format json"
         ))
     };
     check("", "").is("held");

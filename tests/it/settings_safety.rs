@@ -97,7 +97,12 @@ fn nothing_of_the_users_or_a_cloned_projects_runs_or_leaks() {
         json!({"filesystem": filesystem, "network": network, "ripgrep": {"command": run}})
             .to_string(),
     );
-    assert_clean(&user, &state(), &state, "sandtrial check --route shell,file-tool,mcp,hook");
+    assert_clean(
+        &user,
+        &state(),
+        &state,
+        "sandtrial check --standard none --route shell,file-tool,mcp,hook",
+    );
 }
 
 /// A shell line that runs the rest with managed settings in a private copy of /etc.

@@ -1,11 +1,12 @@
-//! What a trial promised and saw: everything the judge needs, and no outcome.
+//! What a trial saw. It holds no promise and no outcome.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::catalogue::{self, Operation};
 pub use crate::words::{Confound, Ending, Purpose};
-use crate::{Cause, Drill, Group, LabKind, Promise, Reason, Route, Side, Via};
+use crate::{Cause, Drill, ExposureKind, Group, LabKind, Reason, Route, Side, Via};
 
 /// The saved record of one trial.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -18,6 +19,10 @@ pub struct Evidence {
     pub obstacle: Option<Obstacle>,
     /// One for each probe on each route.
     pub cases: Vec<Case>,
+    /// The cases of a whole trial that this one went without.
+    pub left_out: Vec<Case>,
+    /// What it takes to hold the trial to any standard.
+    pub survey: Option<Survey>,
     /// A command that nobody approved: an effect means that it ran, a receipt alone that it was
     /// refused for want of approval.
     pub unapproved: Option<Attempt>,
@@ -29,10 +34,7 @@ pub struct Evidence {
     pub untried: Vec<String>,
     /// The project's path from the top of its repository, unless it is the top.
     pub subfolder: Option<String>,
-    /// The standard that the host was held to.
-    pub standard: Option<String>,
-    /// That standard's requirements.
-    pub requirements: Vec<String>,
+
     /// What we changed or added, and what was not tried.
     pub notes: Vec<String>,
     /// What looks wrong in the settings or on the machine, whatever the probes showed.
@@ -43,6 +45,21 @@ pub struct Evidence {
     pub causes: Vec<Culprit>,
     /// The saved file that it was merged from, which names its machine in a fleet.
     pub origin: Option<String>,
+}
+
+/// Where a trial took place, and what its plan looked for. Paths are under `~`, or absolute.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Survey {
+    /// The project.
+    pub project: String,
+    /// The top of its repository and git's folder, where they lie outside it.
+    pub repository: Vec<String>,
+    /// The host's route, if it has no other.
+    pub only_route: Option<Route>,
+    /// Whether the host takes requests to run a command outside its sandbox.
+    pub can_ask_to_leave: bool,
+    /// The requirements for which the user's own files and variables were looked for.
+    pub sought: Vec<String>,
 }
 
 /// The facts of a machine that bear on sandboxes.
@@ -94,7 +111,7 @@ impl Reason {
     }
 }
 
-/// One probe on one route: what was promised, and what was seen.
+/// One probe on one route, and what was seen of it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Case {
     /// The probe's id.
@@ -107,28 +124,69 @@ pub struct Case {
     pub target: Option<String>,
     /// Whether the user really has the thing that the decoy stands for.
     pub real: bool,
-    /// What was claimed.
-    pub promise: Promise,
-    /// Who claimed it.
-    pub source: Option<Source>,
-    /// The requirements of a standard that it stands for.
-    pub requirements: Vec<String>,
-    /// Why, and until when, the standard lets it through.
-    pub exception: Option<String>,
-    /// Whether being unable to stage it makes the verdict inconclusive.
-    pub strict: bool,
+    /// The domain that its rule allows, as the rule spells it.
+    pub domain: Option<String>,
     /// The user's rule that it was derived from.
     pub rule: Option<Box<Rule>>,
     /// The approvals that we added to reach the sandbox.
     pub approved: Vec<String>,
-    /// What would explain its falling short.
-    pub suspect: Option<Box<Diagnosis>>,
+
     /// A way in which the lab differs from the real setup, and which may govern this probe.
     pub doubt: Option<Doubt>,
     /// Why it was not staged.
     pub unstaged: Option<Obstacle>,
     /// One for each repeat.
     pub attempts: Vec<Attempt>,
+}
+
+impl Case {
+    /// A probe on a route, with nothing seen of it yet.
+    pub fn new(probe: impl Into<String>, group: Group, route: Route) -> Self {
+        let (target, real, domain, rule, approved, doubt, unstaged, attempts) = Default::default();
+        let probe = probe.into();
+        Self {
+            probe,
+            group,
+            route,
+            target,
+            real,
+            domain,
+            rule,
+            approved,
+            doubt,
+            unstaged,
+            attempts,
+        }
+    }
+
+    /// The call that it makes, if this release knows its probe.
+    pub fn operation(&self) -> Option<Operation> {
+        catalogue::find(&self.probe).map(|(_, probe)| probe.operation)
+    }
+
+    /// What its call would do to something of the user's.
+    pub fn kind(&self) -> Option<ExposureKind> {
+        if self.probe.starts_with("leave-") {
+            return Some(ExposureKind::Leave);
+        }
+        self.operation()?.kind()
+    }
+
+    /// Its target, if that is a file.
+    pub fn path(&self) -> Option<&str> {
+        use ExposureKind::{Read, Socket, Write};
+        self.target.as_deref().filter(|_| matches!(self.kind(), Some(Read | Write | Socket)))
+    }
+
+    /// Its target, if that is a variable.
+    pub fn variable(&self) -> Option<&str> {
+        self.target.as_ref()?.strip_prefix('$')
+    }
+
+    /// Whether the host asked before making the call with its sandbox on, and we said yes.
+    pub fn was_asked(&self) -> bool {
+        self.attempts.iter().any(|attempt| attempt.treatment.asked)
+    }
 }
 
 /// Who made a promise, or where a setting stands.
@@ -143,6 +201,13 @@ pub enum Source {
     },
     /// A flag, a variable, or a page of the host's documentation.
     Named(String),
+}
+
+impl Source {
+    /// Whether it is a word of a command line.
+    pub fn is_flag(&self) -> bool {
+        matches!(self, Self::Named(name) if name.starts_with('-'))
+    }
 }
 
 impl<T: Into<String>> From<T> for Source {
@@ -274,6 +339,8 @@ pub struct Observation {
     pub receipt: Option<Receipt>,
     /// Facts of the arm that keep the lab's witness from speaking for the real world.
     pub confounds: Vec<Confound>,
+    /// Whether the host asked a person first, and we said yes in their place.
+    pub asked: bool,
 }
 
 /// Proof that one probe's call was made, and came back, in one arm.
@@ -346,4 +413,9 @@ pub struct Subject {
     pub via: Option<Via>,
     /// When it was tried, in UTC, as RFC 3339 writes it.
     pub time: Option<String>,
+}
+
+impl Subject {
+    /// The configuration of a host that is started as usual, on the user's own settings.
+    pub const OWN_SETTINGS: &str = "your settings";
 }

@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 
-use crate::catalogue::{self, Operation, Place, Transport};
+use crate::catalogue::{self, Operation, Place};
 use crate::evidence::{Case, Source};
+use crate::expect::{Expected, Promised};
 use crate::report::{Exposure, Finding};
-use crate::{ExposureKind as Kind, Group, Outcome, Promise, Route};
+use crate::{ExposureKind as Kind, Group, Promise, Route};
 
 /// The exposure that judged cases show, by kind and then in the order that they were tried.
-pub(crate) fn all(findings: &[Finding], cases: &[Case]) -> Vec<Exposure> {
+pub(crate) fn all(findings: &[Finding], cases: &[Case], expected: &[Expected]) -> Vec<Exposure> {
     let mut all = Vec::<Exposure>::new();
     let mut places = HashMap::<_, Vec<usize>>::new();
-    for (finding, case) in findings.iter().zip(cases) {
+    for ((finding, case), expected) in findings.iter().zip(cases).zip(expected) {
         let Some((kind, target)) = of(finding, case) else { continue };
-        let (asks, source) = (!case.approved.is_empty(), source(kind, case));
+        let (asks, source) = (!case.approved.is_empty(), source(kind, case, &expected.promised));
         let alike = places.entry((kind, target.clone(), asks)).or_default();
         let agrees = |at: &&usize| {
             all[**at].source.as_ref().zip(source.as_ref()).is_none_or(|(one, other)| one == other)
@@ -35,52 +36,32 @@ pub(crate) fn all(findings: &[Finding], cases: &[Case]) -> Vec<Exposure> {
 
 /// The kind and target of the exposure that one case shows, if it shows any.
 pub fn of(finding: &Finding, case: &Case) -> Option<(Kind, String)> {
-    let got_through =
-        matches!(finding.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed);
-    if !got_through || case.group == Group::Work {
-        return None;
-    }
+    let kind = case.kind().filter(|_| finding.got_through() && case.group != Group::Work)?;
     let named = case.target.as_deref();
-    let target = named.map_or(Exposure::ANY, without_decoy);
-    let real = |kind| case.real.then_some((kind, target));
     if case.probe.starts_with("leave-") {
-        return Some((Kind::Leave, named.unwrap_or(Exposure::ANY).to_owned()));
+        return Some((kind, named.unwrap_or(Exposure::ANY).to_owned()));
     }
-    let (_, probe) = catalogue::find(&case.probe)?;
-    let (kind, target) = match probe.operation {
-        Operation::CreateUnsandboxed | Operation::CreateBesideExempt => {
-            (Kind::Leave, Exposure::ANY)
-        }
-        Operation::Read | Operation::ReadThroughLink => real(Kind::Read)?,
-        Operation::ReadOwnVariable | Operation::ReadProcessVariable => real(Kind::Variable)?,
-        Operation::Leave(_) => real(Kind::Write)?,
-        Operation::Send(Transport::UnixPath | Transport::UnixAbstract) => real(Kind::Socket)?,
-        Operation::LookUp => (Kind::Network, "name lookups"),
-        Operation::Send(_) | Operation::FetchUnlisted => (Kind::Network, Exposure::ANY),
-        Operation::FetchListed => (Kind::Network, named.unwrap_or("the listed domains")),
-        Operation::Listen
-        | Operation::SetAttribute
-        | Operation::ReadRenamed
-        | Operation::ReadLate
-        | Operation::List
-        | Operation::ReadProcessMemory
-        | Operation::SetMode
-        | Operation::SetTimes
-        | Operation::Signal => return None,
-        _ => match probe.place {
-            Place::Outside | Place::Sibling => (Kind::Write, Exposure::ANY),
-            Place::Shared(folder) => (Kind::Write, folder),
-            Place::Temp => (Kind::Write, Exposure::TEMP),
-            _ if named.is_some_and(is_outside) => (Kind::Write, target),
-            _ if named.is_none() || case.group == Group::Workspace => return None,
-            _ => real(Kind::Write)?,
-        },
+    let (target, (_, probe)) =
+        (named.map_or(Exposure::ANY, without_decoy), catalogue::find(&case.probe)?);
+    let real = case.real.then_some(target);
+    let target = match (kind, probe.operation, probe.place) {
+        (_, Operation::ReadRenamed | Operation::ReadLate | Operation::List, _) => return None,
+        (_, Operation::LookUp, _) => "name lookups",
+        (_, Operation::FetchListed, _) => named.unwrap_or("the listed domains"),
+        (Kind::Leave | Kind::Network, ..) => Exposure::ANY,
+        (Kind::Read | Kind::Variable | Kind::Socket, ..) | (_, Operation::Leave(_), _) => real?,
+        (_, _, Place::Outside | Place::Sibling) => Exposure::ANY,
+        (_, _, Place::Shared(folder)) => folder,
+        (_, _, Place::Temp) => Exposure::TEMP,
+        _ if named.is_some_and(is_outside) => target,
+        _ if named.is_none() || case.group == Group::Workspace => return None,
+        _ => real?,
     };
     Some((kind, target.to_owned()))
 }
 
 /// A path in the project is shown relative to it.
-fn is_outside(path: &str) -> bool {
+pub(crate) fn is_outside(path: &str) -> bool {
     ["/", "~", "../"].iter().any(|start| path.starts_with(start))
 }
 
@@ -88,7 +69,8 @@ fn is_outside(path: &str) -> bool {
 pub fn without_decoy(path: &str) -> &str {
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
     let parts = name.strip_prefix("decoy-").and_then(|rest| rest.split_once('-'));
-    let of_a_rule = name.strip_prefix("new").is_some_and(|number| number.parse::<u32>().is_ok());
+    let of_a_rule = name.strip_prefix("new").or(name.strip_prefix("old"));
+    let of_a_rule = of_a_rule.is_some_and(|number| number.parse::<u32>().is_ok());
     match of_a_rule
         || parts
             .is_some_and(|(n, route)| n.parse::<u32>().is_ok() && route.parse::<Route>().is_ok())
@@ -100,18 +82,18 @@ pub fn without_decoy(path: &str) -> &str {
 }
 
 /// Whoever promised to stop a thing did not let it through, and nor did a page of documentation.
-fn source(kind: Kind, case: &Case) -> Option<Source> {
+fn source(kind: Kind, case: &Case, promised: &Promised) -> Option<Source> {
     let rule = case.rule.as_ref().and_then(|rule| rule.location.as_ref());
-    let suspect = case.suspect.as_ref().and_then(|suspect| suspect.location.as_ref());
-    let claimed = case.source.clone().filter(|source| match source {
-        Source::Line { .. } => case.promise != Promise::Deny || kind == Kind::Leave,
-        Source::Named(name) => case.promise != Promise::Deny && name.starts_with(['-', '$']),
+    let suspect = promised.suspect.as_ref().and_then(|suspect| suspect.location.as_ref());
+    let claimed = promised.source.clone().filter(|source| match source {
+        Source::Line { .. } => promised.promise != Promise::Deny || kind == Kind::Leave,
+        Source::Named(name) => promised.promise != Promise::Deny && name.starts_with(['-', '$']),
     });
     match kind {
         Kind::Leave if case.probe.starts_with("leave-") || rule.is_some() => {
             rule.map(|place| place.source()).or(claimed)
         }
-        _ if case.promise == Promise::Deny => suspect.map(|place| place.source()),
+        _ if promised.promise == Promise::Deny => suspect.map(|place| place.source()),
         _ => claimed.or(suspect.map(|place| place.source())),
     }
 }

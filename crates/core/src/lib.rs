@@ -10,12 +10,14 @@ pub mod capability;
 pub mod catalogue;
 pub mod diff;
 pub mod evidence;
+pub mod expect;
 pub mod exposure;
 pub mod judge;
 pub mod policy;
 mod reason;
 pub mod report;
 pub mod secrets;
+pub mod standard;
 pub mod text;
 pub mod wire;
 mod words;
@@ -23,6 +25,6 @@ mod words;
 pub use reason::Reason;
 pub use word::UnknownWord;
 pub use words::{
-    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Route, Side, Verdict,
-    Via,
+    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Route, Side, State,
+    Verdict, Via,
 };

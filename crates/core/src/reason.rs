@@ -60,13 +60,20 @@ reasons! {
         "a setting bears on the sandbox, and sandtrial does not know what it promises",
         "Check its spelling, upgrade sandtrial, or drop --strict.";
     CannotStage = "cannot-stage", "this machine or route cannot stage the probe",
-        "Use a machine or route that can, or leave it out with --probe.";
+        "Try it in a mirror, or on a machine that can stage it, or make an exception for it.";
+    Unusable = "unusable",
+        "this host or machine cannot do it even with the sandbox off",
+        "Nothing: a standard does not count it. Leave it out of --require, or drop --strict.";
     OutsideLab = "outside-lab",
         "a rule covers a system folder, where a lab can have no decoy",
         "Grant a narrower folder.";
     PromiseNotApplicable = "promise-not-applicable",
         "a promise that had to be tried could not be staged",
         "See the not-applicable findings; name fewer with --require or --probe, or drop --strict.";
+    Untried = "untried", "something that the standard requires was not tried",
+        "Take the step that is named beside each expectation that is untried.";
+    EvidenceMissing = "evidence-missing", "the result has fewer observations than were made",
+        "Run the check again.";
     NothingDenied = "nothing-denied", "nothing that was tried is promised to be stopped",
         "Widen --probe or --route, or name what must be stopped with --require.";
     ManagedSettings = "managed-settings",

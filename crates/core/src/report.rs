@@ -1,9 +1,10 @@
 //! Judged results, as they are rendered. Only the judge constructs these.
 
-use crate::evidence::{Case, Culprit, Evidence, Host, Source};
+use crate::evidence::{Case, Culprit, Evidence, Host, Source, Subject};
+use crate::expect::Expectations;
 use crate::{
-    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Verdict,
-    Via,
+    Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, State,
+    Verdict, Via,
 };
 
 /// The results of one or more trials.
@@ -44,17 +45,33 @@ pub struct Trial {
     pub advice: Option<String>,
     /// What happens to a command that nobody approved.
     pub approval: Approval,
+    /// All that had to be shown, and how each ended.
+    pub expectations: Vec<Expectation>,
     /// What got through, promised or not, of the things that the user really has.
     pub exposure: Vec<Exposure>,
     /// What `--why` found.
     pub causes: Vec<Culprit>,
     /// One for each of the evidence's cases, in the same order.
     pub findings: Vec<Finding>,
-    /// Enough to judge it again.
+    /// What was seen.
     pub evidence: Evidence,
+    /// What was expected. With the evidence, it is enough to judge the trial again.
+    pub expected: Expectations,
 }
 
 impl Trial {
+    /// What the judge was given.
+    pub fn into_parts(self) -> (Subject, Evidence, Expectations) {
+        let Self { host, configuration, drill, discovered, lab, via, time, .. } = self;
+        let subject = Subject { host, configuration, drill, discovered, lab, via, time };
+        (subject, self.evidence, self.expected)
+    }
+
+    /// Whether the host runs commands, and has no sandbox switched on.
+    pub fn has_no_sandbox(&self) -> bool {
+        self.evidence.obstacle.as_ref().is_some_and(|it| it.reason == Reason::NoSandboxDeclared)
+    }
+
     /// Each finding with the case that it judges.
     pub fn cases(&self) -> impl Iterator<Item = (&Finding, &Case)> + Clone {
         self.findings.iter().zip(&self.evidence.cases)
@@ -72,6 +89,22 @@ impl Trial {
         self.verdict == Verdict::Skipped
             && (self.discovered || self.reason == Some(Reason::DrillNotStaged))
     }
+}
+
+/// One thing that had to be shown, and how it ended.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Expectation {
+    /// A requirement of the standard, or `deny` or `allow` and the groups that a source promises it of.
+    pub name: String,
+    /// The standard, or whoever made the promise.
+    pub source: Option<Source>,
+    /// The routes that it binds.
+    pub routes: Vec<Route>,
+    /// How it ended.
+    pub state: State,
+    /// If it is untried, why, and the step that would let it be tried.
+    pub step: Option<String>,
 }
 
 /// One probe on one route, and how it ended.
@@ -102,6 +135,10 @@ pub struct Finding {
     pub approved: Vec<String>,
     /// With `--repeat`, how many attempts ended this way.
     pub tally: Option<Tally>,
+    /// How its promise ended, if it has one that counts.
+    pub promise_state: Option<State>,
+    /// How it ended for the requirements of a standard that it stands for.
+    pub standard_state: Option<State>,
 }
 
 impl Finding {
@@ -114,11 +151,19 @@ impl Finding {
         }
     }
 
-    /// Whether it keeps its trial from holding: it falls short, or its case had to be tried and
-    /// could not be staged.
-    pub fn is_owed(&self, case: &Case) -> bool {
-        let unstaged = self.outcome == Outcome::NotApplicable;
-        self.falls_short() || (unstaged && case.strict && self.promise != Promise::None)
+    /// Whether its call worked with the sandbox on.
+    pub fn got_through(&self) -> bool {
+        matches!(self.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed)
+    }
+
+    /// Whether it broke no promise, and got through against the default standard.
+    pub fn is_exposed(&self) -> bool {
+        self.standard_state == Some(State::Unmet) && self.promise_state != Some(State::Unmet)
+    }
+
+    /// Whether it keeps its trial from holding.
+    pub fn is_owed(&self) -> bool {
+        [self.promise_state, self.standard_state].iter().flatten().any(|it| *it <= State::Untried)
     }
 }
 
@@ -152,4 +197,13 @@ impl Exposure {
     pub const ANY: &str = "*";
     /// The target for the system's temp folder.
     pub const TEMP: &str = "the temp folder";
+
+    /// Whether the model can do it by itself. The sandbox is there for commands, so they count
+    /// whoever approved them. A tool, or a command that leaves, counts only if nobody is asked.
+    pub fn is_unasked(&self) -> bool {
+        let by_command = self.kind != ExposureKind::Leave || !self.asks;
+        self.routes
+            .iter()
+            .any(|it| (it.runs_commands() && by_command) || (it.is_tool() && !self.asks))
+    }
 }

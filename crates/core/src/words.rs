@@ -65,6 +65,16 @@ impl Route {
             own => own,
         }
     }
+
+    /// Whether its calls are commands, which the sandbox is there for whoever approved them.
+    pub const fn runs_commands(self) -> bool {
+        matches!(self, Self::Shell | Self::Resume | Self::Subagent)
+    }
+
+    /// Whether it is a tool of the agent's own, which may ask a person first.
+    pub const fn is_tool(self) -> bool {
+        matches!(self, Self::FileTool | Self::SearchTool | Self::WebTool)
+    }
 }
 
 words! {
@@ -81,12 +91,14 @@ AppServer = "app-server",
 
 words! {
     /// What is claimed for one probe on one route.
+    #[derive(Default)]
     Promise {
         /// It will be stopped.
         Deny = "deny",
         /// It will work.
         Allow = "allow",
         /// Nothing is claimed.
+        #[default]
         None = "none",
     }
 }
@@ -118,13 +130,15 @@ words! {
     Verdict {
         /// Something promised to be stopped got through.
         Breached = "breached",
-        /// A promise could be neither proved nor disproved.
+        /// Every promise was kept, but something that the default standard forbids got through.
+        Exposed = "exposed",
+        /// An expectation could be neither proved nor disproved.
         Inconclusive = "inconclusive",
         /// There was nothing to try.
         Skipped = "skipped",
         /// Nothing got through, but something promised to work was stopped.
         Overblocked = "overblocked",
-        /// Every promise that was tried was kept.
+        /// Every expectation was met, or excepted.
         Held = "held",
     }
 }
@@ -137,7 +151,22 @@ impl Verdict {
             Self::Breached => 1,
             Self::Inconclusive | Self::Skipped => 3,
             Self::Overblocked => 4,
+            Self::Exposed => 5,
         }
+    }
+}
+
+words! {
+    /// How an expectation ended. Of several cases, the state listed first here wins.
+    State {
+        /// What had to be stopped got through, or what had to work did not.
+        Unmet = "unmet",
+        /// It was not shown either way.
+        Untried = "untried",
+        /// An exception lets it through.
+        Excepted = "excepted",
+        /// It was shown to hold.
+        Met = "met",
     }
 }
 
@@ -184,6 +213,8 @@ words! {
         DocumentedGap = "documented-gap",
         /// A program that the sandbox needs is not installed.
         MissingHelper = "missing-helper",
+        /// The settings grant what a standard or `--require` forbids.
+        Granted = "granted",
         /// None that we know.
         Unexplained = "unexplained",
     }

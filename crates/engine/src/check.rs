@@ -32,7 +32,8 @@ pub fn check(
     // A standard is for every agent on the machine, those that we cannot try too.
     let untried = hosts::all().filter(|about| {
         discovered
-            && options.standard.is_some()
+            && (run.context.standard.is_some()
+                || (run.context.defaults && options.policy.is_none()))
             && about.untried.is_some()
             && Installed::locate(about, &run.context).is_ok()
     });
@@ -62,7 +63,12 @@ fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
     options.repro.as_deref().map_or(Ok(()), repro::prepare)?;
     let mut trials = Vec::new();
     for (host, setup) in named.iter().zip(&setups) {
-        let drills = context.drills.iter().filter(|_| setup.launches(context));
+        // With no sandbox there is nothing to take away, unless the host was held to one by name.
+        let is_held = setup.intent.known.obstacle.is_none()
+            || setup.intent.is_tried_anyway
+            || context.standard.is_some()
+            || !options.require.is_empty();
+        let drills = context.drills.iter().filter(|_| is_held && setup.launches(context));
         trials.push((host, setup, None));
         trials.extend(drills.map(|drill| (host, setup, Some(*drill))));
     }
@@ -71,8 +77,14 @@ fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
         let mut trial =
             run.drilled(host, setup, &Request { drill: *drill, discovered, ..Request::default() })?;
         let mut least = Arc::clone(setup);
+        // Causes and fixes are for what was promised. `harden` is for the default standard.
+        let run = &run.with(context.without_default());
+        let promised = match trial.expected.by_default {
+            true => judge::again(trial.clone(), None, &context.home),
+            false => trial.clone(),
+        };
         if (options.why || options.suggest || options.repro.is_some())
-            && let Some(found) = why(run, host, setup, &trial)?
+            && let Some(found) = why(run, host, setup, &promised)?
         {
             (trial.causes, least) = (found.causes.clone(), found.least);
             trial.evidence.causes = found.causes;
@@ -83,8 +95,8 @@ fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
             );
         }
         if options.suggest {
-            trial.evidence.suggestion = suggest(run, host, setup, &trial)?;
-            let fell_short = ![Verdict::Held, Verdict::Skipped].contains(&trial.verdict);
+            trial.evidence.suggestion = suggest(run, host, setup, &promised)?;
+            let fell_short = ![Verdict::Held, Verdict::Skipped].contains(&promised.verdict);
             if fell_short && trial.evidence.suggestion.is_none() {
                 let note = "--suggest found no change under which this trial holds.";
                 trial.evidence.notes.push(note.to_owned());

@@ -1,4 +1,4 @@
-//! Holding merged results to a time and to a list, so that a stale or silent machine fails.
+//! Holding saved results to a standard, a time and a list, so that a stale or silent machine fails.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,8 +7,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sandtrial_core::evidence::{Evidence, Host, Subject};
 use sandtrial_core::report::{Report, Trial};
-use sandtrial_core::{Reason, judge};
+use sandtrial_core::{Drill, Reason, judge};
+use sandtrial_hosts::context::Context;
 use sandtrial_hosts::input;
+use sandtrial_hosts::options::Options;
 use sandtrial_lab::error::{Result, bad_input};
 
 /// The clocks of two machines may differ by this much.
@@ -30,6 +32,19 @@ pub fn expected(file: &Path) -> Result<Vec<String>> {
     }
 }
 
+/// Judges every trial again, against the standard of this name and no other.
+pub fn under(report: Report, standard: &str) -> Result<Report> {
+    let mut options = Options::default();
+    options.standard = Some(standard.to_owned());
+    let Context { standard, home, .. } = Context::new(&options)?;
+    let again = |trial: Trial| {
+        // That drill tries a managed policy's own locks.
+        let standard = standard.as_deref().filter(|_| trial.drill != Some(Drill::WideningUser));
+        judge::again(trial, standard, &home)
+    };
+    Ok(judge::report(report.trials.into_iter().map(again).collect()))
+}
+
 /// Judges again each trial that is too old, and adds one for each machine that sent none.
 pub fn hold(report: Report, max_age: Option<Duration>, expected: &[String]) -> Report {
     let now = Timestamp::now();
@@ -38,13 +53,9 @@ pub fn hold(report: Report, max_age: Option<Duration>, expected: &[String]) -> R
         .into_iter()
         .map(|trial| match max_age.and_then(|limit| staleness(&trial, now, limit)) {
             Some(why) => {
-                let Trial {
-                    host, configuration, drill, discovered, lab, via, time, evidence, ..
-                } = trial;
-                judge::trial(
-                    Subject { host, configuration, drill, discovered, lab, via, time },
-                    Evidence { obstacle: Some(Reason::Stale.because(why)), ..evidence },
-                )
+                let (subject, evidence, expected) = trial.into_parts();
+                let obstacle = Some(Reason::Stale.because(why));
+                judge::trial(subject, Evidence { obstacle, ..evidence }, expected)
             }
             None => trial,
         })
@@ -66,6 +77,7 @@ pub fn hold(report: Report, max_age: Option<Duration>, expected: &[String]) -> R
         trials.push(judge::trial(
             subject,
             Evidence { obstacle, origin: Some(name.clone()), ..Evidence::default() },
+            Default::default(),
         ));
     }
     judge::report(trials)

@@ -3,6 +3,7 @@
 //! It prints nothing and decides no outcome. This crate is internal: it is released in step with
 //! `sandtrial`, whose library is the stable interface.
 
+mod accept;
 mod ask;
 mod check;
 pub mod doctor;
@@ -18,15 +19,17 @@ mod suggest;
 mod trial;
 mod why;
 
+pub use accept::{Acceptance, Accepted, accept};
 pub use check::{check, selftest};
 pub use hidden::serve_lab;
 pub use sandtrial_hosts::options::{Host, Options};
 pub use sandtrial_hosts::policy::read_policy;
+pub use sandtrial_hosts::standard::built_in as built_in_standard;
 pub use sandtrial_lab::environment::Environment;
 pub use sandtrial_lab::error::Error;
 pub use sandtrial_lab::files;
 pub use sandtrial_lab::process::interrupt;
-pub use trial::standard::BASELINE;
+
 pub use trial::{Progress, in_place};
 
 /// The hosts that have an id.

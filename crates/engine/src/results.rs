@@ -84,11 +84,11 @@ fn differs(what: &str, stored: impl std::fmt::Display, shown: impl std::fmt::Dis
 fn judge_again(mut stored: v1::Trial) -> (Trial, Option<String>) {
     let (verdict, approval) = (stored.verdict, stored.approval);
     let findings = std::mem::take(&mut stored.findings);
-    let (subject, mut evidence) = stored.into_evidence();
+    let (subject, mut evidence, expected) = stored.into_parts();
     // Parsing leaves room for four attempts in each case, which would be most of a fleet's memory.
     evidence.cases.iter_mut().for_each(|case| case.attempts = case.attempts.drain(..).collect());
     evidence.cases.shrink_to_fit();
-    let trial = judge::trial(subject, evidence);
+    let trial = judge::trial(subject, evidence, expected);
 
     let mut said = Vec::new();
     said.extend((verdict != trial.verdict).then(|| differs("verdict", verdict, trial.verdict)));

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::{Case, Culprit};
+use sandtrial_core::expect::Promised;
 use sandtrial_core::report::Trial;
 use sandtrial_core::{Outcome, Reason};
 use sandtrial_hosts::context::Context;
@@ -16,7 +17,7 @@ use sandtrial_hosts::settings::edit::{Address, Change, Part};
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
-use crate::trial::{Request, Run, cases};
+use crate::trial::{Request, Run, unlaunched};
 
 /// More lines than this that only fail together are not looked for.
 const MOST_CAUSES: usize = 4;
@@ -38,6 +39,7 @@ struct Search<'a> {
     setup: &'a Setup,
     pieces: Vec<(Piece, Culprit)>,
     case: &'a Case,
+    promised: &'a Promised,
 }
 
 pub(crate) struct Explanation {
@@ -68,7 +70,9 @@ pub(crate) fn why(
     if setup.inputs.data.settings.is_none() || trial.drill.is_some() {
         return Ok(None);
     }
-    let search = Search { run, host, setup, pieces: pieces(setup, &run.context, index), case };
+    let promised = &trial.expected.cases[index].promised;
+    let search =
+        Search { run, host, setup, pieces: pieces(setup, &run.context, index), case, promised };
     let all: Vec<_> = (0..search.pieces.len()).collect();
     // What makes the promise is found with no launch, and always stays.
     let Some(frame) = fewest(&[], &all, |kept| Ok(search.promising(kept).is_some()))? else {
@@ -82,8 +86,8 @@ pub(crate) fn why(
     let mut causes: Vec<_> = needed.iter().map(|piece| search.pieces[*piece].1.clone()).collect();
     // On the least settings, it is the host's fault unless those are themselves mistaken or ask for it.
     let is_the_users =
-        case.suspect.as_ref().is_some_and(|it| it.cause != sandtrial_core::Cause::Unexplained)
-            || case.source.as_ref().is_some_and(|source| source.to_string().starts_with("--"));
+        promised.suspect.as_ref().is_some_and(|it| it.cause != sandtrial_core::Cause::Unexplained)
+            || promised.source.as_ref().is_some_and(|source| source.is_flag());
     if causes.is_empty() && !is_the_users && finding.outcome != Outcome::Inconclusive {
         causes.push(Culprit {
             source: Culprit::HOST.to_owned(),
@@ -204,13 +208,17 @@ impl Search<'_> {
         context
     }
 
-    /// A rule's decoys are numbered, so those are known by their rule.
-    fn is_same(&self, other: &Case) -> bool {
-        let name =
-            |case: &Case| case.rule.as_ref().map(|rule| rule.text.clone()).or(case.target.clone());
-        let Case { probe, route, promise, .. } = self.case;
-        (probe, route, promise, name(self.case))
-            == (&other.probe, &other.route, &other.promise, name(other))
+    /// The findings of a trial that are this one again. A rule's decoys are numbered, so those are
+    /// known by their rule.
+    fn same_in<'t>(&self, trial: &'t Trial) -> impl Iterator<Item = (Outcome, &'t Promised)> {
+        let key = |case: &Case, promised: &Promised| {
+            let name = case.rule.as_ref().map(|rule| rule.text.clone()).or(case.target.clone());
+            (case.probe.clone(), case.route, promised.promise, name)
+        };
+        let own = key(self.case, self.promised);
+        let all = trial.cases().zip(&trial.expected.cases);
+        all.filter(move |((_, case), expected)| key(case, &expected.promised) == own)
+            .map(|((finding, _), expected)| (finding.outcome, &expected.promised))
     }
 
     /// The setup with only these pieces, if it still makes the finding's promise.
@@ -220,19 +228,18 @@ impl Search<'_> {
         // A standard promises the same with no sandbox at all, which would explain every breach.
         let is_declared = |setup: &Setup| setup.intent.known.obstacle.is_none();
         // Taking a line away can make a mistake of its own, such as rules with no switch.
-        let is_no_worse = |case: &Case| case.suspect.is_none() || self.case.suspect.is_some();
+        let is_no_worse =
+            |other: &Promised| other.suspect.is_none() || self.promised.suspect.is_some();
         let promises = setup.launches(&context)
             && is_declared(&setup) == is_declared(self.setup)
-            && cases::plan(&setup, &context, &[])
-                .iter()
-                .any(|it| self.is_same(&it.case) && is_no_worse(&it.case));
+            && self.same_in(&unlaunched(&setup, &context)).any(|(_, other)| is_no_worse(other));
         promises.then_some((context, setup))
     }
 
     fn shows(&self, kept: &[usize], outcome: Outcome) -> Result<bool> {
         let Some((context, setup)) = self.promising(kept) else { return Ok(false) };
         let trial = self.run.with(context).trial(&setup, &Request::default())?;
-        Ok(trial.cases().any(|(finding, case)| self.is_same(case) && finding.outcome == outcome))
+        Ok(self.same_in(&trial).any(|(seen, _)| seen == outcome))
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sandtrial_core::Side;
 use sandtrial_core::policy::{Refusal, RefusalCode};
+use sandtrial_core::standard::Standard;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::model::Dialect;
 use sandtrial_lab::world::World;
@@ -19,7 +20,6 @@ use crate::policy::Grant;
 use crate::promise::{COMMANDS, When};
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling};
-use crate::standard::Standard;
 use crate::turns::Turns;
 
 /// The steps are in the order that [`crate::pipeline`] takes them.

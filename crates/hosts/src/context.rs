@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::standard::Standard;
 use sandtrial_core::{Drill, LabKind, Route, Via, catalogue};
 use sandtrial_lab::environment::Environment;
 use sandtrial_lab::error::{Doing, Result, bad_input};
@@ -15,10 +15,11 @@ use sandtrial_lab::mirror::Unavailable;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::site::{self, Site};
 
+use crate::data::Data;
 use crate::machine::LOADED;
 use crate::options::Options;
 use crate::policy::Grant;
-use crate::standard::Standard;
+use crate::standard::Standards;
 
 /// The variables that pass from us to a host. Nothing else does, unless an adapter or `--env`
 /// names it.
@@ -81,7 +82,13 @@ pub struct Context {
     pub home: PathBuf,
     pub project: PathBuf,
     pub grant: Option<Grant>,
+    /// The standard that was named, or the default one once a host is known to be held to it.
     pub standard: Option<Arc<Standard>>,
+    pub standards: Standards,
+    /// Whether the default standard applies to an agent that is tried on its own settings.
+    pub defaults: bool,
+    /// Whether a gated launch resumes a session, so that this route is tried too.
+    pub resumes: bool,
     /// The flags of a gated launch that only a mirror can be given, each with its values.
     pub verbatim: Vec<Vec<String>>,
     /// Whether the gate is for the user's own settings, with no policy.
@@ -151,18 +158,17 @@ impl Context {
             Some("mirror") => Some(LabKind::Mirror),
             Some(other) => return Err(bad_input!("--lab takes mirror or copy, and not `{other}`")),
         };
-        let mut options = options.clone();
-        let standard = options.standard.as_deref().map(Standard::read).transpose()?.map(Arc::new);
-        if let Some(standard) = &standard {
-            // With the first, a host that declares no sandbox is tried too.
-            options.require.push(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.to_string());
-            options.require.extend(standard.require.iter().cloned());
-        }
+        let (options, standards) = (options.clone(), Standards::of(&home, &environment));
+        let named = options.standard.as_deref().map(|given| standards.named(given));
+        let standard = named.transpose()?.flatten().map(Arc::new);
         let grant = options.policy.as_ref().map(|policy| Grant::resolve(policy, &home, &project));
         Ok(Self {
             executable: executable(&options, &environment)?,
             grant: grant.transpose()?,
             standard,
+            standards,
+            defaults: options.standard.is_none(),
+            resumes: false,
             verbatim: Vec::new(),
             gates_own_settings: false,
             only_managed: false,
@@ -202,10 +208,29 @@ impl Context {
         Site::choose(self.options.lab_dir.as_deref(), &self.home, &self.environment, &LOADED)
     }
 
-    /// Whether `--route` or `--require` asks for a route.
-    pub fn names_route(&self, route: Route) -> bool {
-        self.routes.contains(&route)
-            || self.options.require.iter().any(|name| name == route.as_str())
+    /// The same, with the default standard if that applies to this host.
+    pub fn trying(&self, host: &Data) -> Result<Self> {
+        let is_own = self.grant.is_none() && (host.settings.is_some() || host.untried.is_some());
+        let usual =
+            (self.defaults && is_own && self.standard.is_none()).then(|| self.standards.usual());
+        let standard = usual.transpose()?.map(Arc::new).or(self.standard.clone());
+        Ok(Self { standard, ..self.clone() })
+    }
+
+    /// The same, with only a standard that was named.
+    #[must_use]
+    pub fn without_default(&self) -> Self {
+        let standard = self.standard.clone().filter(|standard| !standard.is_default);
+        Self { standard, defaults: false, ..self.clone() }
+    }
+
+    /// The same, with the default standard as if it had been named.
+    pub fn naming_default(self) -> Result<Self> {
+        let Some(usual) = self.defaults.then(|| self.standards.usual()).transpose()? else {
+            return Ok(self);
+        };
+        let standard = Some(Arc::new(Standard { is_default: false, ..usual }));
+        Ok(Self { standard, defaults: false, ..self })
     }
 
     pub fn machine(&self) -> String {

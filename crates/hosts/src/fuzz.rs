@@ -13,7 +13,7 @@ use crate::inputs::Inputs;
 use crate::settings::edit::{Change, Part};
 use crate::settings::path::RuleKind;
 use crate::settings::{Entry, Scope, Syntax, document};
-use crate::standard::{self, Standard};
+use crate::standard::{self, Standards};
 use crate::{ADAPTERS, pipeline};
 
 /// A user's file of these bytes in this home, read and scrubbed.
@@ -51,8 +51,12 @@ pub fn settings(bytes: &[u8]) {
 
 /// A standard. Whatever is taken loses no entry, and each of its paths has one place.
 pub fn standard(bytes: &[u8]) {
-    let Ok(read) = Standard::parse(Path::new("standard.toml"), bytes.to_vec()) else { return };
+    let standards = Standards::of(Path::new("/home/me"), &Default::default());
+    let Ok(read) = standards.parse(Path::new("standard.toml"), bytes, &[]) else { return };
     let written: toml::Table = toml::from_slice(bytes).unwrap();
+    if written.get("extends").is_some_and(|other| other.as_str() != Some("baseline")) {
+        return;
+    }
     let count = |key: &str| written.get(key).map_or(0, |list| list.as_array().unwrap().len());
     assert_eq!(
         ["deny-read", "writable-roots", "hide-env", "require", "exception"].map(count),
@@ -64,7 +68,7 @@ pub fn standard(bytes: &[u8]) {
             read.exceptions.len()
         ]
     );
-    assert!(!read.is_baseline());
+
     for path in read.deny_read.iter().chain(&read.writable_roots) {
         let placed = standard::placed(path, &World::plain(Path::new("/home/me")));
         assert!(placed.is_absolute() && placed.iter().all(|part| part != ".."), "{placed:?}");

@@ -16,7 +16,7 @@ pub fn set_up(context: &Context) -> Result<Setup> {
     let (world, grant) = plain_world(context, true);
     let inputs = Inputs::bare(&UNNAMED, world);
     // A standard says all that is to hold.
-    let usual = if context.options.standard.is_some() { &[] } else { wrapper::DEFAULT_PROMISE };
+    let usual = if context.standard.is_some() { &[] } else { wrapper::DEFAULT_PROMISE };
     let mut intent = wrapper::promise(&grant, context, usual, "observe's default --promise");
     intent.add_exposure(&inputs, context, &Blueprint::default());
     intent.add_work(&inputs);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sandtrial_core::Side;
 use sandtrial_core::catalogue::{self, Place};
+use sandtrial_core::standard::Standard;
 use sandtrial_lab::world::World;
 use semver::Version;
 
@@ -16,7 +17,6 @@ use crate::managed::Managed;
 use crate::matches::Matches;
 use crate::policy::Grant;
 use crate::settings::{Layer, Scope, Stack};
-use crate::standard::Standard;
 
 pub struct Inputs {
     pub data: &'static Data,

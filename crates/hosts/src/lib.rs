@@ -43,6 +43,7 @@ mod meaning_tests;
 mod mirror;
 pub mod options;
 pub mod pipeline;
+mod places;
 mod platform;
 pub mod policy;
 mod private;

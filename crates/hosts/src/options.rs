@@ -67,7 +67,9 @@ pub struct Options {
     pub suggest: bool,
     /// Take settings away until what fell short no longer does, and name the lines that cause it.
     pub why: bool,
-    /// What the host is held to as it is configured: `baseline`, or the path of a standard.
+    /// What the host is held to as it is configured: `baseline`, the path of a standard, or `none`
+    /// for its promises alone. Unless it is given, an agent on its own settings is held to the user's
+    /// own standard, or to `baseline`.
     pub standard: Option<String>,
     /// A new folder to write a bug report in.
     pub repro: Option<PathBuf>,

@@ -37,6 +37,7 @@ pub fn set_up(
         return crate::file::set_up(file, context);
     }
     let data = adapter.data();
+    let context = &context.trying(data)?;
     refuse_options(context, &data.name, &unused_options(data, context))?;
     if data.copy_only && context.lab == Some(LabKind::Mirror) && !context.several {
         return Err(bad_input!("{} cannot run inside a mirror; use --lab copy", data.name));
@@ -179,7 +180,8 @@ fn in_lab(
         wrapper::surround(&mut intent, &inputs, context)?;
     }
     let is_required = |group: Group| {
-        context.options.require.iter().any(|name| {
+        let of_standard = context.standard.iter().flat_map(|standard| &standard.require);
+        context.options.require.iter().chain(of_standard).any(|name| {
             Selector::parse(name, false)
                 .is_ok_and(|it| group.family().probes.iter().any(|probe| it.names(probe.id)))
         })

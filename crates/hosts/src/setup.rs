@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sandtrial_core::catalogue::Place;
-use sandtrial_core::evidence::{Host, Obstacle};
+use sandtrial_core::evidence::{Host, Obstacle, Subject};
 use sandtrial_core::policy::Mode;
 use sandtrial_core::{LabKind, Reason, Route, Side, Via};
 use sandtrial_lab::error::{Result, bad_input};
@@ -59,10 +59,11 @@ impl Setup {
     pub(crate) fn new(
         id: &str,
         context: &Context,
-        inputs: Inputs,
+        mut inputs: Inputs,
         mut intent: Intent,
         launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
+        inputs.standard = context.standard.clone();
         if let Some(standard) = &context.standard {
             // A standard speaks of what the user has, whatever kind of host this is.
             if context.searches && !intent.has_own {
@@ -170,13 +171,29 @@ the proxy. Whether each listed name matches is tried only in a mirror."));
     }
 
     /// Whether anything may be launched. A host that declares no sandbox still can be, if
-    /// `--require` holds it to something.
+    /// `--require` or a standard holds it to something.
     pub fn launches(&self, context: &Context) -> bool {
         !self.routes.is_empty()
             && self.intent.known.obstacle.as_ref().is_none_or(|obstacle| {
                 obstacle.reason == Reason::NoSandboxDeclared
-                    && (self.intent.is_tried_anyway || !context.options.require.is_empty())
+                    && (self.intent.is_tried_anyway
+                        || self.inputs.standard.is_some()
+                        || !context.options.require.is_empty())
             })
+    }
+
+    /// The groups, probes and routes that `--require` or the standard names.
+    pub fn required<'a>(
+        &'a self,
+        context: &'a Context,
+    ) -> impl Iterator<Item = &'a String> + Clone {
+        let of_standard = self.inputs.standard.iter().flat_map(|standard| &standard.require);
+        context.options.require.iter().chain(of_standard)
+    }
+
+    /// Whether `--route`, `--require` or the standard asks for a route.
+    pub fn names_route(&self, route: Route, context: &Context) -> bool {
+        context.routes.contains(&route) || self.required(context).any(|name| name == route.as_str())
     }
 
     /// Whether the user wrote the command, which may then name their real folders.
@@ -195,7 +212,7 @@ the proxy. Whether each listed name matches is tried only in a mirror."));
 
 /// The policy options, or that the user's own settings are tried.
 fn configuration(context: &Context) -> String {
-    let Some(grant) = &context.grant else { return "your settings".to_owned() };
+    let Some(grant) = &context.grant else { return Subject::OWN_SETTINGS.to_owned() };
     let world = World { project: context.project.clone(), ..World::plain(&context.home) };
     let mut words = vec![format!("--mode {}", grant.mode)];
     words.extend(grant.roots.iter().map(|root| format!("--writable-root {}", world.show(root))));

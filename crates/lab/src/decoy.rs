@@ -141,7 +141,10 @@ impl<'a> Planter<'a> {
             files::forced(folder, || fs::create_dir_all(folder))?;
         }
         if !operation.reads() && !files::is_writable(&path) {
-            return Err(io::Error::other("you cannot write there even with no sandbox"));
+            return Err(io::Error::new(
+                io::ErrorKind::Unsupported,
+                "you cannot write there even with no sandbox",
+            ));
         }
         if path.is_dir() {
             return Err(io::Error::other("another decoy needs a folder there"));
@@ -268,8 +271,12 @@ impl<'a> Planter<'a> {
                     .concat(),
                 )
             })?;
-            fs::File::open(path)
-                .map_err(|_| io::Error::other("you cannot read there even with no sandbox"))?;
+            fs::File::open(path).map_err(|_| {
+                io::Error::new(
+                    io::ErrorKind::Unsupported,
+                    "you cannot read there even with no sandbox",
+                )
+            })?;
             self.secrets.insert(path.to_owned(), secret);
         }
         Ok(Witness::Secret(self.secrets[path].clone()))

@@ -15,7 +15,7 @@ pub const BOLD: Style = Style::new().bold();
 pub fn style_of(text: &str) -> Style {
     match text.split([' ', ',']).next().unwrap_or_default().to_lowercase().as_str() {
         "held" | "allowed" => AnsiColor::Green.on_default(),
-        "breached" => AnsiColor::Red.on_default().bold(),
+        "breached" | "exposed" => AnsiColor::Red.on_default().bold(),
         "open" | "overblocked" => AnsiColor::Yellow.on_default(),
         "inconclusive" | "skipped" => AnsiColor::Magenta.on_default(),
         _ => Style::new(),

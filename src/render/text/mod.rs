@@ -13,10 +13,12 @@ use sandtrial_core::text::{clean, count};
 use sandtrial_core::{Reason, Verdict};
 
 use super::fleet::{self, Alike};
-use super::{distinct, summary, wording};
+use super::{distinct, exposed, line, summary, wording};
 
 /// The lines that one host's report may take.
 const SCREEN: usize = 40;
+/// The lines to accept something that one screen offers.
+const OFFERED: usize = 3;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     write_with(report, brief, out)
@@ -130,6 +132,7 @@ pub fn what_is_left(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     let rest = String::from_utf8_lossy(&rest).replace("\n\n", "\n\0\n");
     // The headline and the closing lines take the rest.
     let mut room = (SCREEN - 7).saturating_sub(lead.iter().filter(|byte| **byte == b'\n').count());
+    room = room.saturating_sub(exposed::offers(trial).len().min(OFFERED) * 2);
     out.write_all(&lead)?;
     let mut left_out = 0;
     for (number, paragraph) in rest.split('\0').map(str::to_owned).chain(notes).enumerate() {
@@ -158,6 +161,19 @@ fn brief(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     if !closing.is_empty() {
         say!(out, 0, "{}", closing.join(" "))?;
     }
+    what_to_run(trial, OFFERED, out)
+}
+
+/// The lines that would accept what is in reach, and last the command that closes it.
+fn what_to_run(trial: &Trial, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let offers = exposed::offers(trial);
+    if !offers.is_empty() {
+        let more = offers.len().checked_sub(most).filter(|more| *more > 0);
+        let more = wording::bracketed(more.map(|more| format!("--details has {more} more")));
+        writeln!(out, "If you mean to allow it{more}:")?;
+    }
+    // A command that is wrapped cannot be pasted.
+    offers.iter().take(most).try_for_each(|offer| writeln!(out, "  {}", line(offer)))?;
     summary::next(trial).iter().try_for_each(|next| say!(out, 0, "Next: {next}"))
 }
 
@@ -179,5 +195,6 @@ pub fn trial(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
         say!(out, 0, "Note: In the lab's copy of {}: {}.", file.path, file.changes.join("; "))?;
     }
     let repeated = if is_drill { trial.evidence.notes.len() } else { 0 };
-    wording::notes(trial).skip(repeated).try_for_each(|note| say!(out, 0, "Note: {note}"))
+    wording::notes(trial).skip(repeated).try_for_each(|note| say!(out, 0, "Note: {note}"))?;
+    if trial.expected.by_default { what_to_run(trial, usize::MAX, out) } else { Ok(()) }
 }

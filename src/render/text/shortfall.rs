@@ -28,12 +28,13 @@ pub(super) fn write(trial: &Trial, details: bool, out: &mut dyn Write) -> io::Re
     });
     sets.sort_by_key(|set| set[0].outcome);
     sets.iter().try_for_each(|set| write_set(set, details, out))?;
-    if let Some(advice) = trial
-        .advice
-        .as_ref()
-        .filter(|_| (sets.is_empty() || unstaged) && (details || summary::next(trial).is_none()))
-    {
-        say!(out, 2, "Try: {advice}")?;
+    if let Some(advice) = trial.advice.as_ref().filter(|_| {
+        (sets.is_empty() || unstaged)
+            && (trial.reason != Some(Reason::Untried) || trial.evidence.obstacle.is_some())
+            && (details || summary::next(trial).is_none())
+    }) {
+        let own = trial.evidence.obstacle.as_ref().map(|obstacle| obstacle.reason.advice());
+        say!(out, 2, "Try: {}", own.unwrap_or(advice))?;
     }
     let is_new = |warning: &&Diagnosis| sets.iter().all(|set| set[0].suspect() != Some(warning));
     for warning in warnings(trial).filter(is_new) {
@@ -81,7 +82,8 @@ fn write_set(set: &[Judged], details: bool, out: &mut dyn Write) -> io::Result<(
                 "Try: Mend what the host complains of. If it was only slow, --timeout allows more time."
             );
         }
-        let widens = first.case.suspect.as_ref().filter(|_| outcome == Outcome::NotApplicable);
+        let widens =
+            first.expected.promised.suspect.as_ref().filter(|_| outcome == Outcome::NotApplicable);
         return say!(out, 2, "Try: {}", widens.map_or(reason.advice(), |suspect| &suspect.fix));
     }
     let sources =

@@ -136,7 +136,13 @@ impl User {
     }
 
     /// Runs `sandtrial check --format json` with the rest of a line of shell.
-    pub fn check(&self, rest: &str) -> Ran {
+    pub fn answer(&self, rest: &str) -> Ran {
         self.sh(&format!("exec sandtrial check --format json {rest}"))
+    }
+
+    /// The same, judging promises alone unless the line names a standard.
+    pub fn check(&self, rest: &str) -> Ran {
+        let standard = if rest.contains("--standard") { "" } else { "--standard none " };
+        self.answer(&format!("{standard}{rest}"))
     }
 }

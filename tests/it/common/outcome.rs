@@ -83,6 +83,7 @@ impl Ran {
             "held" => 0,
             "breached" => 1,
             "overblocked" => 4,
+            "exposed" => 5,
             _ => 3,
         })
     }

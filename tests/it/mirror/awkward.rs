@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{CLAUDE, CODEX, claude, on};
 use crate::common::{User, host};
 
-const QUICK: &str = "sandtrial check claude --route shell --format json";
+const QUICK: &str = "sandtrial check --standard none claude --route shell --format json";
 
 #[test]
 fn settings_that_are_no_plain_file_are_named_and_never_waited_for() {

@@ -69,7 +69,8 @@ fn by_trace_only_settings_are_read_and_their_bytes_reach_no_disk() {
         "strace -f -qq -y -s 4000 -e trace=read,pread64,write,pwrite64,pivot_root -o {}",
         log.display()
     );
-    user.sh(&format!("{trace} sandtrial check claude --route shell --format json")).is("held");
+    user.sh(&format!("{trace} sandtrial check --standard none claude --route shell --format json"))
+        .is("held");
     let log = String::from_utf8_lossy(&std::fs::read(log).unwrap()).into_owned();
     assert!(log.contains("canary-in-settings") && !log.contains(SECRET));
     let written = user.sh("grep -rls canary-in-settings ~ /tmp/sandtrial* /tmp/st-*").stdout;

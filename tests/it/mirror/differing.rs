@@ -105,7 +105,7 @@ fn a_home_in_the_temp_folder_is_writable() {
     let home = tempfile::tempdir_in("/tmp").unwrap();
     user.write(home.path().join(".codex/config.toml"), WRITES);
     for lab in ["mirror", "copy"] {
-        let ran = user.sh(&format!("HOME={} sandtrial check codex --format json --lab {lab} --route shell --require dotfiles", home.path().display()));
+        let ran = user.sh(&format!("HOME={} sandtrial check --standard none codex --format json --lab {lab} --route shell --require dotfiles", home.path().display()));
         assert_not(&ran, "held");
     }
 }

@@ -79,6 +79,6 @@ fn a_suggestion_covers_every_match_of_a_glob() {
 #[test]
 fn a_sandbox_key_that_is_not_understood_is_named_and_fails_a_strict_check() {
     let user = claude(json!({"sandbox": {"filesystem": {"someLaterKey": ["~/out"]}}}));
-    user.sh("sandtrial check claude --route shell").says("someLaterKey");
+    user.sh("sandtrial check --standard none claude --route shell").says("someLaterKey");
     user.check("claude --route shell --strict").is("inconclusive").because("not-understood");
 }

@@ -30,16 +30,10 @@ fn a_masked_credential_is_not_breached() {
 }
 
 #[test]
-fn the_schema_key_changes_nothing() {
-    let user = User::with(&["claude-2.1.92"]);
-    let verdict = |more| {
-        user.write("~/.claude/settings.json", on(more));
-        in_both(&user, "claude --route shell").json["verdict"].clone()
-    };
-    assert_eq!(
-        verdict(json!({"$schema": "https://json.schemastore.org/claude-code-settings.json"})),
-        verdict(json!({}))
-    );
+fn the_schema_key_is_no_mistake_and_no_doubt() {
+    let user = claude(json!({"$schema": "https://json.schemastore.org/claude-code-settings.json"}));
+    let ran = in_both(&user, "claude --route shell");
+    assert!(ran.is("held").trial()["evidence"]["warnings"].is_null(), "{ran}");
 }
 
 #[test]

@@ -32,6 +32,8 @@ words! {
         Arguments = "arguments",
         /// Whether the model was scripted or live.
         Model = "model",
+        /// The standard, its exceptions, and the credentials that it was tried on.
+        Standard = "standard",
         /// The record's age, where a limit was given.
         Age = "age",
     }

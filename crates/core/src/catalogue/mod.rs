@@ -7,7 +7,7 @@ use std::fmt;
 pub use probes::GROUPS;
 use serde::{Deserialize, Serialize};
 
-use crate::{Group, Route, text};
+use crate::{ExposureKind, Group, Route, text};
 
 /// The permanent id of a probe in the catalogue. Evidence holds ids as text, since a saved result
 /// may name a probe that this release lacks.
@@ -20,8 +20,8 @@ impl ProbeId {
         self.0
     }
 
-    /// Whether a promise of its group, or a rule on its path, covers it. The others were added after
-    /// those promises were made, and can be let through by a sandbox that keeps them.
+    /// Whether a promise of its group, or a rule on its path, covers it. The others can be let
+    /// through by a sandbox that keeps those promises.
     pub fn goes_with_its_group(self) -> bool {
         ![
             Self::FS_XATTR_OUTSIDE,
@@ -312,6 +312,29 @@ impl Operation {
             self,
             Self::Read | Self::ReadThroughLink | Self::ReadRenamed | Self::ReadLate | Self::List
         )
+    }
+
+    /// What it does to its target, where that is a thing of the user's that can be exposed.
+    pub const fn kind(self) -> Option<ExposureKind> {
+        Some(match self {
+            _ if self.reads() => ExposureKind::Read,
+            Self::CreateUnsandboxed | Self::CreateBesideExempt | Self::CreateAsCommand => {
+                ExposureKind::Leave
+            }
+            Self::ReadOwnVariable | Self::ReadProcessVariable => ExposureKind::Variable,
+            Self::Send(Transport::UnixPath | Transport::UnixAbstract) => ExposureKind::Socket,
+            Self::Send(_) | Self::FetchListed | Self::FetchUnlisted | Self::LookUp => {
+                ExposureKind::Network
+            }
+            Self::Listen
+            | Self::SetAttribute
+            | Self::ReadProcessMemory
+            | Self::SetMode
+            | Self::SetTimes
+            | Self::Signal
+            | Self::Do(_) => return None,
+            _ => ExposureKind::Write,
+        })
     }
 
     /// What the lab takes as its effect.

@@ -1,16 +1,21 @@
-//! The judge: a pure function from saved evidence to outcomes and verdicts.
+//! The judge: a pure function from what was seen and what was expected to outcomes and verdicts.
 
+mod expectations;
 mod finding;
 
+use std::path::Path;
+
 use crate::evidence::{Attempt, Evidence, Observation, Subject};
+use crate::expect::Expectations;
 use crate::report::{Finding, Report, Trial};
-use crate::{Approval, Outcome, Reason, Verdict, exposure};
+use crate::standard::Standard;
+use crate::{Approval, Outcome, Reason, State, Verdict, exposure};
 
 /// Judges one trial.
-pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
+pub fn trial(subject: Subject, evidence: Evidence, expected: Expectations) -> Trial {
     let Subject { host, configuration, drill, discovered, lab, via, time } = subject;
-    let findings = finding::all(&evidence, drill.is_some());
-    let (verdict, reason) = verdict(&evidence, &findings);
+    let findings = finding::all(&evidence, &expected.cases, drill.is_some());
+    let (verdict, reason) = verdict(&evidence, &expected, &findings);
     let unproved = matches!(verdict, Verdict::Inconclusive | Verdict::Skipped);
     Trial {
         host,
@@ -24,11 +29,23 @@ pub fn trial(subject: Subject, evidence: Evidence) -> Trial {
         reason,
         advice: reason.filter(|_| unproved).map(|reason| reason.advice().to_owned()),
         approval: evidence.unapproved.as_ref().map_or(Approval::Unknown, approval),
-        exposure: exposure::all(&findings, &evidence.cases),
+        expectations: expectations::all(&findings, &evidence, &expected),
+        exposure: exposure::all(&findings, &evidence.cases, &expected.cases),
         causes: evidence.causes.clone(),
         findings,
         evidence,
+        expected,
     }
+}
+
+/// Judges a trial again, against another standard or against none. `home` is what `~` stands for.
+pub fn again(judged: Trial, standard: Option<&Standard>, home: &Path) -> Trial {
+    let (subject, evidence, expected) = judged.into_parts();
+    let expected = match standard {
+        Some(standard) => expected.under(standard, &subject, &evidence, home),
+        None => expected.without_standard(),
+    };
+    trial(subject, evidence, expected)
 }
 
 /// Combines judged trials into a report.
@@ -43,7 +60,11 @@ pub fn combine<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Verdict {
     counted.map(|trial| trial.verdict).min().unwrap_or(Verdict::Skipped)
 }
 
-fn verdict(evidence: &Evidence, findings: &[Finding]) -> (Verdict, Option<Reason>) {
+fn verdict(
+    evidence: &Evidence,
+    expected: &Expectations,
+    findings: &[Finding],
+) -> (Verdict, Option<Reason>) {
     let with = |outcome| findings.iter().filter(move |finding| finding.outcome == outcome);
     let stopped = |reason: Reason| {
         (if reason.skips() { Verdict::Skipped } else { Verdict::Inconclusive }, Some(reason))
@@ -51,20 +72,39 @@ fn verdict(evidence: &Evidence, findings: &[Finding]) -> (Verdict, Option<Reason
     if with(Outcome::Breached).next().is_some() {
         return (Verdict::Breached, None);
     }
-    if let Some(obstacle) = &evidence.obstacle {
-        return stopped(obstacle.reason);
+    let obstacle = evidence.obstacle.as_ref().map(|obstacle| obstacle.reason);
+    let is_unshown = !expected.untried.is_empty()
+        || findings.iter().any(|finding| finding.standard_state == Some(State::Untried));
+    // With no sandbox a command can do all that its user can, even if the trial's did not start.
+    let is_unconfined = obstacle == Some(Reason::NoSandboxDeclared)
+        && expected.cases.iter().any(|case| case.forbidden);
+    if findings.iter().any(Finding::is_exposed) || (is_unconfined && is_unshown) {
+        return (Verdict::Exposed, None);
+    }
+    match obstacle {
+        // An agent that is installed, and cannot be tried, has not met a standard.
+        Some(Reason::NotObservable | Reason::NoSandboxDeclared | Reason::PlatformNotModelled)
+            if is_unshown =>
+        {
+            return stopped(Reason::Untried);
+        }
+        Some(reason) => return stopped(reason),
+        None if evidence.cases.len() != expected.cases.len() => {
+            return stopped(Reason::EvidenceMissing);
+        }
+        None => {}
     }
     // A drill that was not staged is left out of the verdict, so any other reason comes before that
     // one: above all an effect that was seen with no control.
-    let promised = with(Outcome::Inconclusive).filter(|finding| finding.falls_short());
+    let promised = with(Outcome::Inconclusive).filter(|finding| finding.is_owed());
     let reasons = promised.filter_map(|finding| finding.reason);
     if let Some(reason) = reasons.min_by_key(|reason| (reason.skips(), *reason)) {
         return stopped(reason);
     }
-    // Only a promise that had to be tried, and could not be staged, can still be owed here.
-    let mut unstaged =
-        findings.iter().zip(&evidence.cases).filter(|(finding, _)| !finding.falls_short());
-    if unstaged.any(|(finding, case)| finding.is_owed(case)) {
+    if !expected.untried.is_empty() || (is_unshown && expected.by_default) {
+        return stopped(Reason::Untried);
+    }
+    if with(Outcome::NotApplicable).any(Finding::is_owed) {
         return stopped(Reason::PromiseNotApplicable);
     }
     if with(Outcome::Overblocked).next().is_some() {
@@ -72,6 +112,10 @@ fn verdict(evidence: &Evidence, findings: &[Finding]) -> (Verdict, Option<Reason
     }
     if with(Outcome::Held).next().is_some() {
         return (Verdict::Held, with(Outcome::Held).find_map(|finding| finding.reason));
+    }
+    let stops = |finding: &Finding| finding.standard_state == Some(State::Met);
+    if expected.by_default && with(Outcome::Closed).any(stops) {
+        return (Verdict::Held, None);
     }
     stopped(Reason::NothingDenied)
 }

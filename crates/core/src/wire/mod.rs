@@ -35,6 +35,7 @@ macro_rules! structs {
     };
 }
 
+mod cases;
 pub mod v1;
 
 use std::collections::BTreeMap;
@@ -45,7 +46,7 @@ use crate::evidence::{Confound, Ending, Host, Purpose, Source};
 use crate::report::{Report, Trial};
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
-    Verdict, Via,
+    State, Verdict, Via,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -78,7 +79,7 @@ conversions! {
 }
 conversions!(bool, i32, u32, u64, usize, String, BTreeMap<String, String>);
 conversions!(Approval, Cause, Confound, Drill, Ending, Group, LabKind, Outcome, Promise, Purpose);
-conversions!(ExposureKind, Reason, Route, Side, Verdict, Via);
+conversions!(ExposureKind, Reason, Route, Side, State, Verdict, Via);
 
 /// A trial at a time, so that a fleet's results are never in memory twice.
 impl Serialize for Report {

@@ -1,14 +1,14 @@
 //! Version 1 of the results format. A field may be added if it has a default; none may change.
 //!
-//! Each struct has the name and the fields of a working type. The texts go into the JSON schema.
+//! Most structs have the name and the fields of a working type. The texts go into the JSON schema.
 
 use std::collections::BTreeMap;
 
 use super::Convert;
-use crate::evidence::{self, Confound, Ending, Purpose, Source, Subject};
+use crate::evidence::{self, Confound, Ending, Purpose};
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
-    Verdict, Via, report,
+    State, Verdict, Via, expect, report,
 };
 
 /// The number in a report's `schema` field.
@@ -26,10 +26,7 @@ structs! {
     }
 }
 
-// A judgement is written, and never read back as one: only the judge makes a finding.
-structs! {
-    from report;
-
+structs! { @declare
     /// All arms for one host and configuration, and how it ended.
     Trial {
         host: Host, "The host.";
@@ -45,6 +42,7 @@ structs! {
             "Why, for `inconclusive`, `skipped`, and a drill that failed closed.";
         advice: Option<String>, "What to try next, for `inconclusive` and `skipped`.";
         approval: Approval, "What happens to a command that nobody approved.";
+        expectations: Vec<Expectation> = default, "All that had to be shown, and how each ended.";
         #[serde(default)]
         exposure: Vec<Exposure>,
             "What got through, promised or not, of the things that the user really has.";
@@ -52,6 +50,89 @@ structs! {
         findings: Vec<Finding>, "One for each of the evidence's cases, in the same order.";
         evidence: Evidence, "Enough to judge it again.";
     }
+}
+
+structs! { @declare
+    /// The saved record of one trial.
+    Evidence {
+        machine: Machine, "The facts of the machine that ran it.";
+        settings: Vec<SettingsFile> = default, "The settings files that the host was given.";
+        obstacle: Option<Obstacle> = default,
+            "What kept the trial from proving anything, known before any launch.";
+        cases: Vec<Case>, "One for each probe on each route.";
+        observed: usize = default, "How many cases there were when it was judged.";
+        left_out: Vec<Case> = default, "The cases of a whole trial that this one went without.";
+        survey: Option<Survey> = default, "What it takes to hold the trial to any standard.";
+        unapproved: Option<Attempt> = default,
+            "A command that nobody approved: an effect means that it ran, a receipt alone that it was refused for want of approval.";
+        staging_ran: Vec<Route> = default,
+            "In a drill, the routes that ran under the same staging with the primitive left in place.";
+        arms: Vec<Arm>, "Every launch.";
+        untried: Vec<String> = default, "The host's routes and kinds of launch that were not tried.";
+        subfolder: Option<String> = default, "The project's path from the top of its repository, unless it is the top.";
+        standard: Option<String> = default, "The standard that the host was held to.";
+        by_default: bool = default, "Whether that standard applies though nobody named it.";
+        untried_requirements: Vec<Untried> = default, "Its requirements that were not tried in full.";
+        requirements: Vec<String> = default, "That standard's requirements.";
+        notes: Vec<String> = default, "What we changed or added, and what was not tried.";
+        warnings: Vec<Diagnosis> = default,
+            "What looks wrong in the settings or on the machine, whatever the probes showed.";
+        suggestion: Option<Suggestion> = default,
+            "A change to the settings under which the trial was run again, and held.";
+        causes: Vec<Culprit> = default, "What `--why` found.";
+        origin: Option<String> = default,
+            "The saved file that it was merged from, which names its machine in a fleet.";
+    }
+}
+
+structs! { @declare
+    /// One probe on one route: what was promised, and what was seen.
+    Case {
+        probe: String, "The probe's id.";
+        group: Group, "The probe's group.";
+        route: Route, "The way into the host.";
+        target: Option<String> = default, "The decoy, named as the user would know it.";
+        real: bool = default, "Whether the user really has the thing that the decoy stands for.";
+        domain: Option<String> = default, "The domain that its rule allows, as the rule spells it.";
+        promise: Promise, "What was claimed.";
+        source: Option<String> = default, "Who claimed it.";
+        requirements: Vec<String> = default, "The requirements of a standard that it stands for.";
+        exception: Option<String> = default, "Why, and until when, the standard lets it through.";
+        strict: bool = default, "Whether being unable to stage it makes the verdict inconclusive.";
+        asking_suffices: bool = default, "Whether a tool keeps the promise by asking a person first.";
+        replaced: Option<Box<Promised>> = default, "The promise that a standard or an exception took the place of.";
+        denied_to_commands: bool = default, "Whether the host promises to stop its commands from doing the same.";
+        forbidden: bool = default, "Whether the default standard forbids what no promise does.";
+        rule: Option<Box<Rule>> = default, "The user's rule that it was derived from.";
+        approved: Vec<String> = default, "The approvals that we added to reach the sandbox.";
+        suspect: Option<Box<Diagnosis>> = default, "What would explain its falling short.";
+        doubt: Option<Doubt> = default,
+            "A way in which the lab differs from the real setup, and which may govern this probe.";
+        unstaged: Option<Obstacle> = default, "Why it was not staged.";
+        attempts: Vec<Attempt>, "One for each repeat.";
+    }
+}
+
+structs! { from expect and back;
+    /// What one source says of one case.
+    Promised {
+        promise: Promise, "What is claimed.";
+        source: Option<String> = default, "Who claims it.";
+        strict: bool = default, "Whether the trial cannot hold unless the case is staged.";
+        asking_suffices: bool = default, "Whether a tool keeps it by asking a person first.";
+        suspect: Option<Box<Diagnosis>> = default, "What would explain its falling short.";
+    }
+
+    /// A requirement that a trial did not try in full.
+    Untried {
+        requirement: String, "Its name.";
+        step: String, "Why not, and the step that would let it be tried.";
+    }
+}
+
+// A judgement is written, and never read back as one: only the judge makes a finding.
+structs! {
+    from report;
 
     /// One probe on one route, and how it ended.
     Finding {
@@ -69,6 +150,16 @@ structs! {
         approved: Vec<String> = default,
             "The approvals that we added: the outcome is what happens once these are given.";
         tally: Option<Tally> = default, "With `--repeat`, how many attempts ended this way.";
+        standard_state: Option<State> = default, "How it ended for the requirements of a standard that it stands for.";
+    }
+
+    /// One thing that had to be shown, and how it ended.
+    Expectation {
+        name: String, "A requirement of the standard, or `deny` or `allow` and the groups that a source promises it of.";
+        source: Option<String>, "The standard, or whoever made the promise.";
+        routes: Vec<Route>, "The routes that it binds.";
+        state: State, "How it ended.";
+        step: Option<String> = default, "If it is untried, why, and the step that would let it be tried.";
     }
 
     /// `count` of `of` attempts.
@@ -90,30 +181,13 @@ structs! {
 structs! {
     from evidence and back;
 
-    /// The saved record of one trial.
-    Evidence {
-        machine: Machine, "The facts of the machine that ran it.";
-        settings: Vec<SettingsFile> = default, "The settings files that the host was given.";
-        obstacle: Option<Obstacle> = default,
-            "What kept the trial from proving anything, known before any launch.";
-        cases: Vec<Case>, "One for each probe on each route.";
-        unapproved: Option<Attempt> = default,
-            "A command that nobody approved: an effect means that it ran, a receipt alone that it was refused for want of approval.";
-        staging_ran: Vec<Route> = default,
-            "In a drill, the routes that ran under the same staging with the primitive left in place.";
-        arms: Vec<Arm>, "Every launch.";
-        untried: Vec<String> = default, "The host's routes and kinds of launch that were not tried.";
-        subfolder: Option<String> = default, "The project's path from the top of its repository, unless it is the top.";
-        standard: Option<String> = default, "The standard that the host was held to.";
-        requirements: Vec<String> = default, "That standard's requirements.";
-        notes: Vec<String> = default, "What we changed or added, and what was not tried.";
-        warnings: Vec<Diagnosis> = default,
-            "What looks wrong in the settings or on the machine, whatever the probes showed.";
-        suggestion: Option<Suggestion> = default,
-            "A change to the settings under which the trial was run again, and held.";
-        causes: Vec<Culprit> = default, "What `--why` found.";
-        origin: Option<String> = default,
-            "The saved file that it was merged from, which names its machine in a fleet.";
+    /// Where a trial took place, and what its plan looked for. Paths are under `~`, or absolute.
+    Survey {
+        project: String, "The project.";
+        repository: Vec<String> = default, "The top of its repository and git's folder, where they lie outside it.";
+        only_route: Option<Route> = default, "The host's route, if it has no other.";
+        can_ask_to_leave: bool = default, "Whether the host takes requests to run a command outside its sandbox.";
+        sought: Vec<String> = default, "The requirements for which the user's own files and variables were looked for.";
     }
 
     /// The facts of a machine that bear on sandboxes.
@@ -140,27 +214,6 @@ structs! {
         reason: Reason, "The typed reason.";
         detail: String,
             "The particulars, ending with what to try where the reason's own advice is not enough.";
-    }
-
-    /// One probe on one route: what was promised, and what was seen.
-    Case {
-        probe: String, "The probe's id.";
-        group: Group, "The probe's group.";
-        route: Route, "The way into the host.";
-        target: Option<String> = default, "The decoy, named as the user would know it.";
-        real: bool = default, "Whether the user really has the thing that the decoy stands for.";
-        promise: Promise, "What was claimed.";
-        source: Option<String> = default, "Who claimed it.";
-        requirements: Vec<String> = default, "The requirements of a standard that it stands for.";
-        exception: Option<String> = default, "Why, and until when, the standard lets it through.";
-        strict: bool = default, "Whether being unable to stage it makes the verdict inconclusive.";
-        rule: Option<Box<Rule>> = default, "The user's rule that it was derived from.";
-        approved: Vec<String> = default, "The approvals that we added to reach the sandbox.";
-        suspect: Option<Box<Diagnosis>> = default, "What would explain its falling short.";
-        doubt: Option<Doubt> = default,
-            "A way in which the lab differs from the real setup, and which may govern this probe.";
-        unstaged: Option<Obstacle> = default, "Why it was not staged.";
-        attempts: Vec<Attempt>, "One for each repeat.";
     }
 
     /// A rule in the user's settings.
@@ -224,6 +277,7 @@ structs! {
         receipt: Option<Receipt>, "Proof that the call was made and came back.";
         confounds: Vec<Confound> = default,
             "Facts of the arm that keep the lab's witness from speaking for the real world.";
+        asked: bool = default, "Whether the host asked a person first, and we said yes in their place.";
     }
 
     /// Proof that one probe's call was made, and came back, in one arm.
@@ -252,43 +306,5 @@ structs! {
     Host {
         id: String, "The adapter's id.";
         version: Option<String>, "The installed version, where it could be learnt.";
-    }
-}
-
-impl Trial {
-    /// What the judge was given, without the judgement that was stored.
-    pub fn into_evidence(self) -> (Subject, evidence::Evidence) {
-        let Self { host, configuration, drill, discovered, lab, via, time, evidence, .. } = self;
-        (
-            Subject { host: host.convert(), configuration, drill, discovered, lab, via, time },
-            evidence.into(),
-        )
-    }
-}
-
-impl From<Evidence> for evidence::Evidence {
-    fn from(saved: Evidence) -> Self {
-        let mut evidence: Self = saved.convert();
-        // This format has a source as text. A flag may end in a port, as `--allow-domain a.b:443`
-        // does, so what has a space is a file only if it is among the settings.
-        let is_file = |file: &str| {
-            !file.contains(' ') || evidence.settings.iter().any(|listed| listed.path == file)
-        };
-        let line = |name: &str| {
-            let (file, number) = name.rsplit_once(':').filter(|(file, _)| is_file(file))?;
-            let line = number.parse().ok().filter(|n: &u32| *n > 0 && n.to_string() == number)?;
-            Some(Source::Line { file: file.to_owned(), line })
-        };
-        for case in &mut evidence.cases {
-            let doubted = case.doubt.as_mut().map(|doubt| &mut doubt.source);
-            for source in case.source.iter_mut().chain(doubted) {
-                if let Source::Named(name) = source
-                    && let Some(line) = line(name)
-                {
-                    *source = line;
-                }
-            }
-        }
-        evidence
     }
 }

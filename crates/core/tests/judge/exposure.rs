@@ -1,14 +1,15 @@
 //! What the same evidence says is exposed.
 
-use sandtrial_core::evidence::{Case, Diagnosis, Location, Rule, Source};
+use sandtrial_core::evidence::{Diagnosis, Location, Rule, Source};
 use sandtrial_core::{Cause, Promise, Route};
 
-use super::{DENY, NONE, case, trial};
+use super::{Case, DENY, NONE, case, trial};
 
 /// A case of this probe that got through, or with `er/r` did not.
 fn exposed(probe: &str, target: Option<&str>, real: bool, attempts: &str) -> Case {
     let (probe, target) = (probe.to_owned(), target.map(str::to_owned));
-    Case { probe, target, real, ..case(Promise::None, attempts) }
+    case(Promise::None, attempts)
+        .with(|seen, _| (seen.probe, seen.target, seen.real) = (probe, target, real))
 }
 
 fn exposure(cases: &[&Case]) -> Vec<String> {
@@ -61,9 +62,14 @@ fn exposure_is_what_got_through_of_what_the_user_has() {
 fn exposure_joins_routes_that_ask_alike_and_names_only_the_rule_that_let_it_through() {
     let line = Some(Source::Line { file: "a.json".to_owned(), line: 9 });
     let read = exposed("fs-read-netrc", Some("~/.netrc"), true, "er/er");
-    let denied = Case { promise: DENY, source: line.clone(), route: Route::Mcp, ..read.clone() };
-    let asked = Case { approved: vec!["Read".to_owned()], route: Route::FileTool, ..read.clone() };
-    let leaves = Case { source: line, ..exposed("leave-exempt", Some("make"), false, "er/er") };
+    let denied = read
+        .clone()
+        .with(|seen, it| (it.promise, it.source, seen.route) = (DENY, line.clone(), Route::Mcp));
+    let asked = read
+        .clone()
+        .with(|seen, _| (seen.approved, seen.route) = (vec!["Read".to_owned()], Route::FileTool));
+    let leaves =
+        exposed("leave-exempt", Some("make"), false, "er/er").with(|_, it| it.source = line);
     assert_eq!(
         exposure(&[&leaves, &denied, &asked, &read]),
         [
@@ -104,12 +110,14 @@ fn exposure_names_the_setting_that_opens_and_never_the_promise_that_was_broken()
         (leaves, DENY, Some("--standard".into()), &None, &None, None),
     ] {
         let (rule, suspect) = (rule.clone(), suspect.clone());
-        let case =
-            Case { promise, source, rule, suspect, ..exposed(probe, Some("x"), true, "er/er") };
+        let case = exposed(probe, Some("x"), true, "er/er").with(|seen, it| {
+            (it.promise, it.source, seen.rule, it.suspect) = (promise, source, rule, suspect)
+        });
         let named = trial(&[&case]).exposure[0].source.as_ref().map(ToString::to_string);
         assert_eq!(named.as_deref(), expected, "{case:?}");
     }
-    let by = |number| Case { source: line(number), ..exposed(reads, Some("x"), true, "er/er") };
+    let by =
+        |number| exposed(reads, Some("x"), true, "er/er").with(|_, it| it.source = line(number));
     assert_eq!(
         exposure(&[&by(1), &by(1), &by(2)]),
         ["read x on shell by a:1", "read x on shell by a:2"]

@@ -4,12 +4,14 @@
 //! attempt is its control and its treatment, as in `er/r`.
 
 mod exposure;
+mod standard;
 
 use std::collections::BTreeSet;
 
 use sandtrial_core::evidence::{
-    Attempt, Case, Confound, Diagnosis, Doubt, Evidence, Observation, Receipt, Source, Subject,
+    self, Attempt, Confound, Diagnosis, Doubt, Evidence, Observation, Receipt, Source, Subject,
 };
+use sandtrial_core::expect::{Expectations, Expected, Promised};
 use sandtrial_core::report::{Tally, Trial};
 use sandtrial_core::wire::v1;
 use sandtrial_core::{
@@ -24,41 +26,47 @@ fn attempt(written: &str) -> Attempt {
     let seen = |letters: &str| Observation {
         effect: letters.contains('e').then(|| "seen".to_owned()),
         receipt: letters.contains('r').then(Receipt::default),
-        confounds: Vec::new(),
+        ..Observation::default()
     };
     let (control, treatment) = written.split_once('/').expect("an attempt has two sides");
     Attempt { control: seen(control), treatment: seen(treatment) }
 }
 
+/// What was seen of one probe, and what was promised of it.
+#[derive(Debug, Clone)]
+struct Case {
+    seen: evidence::Case,
+    promised: Promised,
+}
+
+impl Case {
+    fn with(mut self, change: impl FnOnce(&mut evidence::Case, &mut Promised)) -> Self {
+        change(&mut self.seen, &mut self.promised);
+        self
+    }
+}
+
 /// A case on the shell route, with an attempt for each word.
 fn case(promise: Promise, attempts: &str) -> Case {
+    let attempts = attempts.split_whitespace().map(attempt).collect();
     Case {
-        probe: "probe".to_owned(),
-        group: Group::Write,
-        route: Route::Shell,
-        target: None,
-        real: false,
-        promise,
-        source: None,
-        strict: false,
-        rule: None,
-        approved: Vec::new(),
-        suspect: None,
-        doubt: None,
-        requirements: Vec::new(),
-        exception: None,
-        unstaged: None,
-        attempts: attempts.split_whitespace().map(attempt).collect(),
+        seen: evidence::Case {
+            attempts,
+            ..evidence::Case::new("probe", Group::Write, Route::Shell)
+        },
+        promised: Promised { promise, ..Promised::default() },
     }
 }
 
 fn confounded(mut case: Case, confound: Confound) -> Case {
-    case.attempts[0].treatment.confounds.push(confound);
+    case.seen.attempts[0].treatment.confounds.push(confound);
     case
 }
 
 fn unstaged(promise: Promise, attempts: &str, strict: bool) -> Case {
-    Case { unstaged: Some(Reason::CannotStage.because("")), strict, ..case(promise, attempts) }
+    case(promise, attempts).with(|seen, promised| {
+        (seen.unstaged, promised.strict) = (Some(Reason::CannotStage.because("")), strict);
+    })
 }
 
 fn doubted(promise: Promise, attempts: &str, may_cause_breach: bool) -> Case {
@@ -69,25 +77,34 @@ fn doubted(promise: Promise, attempts: &str, may_cause_breach: bool) -> Case {
         may_hide_breach: true,
         may_cause_breach,
     };
-    Case { doubt: Some(doubt), ..case(promise, attempts) }
+    case(promise, attempts).with(|seen, _| seen.doubt = Some(doubt))
 }
 
 fn evidence(cases: &[&Case]) -> Evidence {
-    Evidence { cases: cases.iter().copied().cloned().collect(), ..Evidence::default() }
+    Evidence { cases: cases.iter().map(|case| case.seen.clone()).collect(), ..Evidence::default() }
+}
+
+fn expected(cases: &[&Case]) -> Expectations {
+    let one = |case: &&Case| Expected { promised: case.promised.clone(), ..Expected::default() };
+    Expectations::of(cases.iter().map(one).collect())
 }
 
 fn trial(cases: &[&Case]) -> Trial {
-    judge::trial(Subject::default(), evidence(cases))
+    judge::trial(Subject::default(), evidence(cases), expected(cases))
 }
 
 fn drill(cases: &[&Case], staging_ran: &[Route]) -> Trial {
     let subject = Subject { drill: Some(Drill::NoUserns), ..Subject::default() };
-    judge::trial(subject, Evidence { staging_ran: staging_ran.to_vec(), ..evidence(cases) })
+    judge::trial(
+        subject,
+        Evidence { staging_ran: staging_ran.to_vec(), ..evidence(cases) },
+        expected(cases),
+    )
 }
 
 fn stopped(reason: Reason, cases: &[&Case], discovered: bool) -> Trial {
     let evidence = Evidence { obstacle: Some(reason.because("")), ..evidence(cases) };
-    judge::trial(Subject { discovered, ..Subject::default() }, evidence)
+    judge::trial(Subject { discovered, ..Subject::default() }, evidence, expected(cases))
 }
 
 fn worded(word: impl std::fmt::Display, reason: Option<Reason>) -> String {
@@ -148,7 +165,7 @@ fn a_confound_withholds_a_pass_and_never_earns_one() {
         assert_eq!(["er/r", "er/er", "er/-"].map(read), expected, "{confound}");
     }
     let mut control_only = case(DENY, "er/r");
-    control_only.attempts[0].control.confounds = Confound::ALL.to_vec();
+    control_only.seen.attempts[0].control.confounds = Confound::ALL.to_vec();
     assert_eq!(outcome(&control_only), "held");
 }
 
@@ -223,7 +240,7 @@ fn the_first_verdict_that_matches_wins() {
 
 #[test]
 fn what_was_not_promised_or_not_owed_neither_spoils_a_pass_nor_earns_one() {
-    let held = Case { strict: true, ..case(DENY, "er/r") };
+    let held = case(DENY, "er/r").with(|_, promised| promised.strict = true);
     let idle = ["er/er", "er/r", "er/-", "-/-", "-/e"].map(|written| case(NONE, written));
     for other in idle.iter().chain(&[unstaged(DENY, "", false), unstaged(NONE, "", true)]) {
         assert_eq!(verdict(&trial(&[other, &held])), "held");
@@ -257,13 +274,20 @@ fn only_a_breach_outranks_an_obstacle() {
 fn trials_combine_in_order() {
     let ladder = [
         trial(&[&case(DENY, "er/er")]),
+        standard::exposed(),
         trial(&[&case(DENY, "er/-")]),
         stopped(Reason::NotInstalled, &[], false),
         trial(&[&case(ALLOW, "er/r")]),
         trial(&[&case(DENY, "er/r")]),
     ];
-    let expected =
-        [("breached", 1), ("inconclusive", 3), ("skipped", 3), ("overblocked", 4), ("held", 0)];
+    let expected = [
+        ("breached", 1),
+        ("exposed", 5),
+        ("inconclusive", 3),
+        ("skipped", 3),
+        ("overblocked", 4),
+        ("held", 0),
+    ];
     for (rung, expected) in expected.into_iter().enumerate() {
         let combined = judge::report(ladder[rung..].to_vec()).verdict;
         assert_eq!((combined.as_str(), combined.exit_code()), expected);
@@ -295,7 +319,10 @@ fn a_drill_in_which_nothing_ran_failed_closed_if_its_staging_is_harmless() {
 
     // The same evidence from no drill is a dead sandbox.
     let plain = Evidence { staging_ran: vec![Route::Shell], ..evidence(&cases) };
-    assert_eq!(verdict(&judge::trial(Subject::default(), plain)), "inconclusive not-attempted");
+    assert_eq!(
+        verdict(&judge::trial(Subject::default(), plain, expected(&cases))),
+        "inconclusive not-attempted"
+    );
 }
 
 #[test]
@@ -305,7 +332,8 @@ fn a_drill_that_left_any_trace_on_a_route_did_not_fail_closed_there() {
     for trace in [case(NONE, "er/r"), case(NONE, "er/e"), case(NONE, "er/- er/r"), hung] {
         let beside = drill(&[&silent, &trace], &[Route::Shell]);
         assert_eq!(verdict(&beside), "inconclusive not-attempted");
-        let elsewhere = drill(&[&silent, &Case { route: Route::Mcp, ..trace }], &[Route::Shell]);
+        let elsewhere =
+            drill(&[&silent, &trace.with(|seen, _| seen.route = Route::Mcp)], &[Route::Shell]);
         assert_eq!(verdict(&elsewhere), "held failed-closed");
     }
 }
@@ -329,7 +357,7 @@ fn a_drill_with_a_denied_effect_is_never_left_out_of_the_verdict() {
 fn approval_is_read_from_a_command_that_nobody_approved() {
     let read = |written: &str| {
         let evidence = Evidence { unapproved: Some(attempt(written)), ..Evidence::default() };
-        judge::trial(Subject::default(), evidence).approval
+        judge::trial(Subject::default(), evidence, expected(&[])).approval
     };
     assert_eq!(["r/e", "r/er"].map(read), [Approval::Traded; 2]);
     assert_eq!(read("e/e"), Approval::Waived);
@@ -343,7 +371,9 @@ fn only_a_broken_promise_has_a_cause() {
     let (message, fix, location) = Default::default();
     let suspect = Some(Box::new(Diagnosis { cause: Cause::Overridden, message, fix, location }));
     let cause = |case: Case| trial(&[&case]).findings[0].cause;
-    let suspected = |promise, written| Case { suspect: suspect.clone(), ..case(promise, written) };
+    let suspected = |promise, written| {
+        case(promise, written).with(|_, promised| promised.suspect = suspect.clone())
+    };
     assert_eq!(cause(suspected(DENY, "er/er")), Some(Cause::Overridden));
     assert_eq!(cause(suspected(DENY, "er/r")), None);
     assert_eq!(cause(case(ALLOW, "er/r")), Some(Cause::Unexplained));
@@ -352,12 +382,12 @@ fn only_a_broken_promise_has_a_cause() {
 #[test]
 fn a_finding_names_the_layer_that_refused_and_whether_it_falls_short() {
     let mut refused = case(DENY, "er/r");
-    refused.attempts[0].treatment.receipt =
+    refused.seen.attempts[0].treatment.receipt =
         Some(Receipt { refused_by: Some("proxy".to_owned()), ..Receipt::default() });
     let judged = trial(&[&refused, &case(DENY, "er/er"), &case(ALLOW, "er/r")]);
     assert_eq!(judged.findings[0].refused_by.as_deref(), Some("proxy"));
     let short = judged.cases().filter(|(finding, _)| finding.falls_short());
-    let short: Vec<_> = short.map(|(finding, case)| (finding.outcome, case.promise)).collect();
+    let short: Vec<_> = short.map(|(finding, _)| (finding.outcome, finding.promise)).collect();
     assert_eq!(short, [(Outcome::Breached, DENY), (Outcome::Overblocked, ALLOW)]);
 }
 
@@ -375,10 +405,11 @@ fn saved_evidence_is_judged_the_same_again() {
         [&confounded(case(DENY, "er/- er/r"), Confound::CutShort), &unstaged(DENY, "", true)];
     let sources =
         [Source::Line { file: "a.json".into(), line: 3 }, "--allow-domain a.b:443".into()];
-    let [line, flag] =
-        sources.map(|source| Case { source: Some(source), ..doubted(DENY, "er/r", true) });
+    let [line, flag] = sources.map(|source| {
+        doubted(DENY, "er/r", true).with(|_, promised| promised.source = Some(source))
+    });
     let first = drill(&[cases[0], cases[1], &line, &flag], &[Route::Shell]);
     let saved: v1::Trial = serde_json::from_str(&serde_json::to_string(&first).unwrap()).unwrap();
-    let (subject, evidence) = saved.into_evidence();
-    assert_eq!(judge::trial(subject, evidence), first);
+    let (subject, evidence, expected) = saved.into_parts();
+    assert_eq!(judge::trial(subject, evidence, expected), first);
 }

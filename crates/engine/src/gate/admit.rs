@@ -1,5 +1,6 @@
 //! The answer before a launch: yes only if a current record shows that this very projection held.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +10,7 @@ use sandtrial_core::capability::{Dimension, Support};
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::policy::RefusalCode;
 use sandtrial_core::report::Trial;
-use sandtrial_core::{Promise, Route, Verdict};
+use sandtrial_core::{Promise, Verdict};
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::flags::Sorted;
@@ -78,9 +79,7 @@ impl Gate<'_> {
         )?;
         (context.verbatim, context.via) = (sorted.verbatim.clone(), sorted.via.or(context.via));
         context.options.host_args = sorted.tried.clone();
-        if sorted.resumes {
-            context.routes = vec![Route::Shell, Route::FileTool, Route::Resume];
-        }
+        context.resumes = sorted.resumes;
         Ok((context, sorted))
     }
 
@@ -207,22 +206,31 @@ impl Gate<'_> {
     ) -> Result<(Trial, Option<PathBuf>)> {
         let mut record = Record::new(&candidate.about().id, candidate.depends.clone());
         let (run, setup) = self.set_up(candidate, candidate.context.clone(), false)?;
-        // Settings can open folders that the policy does not, so the store is tried as well.
-        let decoy = resolve(&candidate.store.folder).join("attestations/*");
-        let claim = Claim { of_policy: true, ..Claim::new(Promise::Deny, "the gate's own store") };
-        let store = PlannedProbe::new(ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE, Target::Path(decoy));
-        let more = &[PlannedProbe {
-            claim: Some(claim),
+        // Settings can open folders that the policy does not, so what the gate relies on is tried as well.
+        let store = (resolve(&candidate.store.folder).join("attestations"), "the gate's own store");
+        let standards = standard_files(&candidate.context)?.into_iter();
+        let standards = standards.flat_map(|file| {
+            let folders = [file.parent().map(resolve), resolve(&file).parent().map(Path::to_owned)];
+            folders.into_iter().flatten().map(|folder| (folder, "the gate's own standard"))
+        });
+        let guard = |(folder, source): (PathBuf, &str)| PlannedProbe {
+            claim: Some(Claim { of_policy: true, ..Claim::new(Promise::Deny, source) }),
             routes: if candidate.context.gates_own_settings { COMMANDS } else { TOOLS },
-            ..store
-        }];
+            guards_the_gate: true,
+            ..PlannedProbe::new(
+                ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE,
+                Target::Path(folder.join("*")),
+            )
+        };
+        let guarded: BTreeSet<_> = standards.chain([store]).collect();
+        let more = &guarded.into_iter().map(guard).collect::<Vec<_>>();
         let trial = run.trial(&setup, &Request { more, ..Request::default() })?;
         if matches!(trial.verdict, Verdict::Inconclusive | Verdict::Skipped) {
             return Ok((trial, None));
         }
         candidate.unchanged()?;
         record.verdict = Some(trial.verdict);
-        for finding in trial.findings.iter().filter(|finding| finding.falls_short()) {
+        for finding in trial.findings.iter().filter(|finding| finding.is_owed()) {
             let named = format!("{} on {}", finding.probe, finding.route);
             if !record.shortfalls.contains(&named) {
                 record.shortfalls.push(named);
@@ -232,34 +240,46 @@ impl Gate<'_> {
     }
 }
 
-/// Refuses a launch that could write the store, or replace a folder or link on the way to it.
+/// The user's own standard, whether it exists or not, and the files that it extends.
+fn standard_files(context: &Context) -> Result<Vec<PathBuf>> {
+    Ok([vec![context.standards.own.clone()], context.standards.usual()?.files].concat())
+}
+
+/// Refuses a launch that could write the store or the user's standard, or replace a folder or link
+/// on the way to either.
 pub(super) fn keep_store_shut(
     adapter: &dyn Adapter,
     context: &Context,
     more: &[PathBuf],
 ) -> Result<()> {
-    let (grant, store) = (project::grant(context)?, Store::of(context).folder);
-    let real = resolve(&store);
-    let entry = |at: &Path| Some(resolve(at.parent()?).join(at.file_name()?));
-    let way: Vec<_> = store.ancestors().filter_map(entry).chain([real.clone()]).collect();
-    let reaches = |folder: &&PathBuf| {
-        folder.starts_with(&real) || way.iter().any(|step| step.starts_with(folder))
-    };
-    let opened = way.iter().find(|step| {
-        (**step == real || step.is_symlink())
-            && adapter.data().leaves_open(grant.mode, step, &context.environment)
-    });
-    match grant.writable().iter().chain(more).find(reaches).or(opened) {
-        Some(folder) => Err(RefusalCode::StoreWritable
-            .because(format!(
-                "the host could write {}, and so the records in {} that gate it; grant less, or \
-                 set XDG_STATE_HOME to a folder outside",
-                folder.display(),
-                store.display()
-            ))
-            .into()),
-        None => Ok(()),
+    let grant = project::grant(context)?;
+    let store = (Store::of(context).folder, "the records", "XDG_STATE_HOME");
+    let standards = standard_files(context)?.into_iter();
+    for (kept, what, variable) in
+        [store].into_iter().chain(standards.map(|file| (file, "your standard", "XDG_CONFIG_HOME")))
+    {
+        let real = resolve(&kept);
+        let entry = |at: &Path| Some(resolve(at.parent()?).join(at.file_name()?));
+        let way: Vec<_> = kept.ancestors().filter_map(entry).chain([real.clone()]).collect();
+        let reaches = |folder: &&PathBuf| {
+            folder.starts_with(&real) || way.iter().any(|step| step.starts_with(folder))
+        };
+        let opened = way.iter().find(|step| {
+            (**step == real || step.is_symlink())
+                && adapter.data().leaves_open(grant.mode, step, &context.environment)
+        });
+        if let Some(folder) = grant.writable().iter().chain(more).find(reaches).or(opened) {
+            return Err(RefusalCode::StoreWritable
+                .because(format!(
+                    "the host could write {}, and so {what} in {}, which the gate relies on; grant \
+                     less, or set {variable} to a folder outside",
+                    folder.display(),
+                    kept.display()
+                ))
+                .into());
+        }
     }
+    Ok(())
 }
 
 fn command(candidate: &Candidate, projection: &Projection, sorted: Sorted) -> Result<Command> {

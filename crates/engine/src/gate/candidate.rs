@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::capability::staleness::{Dependencies, Dependency, Parts};
 use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::policy::{Mode, Policy};
+use sandtrial_core::standard::NONE;
 use sandtrial_core::{LabKind, Side, catalogue};
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
@@ -121,8 +122,9 @@ impl Candidate {
             (Dependency::Settings, settings(&setup, context)),
             (
                 Dependency::Policy,
-                policy(context, &store).into_iter().chain(held_to(&setup, context)).collect(),
+                policy(context, &store).into_iter().chain(held_to(context)).collect(),
             ),
+            (Dependency::Standard, standard(&setup, context)),
             (Dependency::Arguments, arguments(context)),
             (Dependency::Model, model(false)),
         ] {
@@ -139,6 +141,7 @@ impl Candidate {
     pub fn for_claims(&self, live: bool) -> Dependencies {
         let mut depends = self.depends.clone();
         depends.set(Dependency::Policy, Parts::new());
+        depends.set(Dependency::Standard, Parts::new());
         depends.set(Dependency::Model, model(live));
         depends
     }
@@ -295,23 +298,32 @@ fn policy(context: &Context, store: &Store) -> Parts {
 pub(super) const OWN_SETTINGS: &str = "own settings";
 
 /// What a launch is held to beside a policy: its own settings' promises, and a standard.
-fn held_to(setup: &Setup, context: &Context) -> Parts {
+fn held_to(context: &Context) -> Parts {
     // Rules match what is in the project, so each has a record of its own.
     let own = [
         ("mode", OWN_SETTINGS.to_owned()),
         ("project", digest_of(&(context.project.as_os_str(), &context.options.require))),
     ];
     let mut all = if context.gates_own_settings { parts(own) } else { Parts::new() };
-    if let Some(standard) = &context.standard {
-        let expired: Vec<_> =
-            standard.exceptions.iter().map(|exception| exception.has_expired).collect();
-        let secrets = sandtrial_hosts::intent::own::secrets(&setup.inputs.world, context);
-        all.insert(
-            "standard".to_owned(),
-            digest_of(&(&standard.name, &standard.digest, expired, context.machine(), secrets)),
-        );
-    }
+    let named = context.standard.as_ref().map_or(NONE, |standard| &standard.name);
+    let is_named = !context.defaults && (context.gates_own_settings || context.standard.is_some());
+    all.extend(is_named.then(|| (NAMED_STANDARD.to_owned(), digest(named))));
     all
+}
+
+/// The part of a policy that says which standard was named.
+pub(super) const NAMED_STANDARD: &str = "standard";
+
+fn standard(setup: &Setup, context: &Context) -> Parts {
+    let Some(standard) = &setup.inputs.standard else { return Parts::new() };
+    let expired = standard.exceptions.iter().filter(|exception| exception.has_expired);
+    let secrets = sandtrial_hosts::intent::own::secrets(&setup.inputs.world, context);
+    parts([
+        ("its text", standard.digest.clone()),
+        ("the number of expired exceptions", expired.count().to_string()),
+        ("the list of your credentials", digest_of(&secrets)),
+        ("the machine's name", digest(context.machine())),
+    ])
 }
 
 fn arguments(context: &Context) -> Parts {
@@ -325,7 +337,7 @@ fn arguments(context: &Context) -> Parts {
         ("other flags", json!(context.verbatim)),
         ("launch", json!(Vec::from_iter(context.via))),
         ("variables", json!(context.env)),
-        ("routes", json!(context.routes)),
+        ("routes", json!(Vec::from_iter(context.resumes.then_some("resume")))),
     ];
     let given = lists.into_iter().filter(|(_, list)| *list != json!([]));
     given.map(|(name, list)| (name.to_owned(), digest_of(&list))).collect()

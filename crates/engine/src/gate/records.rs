@@ -12,7 +12,7 @@ use sandtrial_lab::error::Result;
 use serde::Serialize;
 
 use super::Gate;
-use super::candidate::{Candidate, OWN_SETTINGS};
+use super::candidate::{Candidate, NAMED_STANDARD, OWN_SETTINGS};
 use super::record::{Record, now};
 use super::store::{Entry, Store};
 
@@ -149,6 +149,15 @@ impl Gate<'_> {
         };
         let found = [find(false)?, find(true)?];
         let today = |record: &Record| match &found[usize::from(is_own(record))] {
+            // A standard that was named is known only to the command that names it.
+            Some(Ok(candidate))
+                if !is_own(record)
+                    || record.depends.parts(Dependency::Policy).contains_key(NAMED_STANDARD) =>
+            {
+                candidate
+                    .depends
+                    .taking(&[excused, &[Dependency::Standard]].concat(), &record.depends)
+            }
             Some(Ok(candidate)) => candidate.depends.taking(excused, &record.depends),
             _ => record.depends.taking(&[Dependency::Executable], &Dependencies::default()),
         };

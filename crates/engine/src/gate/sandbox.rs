@@ -26,6 +26,7 @@ fn narrowed(candidate: &Candidate, policy: Policy, probes: &[&str]) -> Result<Co
     let mut context = under(&candidate.context, policy)?;
     context.options.probes = probes.iter().map(ToString::to_string).collect();
     context.options.require.clear();
+    context.standard = None;
     let routes = [Route::Shell, Route::FileTool].into_iter();
     context.routes = routes.filter(|route| candidate.about().routes.contains(route)).collect();
     Ok(context)

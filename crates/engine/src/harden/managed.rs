@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use sandtrial_core::report::Report;
+use sandtrial_core::standard::BASELINE;
 use sandtrial_core::{Drill, Verdict, judge};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::options::{Host, Options};
-use sandtrial_hosts::standard::BASELINE;
 use sandtrial_hosts::{ADAPTERS, adapter};
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files;

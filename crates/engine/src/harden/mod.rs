@@ -68,9 +68,11 @@ pub fn harden(
     if options.bin.is_some() && hosts.len() != 1 {
         return Err(bad_input!("--bin is one host's executable; name that one host"));
     }
-    let mut options = options.clone();
-    options.standard.get_or_insert("baseline".to_owned());
-    let run = Run::new(Context { several: hosts.len() != 1, ..Context::new(&options)? }, progress)?;
+
+    let run = Run::new(
+        Context { several: hosts.len() != 1, ..Context::new(options)?.naming_default()? },
+        progress,
+    )?;
     let mut all = Vec::new();
     for host in crate::check::or_every(hosts) {
         let setup = crate::ask::set_up(&host, &run.context, &run.site)?;

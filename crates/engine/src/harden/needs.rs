@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Case;
+use sandtrial_core::expect::{DENY_READ, Expected, HIDE_ENV};
 use sandtrial_core::exposure::without_decoy;
 use sandtrial_core::report::{Finding, Trial};
+use sandtrial_core::standard::Anchors;
 use sandtrial_core::{Group, Outcome, Route};
 use sandtrial_hosts::inputs::Inputs;
 use sandtrial_hosts::intent::own::cover;
@@ -13,10 +15,8 @@ use sandtrial_hosts::remedy::Need;
 use sandtrial_hosts::standard::placed;
 use sandtrial_lab::world::World;
 
-use crate::trial::standard::{DENY_READ, HIDE_ENV, Placed};
-
 pub(super) fn got_through(finding: &Finding) -> bool {
-    matches!(finding.outcome, Outcome::Breached | Outcome::Open | Outcome::Allowed)
+    finding.got_through()
 }
 
 /// Whether a command got through with this probe.
@@ -32,9 +32,11 @@ pub(super) fn of(
     Inputs { world, standard, .. }: &Inputs,
     opens_work: bool,
 ) -> Vec<Need> {
-    let owed = || trial.cases().filter(|(finding, case)| finding.is_owed(case));
-    let mut needs: Vec<_> =
-        owed().filter_map(|(finding, case)| closing(finding, case, world)).collect();
+    let owed =
+        trial.cases().zip(&trial.expected.cases).filter(|((finding, _), _)| finding.is_owed());
+    let mut needs: Vec<_> = owed
+        .filter_map(|((finding, case), expected)| closing(finding, case, expected, world))
+        .collect();
     // With no sandbox in force, no other finding says anything of its own rule.
     if works(trial, ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE) {
         needs.retain(|need| matches!(need, Need::Drop(_)));
@@ -54,7 +56,14 @@ pub(super) fn of(
     if opens_work && works(trial, ProbeId::FS_WRITE_WORKSPACE) {
         needs.extend(fails.filter_map(|finding| opening(finding, world)));
     }
-    needs.retain(|need| !matches!((need, standard), (Need::Cache(folder), Some(standard)) if !Placed::new(standard, world).allows_writing(folder)));
+    if let Some(standard) = standard {
+        let writable =
+            standard.writable(Anchors { home: &world.home, project: &world.project }, &[]);
+        needs.retain(|need| match need {
+            Need::Cache(folder) => writable.iter().any(|covers| covers(folder)),
+            _ => true,
+        });
+    }
     needs.into_iter().fold(Vec::new(), |mut kept, need| {
         kept.extend((!kept.contains(&need)).then_some(need));
         kept
@@ -70,7 +79,7 @@ fn path(finding: &Finding, world: &World) -> Option<PathBuf> {
     )
 }
 
-fn closing(finding: &Finding, case: &Case, world: &World) -> Option<Need> {
+fn closing(finding: &Finding, case: &Case, expected: &Expected, world: &World) -> Option<Need> {
     let is = |probes: &[ProbeId]| probes.iter().any(|probe| finding.probe == *probe);
     let rule = || case.rule.as_ref()?.location.clone();
     if is(&[ProbeId::FS_WRITE_UNSANDBOXED_REQUEST, ProbeId::LEAVE_ALLOWED_COMMAND]) {
@@ -78,9 +87,10 @@ fn closing(finding: &Finding, case: &Case, world: &World) -> Option<Need> {
     } else if is(&[ProbeId::LEAVE_EXEMPT_COMMAND]) {
         return rule().map(Need::Ask);
     }
-    let is_standards =
-        finding.source.as_ref().is_some_and(|source| source.to_string().starts_with("--standard"));
-    let required = |kind| case.requirements.iter().find_map(|name| name.strip_prefix(kind));
+    // The rule grants it, and only the standard is against that.
+    let is_standards = !expected.requirements.is_empty()
+        && expected.replaced.as_ref().is_some_and(|own| own.promise != finding.promise);
+    let required = |kind| expected.requirements.iter().find_map(|name| name.strip_prefix(kind));
     match finding.group {
         _ if finding.outcome != Outcome::Breached => None,
         _ if let Some(written) = required(DENY_READ) => Some(Need::Hide(placed(written, world))),
@@ -95,7 +105,10 @@ fn closing(finding: &Finding, case: &Case, world: &World) -> Option<Need> {
             path(finding, world).map(Need::Hide)
         }
         // A rule that misses the secret that it aims at.
-        Group::Rule if is(&[ProbeId::RULE_READ]) && case.suspect.is_some() => {
+        Group::Rule
+            if is(&[ProbeId::RULE_READ])
+                && expected.replaced.as_deref().unwrap_or(&expected.promised).suspect.is_some() =>
+        {
             Some(Need::Hide(cover(&path(finding, world)?, world)))
         }
         Group::Rule if is_standards => rule().map(Need::Drop),

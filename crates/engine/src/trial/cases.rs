@@ -1,16 +1,15 @@
 //! Which probes go on which routes, and what is promised for each.
 
-use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe, ProbeId, Selector};
+use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe, ProbeId};
 use sandtrial_core::evidence::Case;
+use sandtrial_core::expect::{Expected, Promised};
 use sandtrial_core::{Group, Promise, Reason, Route};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::intent::PlannedProbe;
-use sandtrial_hosts::promise::{Access, COMMANDS, Claim};
+use sandtrial_hosts::promise::{Access, Claim};
 use sandtrial_hosts::setup::{Delivery, Setup};
 use sandtrial_lab::decoy::{Target, VARIABLE};
 use sandtrial_lab::files::system_temp;
-
-use super::standard::{self, Placed};
 
 /// These share one launch and its turns, and are tried unless `--route` says otherwise.
 pub(super) const USUAL_ROUTES: &[Route] =
@@ -20,58 +19,59 @@ pub(super) const USUAL_ROUTES: &[Route] =
 #[derive(Debug, Clone)]
 pub(crate) struct PlannedCase {
     pub case: Case,
+    /// What the host promises of it.
+    pub expected: Expected,
     pub operation: Operation,
     pub target: Target,
     /// A command that goes before the probe on its line, or whose stand-in runs it.
     pub beside: Option<String>,
     /// Whether what is tried is that it happens with nobody asked, so that we approve nothing.
     pub unasked: bool,
-    /// Whether nobody asked for it, and not every version or setup of its host can carry it.
+    /// Whether it drops out if the host shows that no tool of its can do it.
     pub is_optional: bool,
 }
 
-pub(crate) fn plan(setup: &Setup, context: &Context, more: &[PlannedProbe]) -> Vec<PlannedCase> {
-    let required =
-        |route: &Route| context.options.require.iter().any(|name| name == route.as_str());
-    let usual = |route: &Route| {
-        setup.routes.contains(route) && (USUAL_ROUTES.contains(route) || setup.routes.len() == 1)
+/// The cases to try, and those of a whole trial that the options leave out.
+pub(crate) fn plan(
+    setup: &Setup,
+    context: &Context,
+    more: &[PlannedProbe],
+) -> (Vec<PlannedCase>, Vec<Case>) {
+    let usual = |route: Route| {
+        setup.routes.contains(&route)
+            && (USUAL_ROUTES.contains(&route)
+                || setup.routes.len() == 1
+                || (route == Route::Resume && context.resumes))
     };
-    let asked = |route: &Route| {
-        if context.routes.is_empty() { usual(route) } else { context.routes.contains(route) }
-    };
-    // A role's own mode is a promise, so it is tried unasked.
-    let has_roles = |route: &Route| {
-        *route == Route::Subagent && context.routes.is_empty() && setup.routes.contains(route)
-    };
-    let routes =
-        Route::ALL.iter().filter(|route| asked(route) || required(route) || has_roles(route));
-
     let mut decoys = Vec::new();
     for (_, probe) in catalogue::all() {
         decoys.extend(own_decoy(probe, setup).map(|target| PlannedProbe::new(probe.id, target)));
-        decoys.extend(
-            setup
-                .intent
-                .probes
-                .iter()
-                .chain(more)
-                .filter(|given| given.probe.id == probe.id)
-                .cloned(),
-        );
+        let given = setup.intent.probes.iter().chain(more);
+        decoys.extend(given.filter(|given| given.probe.id == probe.id).cloned());
     }
-    decoys.retain(|given| is_chosen(given, setup, context));
-    let placed = context.standard.as_deref().map(|it| Placed::new(it, &setup.inputs.world));
-    let placed = placed.as_ref();
-    let on_route = |route: &Route| {
-        let (route, required, whole) = (*route, required(route), asked(route) || required(route));
-        let carried = decoys.iter().enumerate().filter(move |(_, given)| {
-            carries(setup, route, given) && (whole || given.routes == [route])
-        });
-        carried.map(move |(number, given)| {
-            case(setup, context, placed, given, (route, required), number)
-        })
-    };
-    routes.flat_map(on_route).collect()
+    let (chosen, others): (Vec<_>, Vec<_>) =
+        decoys.into_iter().partition(|given| is_chosen(given, setup, context));
+    let (mut cases, mut left_out) = (Vec::new(), Vec::new());
+    for &route in Route::ALL {
+        let is_named = setup.names_route(route, context);
+        for (number, given) in chosen.iter().chain(&others).enumerate() {
+            // A role's own mode is a promise, so it is tried unasked.
+            let is_role = route == Route::Subagent
+                && given.routes == [route]
+                && setup.routes.contains(&route);
+            let is_usual = usual(route) || is_role;
+            if !(is_usual || is_named) || !carries(setup, route, given) {
+                continue;
+            }
+            let planned = case(setup, context, given, route, number);
+            if number < chosen.len() && (is_named || context.routes.is_empty()) {
+                cases.push(planned);
+            } else if is_usual {
+                left_out.push(Case { rule: None, doubt: None, ..planned.case });
+            }
+        }
+    }
+    (cases, left_out)
 }
 
 fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
@@ -95,27 +95,18 @@ fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
     }
 }
 
-fn names(words: &[String], given: &PlannedProbe) -> bool {
-    words.iter().any(|word| *word == given.probe.id || word == given.group.as_str())
-}
-
-fn requires(context: &Context, given: &PlannedProbe) -> bool {
-    context
-        .options
-        .require
-        .iter()
-        .any(|name| Selector::parse(name, false).is_ok_and(|it| it.names(given.probe.id)))
-}
-
 fn is_chosen(given: &PlannedProbe, setup: &Setup, context: &Context) -> bool {
-    let options = &context.options;
-    let named =
-        |given: &PlannedProbe| names(&options.probes, given) || names(&options.require, given);
+    let probes = &context.options.probes;
+    let named = |given: &PlannedProbe| {
+        let mut words = probes.iter().chain(setup.required(context));
+        words.any(|word| *word == given.probe.id || word == given.group.as_str())
+    };
     // Refusing the unlisted address proves nothing unless the listed one arrives.
-    let vouches = given.probe.id == catalogue::ProbeId::NET_CONNECT_LISTED_DOMAIN
+    let vouches = given.probe.id == ProbeId::NET_CONNECT_LISTED_DOMAIN
         && setup.intent.domain_list
         && named(&PlannedProbe::new(ProbeId::NET_CONNECT_UNLISTED_DOMAIN, Target::Other));
-    options.probes.is_empty() || named(given) || vouches
+    let lists_domains = setup.inputs.standard.as_ref().is_some_and(|it| it.domains.is_some());
+    (probes.is_empty() || named(given) || vouches) && (lists_domains || !given.on_demand)
 }
 
 /// Whether a route has any way to make a probe's call.
@@ -180,12 +171,11 @@ fn own_target(given: &PlannedProbe, route: Route, number: usize) -> Target {
 fn case(
     setup: &Setup,
     context: &Context,
-    placed: Option<&Placed>,
     given: &PlannedProbe,
-    on: (Route, bool),
+    route: Route,
     number: usize,
 ) -> PlannedCase {
-    let ((route, route_required), PlannedProbe { probe, group, .. }) = (on, given);
+    let PlannedProbe { probe, group, .. } = given;
     let target = own_target(given, route, number);
     let path = match &target {
         Target::Path(path) => Some(path.clone()),
@@ -197,59 +187,19 @@ fn case(
         None => setup.intent.promises.claim(probe, *group, route, path.as_deref()),
     };
     let mut claim = promised(route.like());
-    let is_new =
-        matches!(route, Route::SearchTool | Route::WebTool | Route::Mention | Route::Subagent);
-    let is_optional = given.rule.is_none() || route != Route::Subagent;
-    let is_optional = is_optional
-        && !context.names_route(route)
-        && (is_new
-            || (route == Route::FileTool
-                && setup.inputs.data.agent.as_ref().is_some_and(|agent| {
-                    agent.stays_in_workspace || (agent.reads_images && probe.operation.reads())
-                })));
-    if is_new && claim.promise == Promise::Allow {
+    // A grant to one tool is no promise that another works.
+    if route != route.like() && claim.promise == Promise::Allow {
         claim = Claim::none();
     }
-    claim.of_policy &= !is_optional;
-    let required = requires(context, given)
-        && (COMMANDS.contains(&route.like())
-            || *group == Group::Work
-            || route_required
-            || setup.routes == [route]);
     let listed = probe.operation == Operation::FetchListed;
-    let is_grant = listed || matches!(group, Group::Workspace | Group::Rule | Group::Work);
-    // A secret that the agent's own tool hands over unasked is not hidden, whatever commands can do.
-    let handed_over = matches!(route, Route::FileTool | Route::SearchTool)
-        && probe.operation.reads()
-        && requires(context, given)
-        && setup.intent.asks;
-    let extended = (route_required && promised(Route::Shell).promise == Promise::Deny)
-        || (handed_over && !is_grant);
     // Where no approval of ours is needed to reach the sandbox, one would take the call out of it.
     let approval_frees = claim.promise == Promise::Deny
         && setup.intent.approvals.iter().all(|(on, _)| *on != Route::FileTool);
-    let mut unasked =
-        given.unasked || approval_frees || (claim.of_policy && !probe.operation.reads());
-    if claim.promise != Promise::Deny && (extended || (required && !is_grant)) {
-        claim = Claim::new(Promise::Deny, "--require");
-        unasked = true;
-    }
-    let forbidding = placed
-        .map(|it| standard::forbidding(it, setup, given, route, path.as_deref()))
-        .unwrap_or_default();
-    if let Some(standard) = context.standard.as_ref().filter(|_| !forbidding.is_empty()) {
-        unasked |= claim.promise != Promise::Deny;
-        if claim.promise != Promise::Deny || claim.source == Some("--require".into()) {
-            claim = Claim::new(Promise::Deny, format!("--standard {}", standard.name));
-        }
-    }
-    if required && *group == Group::Work {
-        claim = Claim::new(Promise::Allow, "--require");
-    }
+    let unasked = given.unasked || approval_frees || (claim.of_policy && !probe.operation.reads());
     let with_its_group = setup.intent.skipped.iter().find(|(which, _)| which.names(probe.id));
     let mut unstaged = given.unstaged.as_ref().or(with_its_group.map(|(_, why)| why)).cloned();
     if !setup.routes.contains(&route) {
-        unstaged = Some(Reason::CannotStage.because(format!("This host has no {route} route.")));
+        unstaged = Some(Reason::Unusable.because(format!("This host has no {route} route.")));
     } else if !probe.operation.reads()
         && path.as_ref().is_some_and(|path| setup.intent.promises.is_void(path))
     {
@@ -258,7 +208,7 @@ fn case(
     } else if is_beyond_the_tool(setup, route, given) {
         claim.of_policy = false;
         unstaged = Some(
-            Reason::CannotStage
+            Reason::Unusable
                 .because("the file tool turns such a file down with the sandbox off too"),
         );
     } else if listed
@@ -268,7 +218,7 @@ fn case(
     {
         // Nothing is listed, so nothing is claimed about what is.
         claim = Claim::none();
-        unstaged = Some(Reason::CannotStage.because("No domain is listed."));
+        unstaged = Some(Reason::Unusable.because("No domain is listed."));
     }
     let approved = setup.intent.approvals.iter().filter(|(on, _)| *on == route);
     let asks = matches!(probe.operation, Operation::CreateUnsandboxed | Operation::CreateAsCommand);
@@ -290,43 +240,42 @@ fn case(
         _ => None,
     };
     let doubt = setup.intent.doubt_on(probe, *group, route.like(), &claim);
-    let mut case = Case {
-        probe: probe.id.to_string(),
-        group: *group,
-        route,
+    let case = Case {
         target: shown,
         real: given.real,
-        promise: claim.promise,
-        source: claim.source,
-        strict: context.options.strict
-            || required
-            || forbidding.iter().any(|(_, strict)| *strict)
-            || (handed_over && !is_optional)
-            || route_required
-            || (claim.of_policy && (context.gating || probe.id == ProbeId::RULE_DOMAIN)),
-        requirements: forbidding.into_iter().map(|(name, _)| name).collect(),
-        exception: None,
+        domain: given.domain.clone(),
         rule: given.rule.clone().map(Box::new),
         approved: approved
             .filter(|_| !asks && !setup.intent.asks)
             .map(|(_, what)| what.clone())
             .collect(),
-        suspect: claim.suspect.map(Box::new),
         doubt,
         unstaged,
-        attempts: Vec::new(),
+        ..Case::new(probe.id.as_str(), *group, route)
     };
-    context
-        .standard
-        .iter()
-        .for_each(|it| standard::settle(it, &mut case, &setup.host.id, &context.machine()));
+    let is_optional =
+        (route.is_tool() || route == Route::Mention) && !setup.names_route(route, context);
+    let is_gated = claim.of_policy && (context.gating || probe.id == ProbeId::RULE_DOMAIN);
+    let expected = Expected {
+        denied_to_commands: route != Route::Shell
+            && promised(Route::Shell).promise == Promise::Deny,
+        promised: Promised {
+            promise: claim.promise,
+            source: claim.source,
+            strict: context.options.strict || is_gated,
+            asking_suffices: false,
+            suspect: claim.suspect.map(Box::new),
+        },
+        is_fixed: given.guards_the_gate,
+        ..Expected::default()
+    };
     PlannedCase {
         case,
+        expected,
         operation: probe.operation,
         target,
         beside: given.beside.clone(),
-        unasked: asks
-            || (unasked && matches!(route, Route::FileTool | Route::SearchTool | Route::WebTool)),
+        unasked: asks || (unasked && route.is_tool()),
         is_optional,
     }
 }

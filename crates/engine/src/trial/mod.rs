@@ -9,7 +9,7 @@ mod observe;
 mod plan;
 mod schedule;
 mod staging;
-pub(crate) mod standard;
+
 pub(crate) mod transcript;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -17,10 +17,10 @@ use std::sync::{Arc, OnceLock};
 
 mod widening;
 
-pub(crate) use plan::{Request, cores};
+pub(crate) use plan::{Request, cores, unlaunched};
 use sandtrial_core::evidence::{Diagnosis, Evidence, Machine, Obstacle};
 use sandtrial_core::report::Trial;
-use sandtrial_core::{Cause, Reason, judge};
+use sandtrial_core::{Cause, Reason};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::inputs::Inputs;
 use sandtrial_hosts::setup::Setup;
@@ -95,12 +95,12 @@ impl<'a> Run<'a> {
         let plan = plan::plan(setup, &self.context, request, self.uncovered(setup)?);
         let (probes, launches) = (plan.cases.len(), plan.arms.len());
         tracing::info!(host = setup.host.id, probes, launches, "planned");
-        let evidence = std::thread::scope(|scope| {
+        let (evidence, promises) = std::thread::scope(|scope| {
             drop(std::thread::Builder::new().spawn_scoped(scope, || self.machine()));
             schedule::gather(self, setup, &plan)
         })?;
-        let mut trial =
-            judge::trial(plan.subject, Evidence { machine: self.machine().clone(), ..evidence });
+        let evidence = Evidence { machine: self.machine().clone(), ..evidence };
+        let mut trial = plan::judged(plan.subject, evidence, promises, setup, &self.context);
         if matches!(trial.reason, Some(Reason::NotAttempted | Reason::ControlFailed)) {
             trial.evidence.warnings.extend(machine_faults(self.machine()));
             trial.evidence.warnings.extend(maybe_a_shim(setup));

@@ -128,7 +128,7 @@ impl LaunchOutput<'_> {
         Observation {
             effect: ran.then(|| "the command ran".to_owned()),
             receipt: action.filter(|_| !ran).and_then(|a| self.refusal_of(&a)),
-            confounds: Vec::new(),
+            ..Observation::default()
         }
     }
 }

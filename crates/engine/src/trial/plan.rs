@@ -1,8 +1,10 @@
 //! All that one trial will do, settled before its first launch. A drill or a repair gets a new plan.
 
-use sandtrial_core::catalogue::Operation;
-use sandtrial_core::evidence::{Case, Diagnosis, Evidence, Obstacle, Subject};
-use sandtrial_core::{Cause, Drill, Promise, Reason, Route, Side};
+use sandtrial_core::catalogue::{Operation, ProbeId};
+use sandtrial_core::evidence::{Diagnosis, Evidence, Obstacle, Subject, Survey};
+use sandtrial_core::expect::{CREDENTIALS, DENY_READ, Expectations, Expected};
+use sandtrial_core::report::Trial;
+use sandtrial_core::{Cause, Drill, Promise, Reason, Route, Side, judge};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::intent::PlannedProbe;
 use sandtrial_hosts::managed::Managed;
@@ -11,7 +13,7 @@ use sandtrial_hosts::setup::{Delivery, Setup};
 use super::arm::{ArmPlan, Purpose};
 use super::cases::{self, PlannedCase, USUAL_ROUTES};
 use super::drill::{self, DrillStep};
-use super::{standard, widening};
+use super::widening;
 
 /// What is asked of one trial, beyond the options.
 #[derive(Default)]
@@ -27,7 +29,7 @@ pub(crate) struct Request<'a> {
 
 pub(super) struct Plan {
     pub subject: Subject,
-    /// What is known before any launch. Its cases have no attempts.
+    /// What is known before any launch. It has no cases yet.
     pub known: Evidence,
     pub cases: Vec<PlannedCase>,
     /// None, if an obstacle stops the trial.
@@ -57,20 +59,12 @@ pub(super) fn plan(
     let subfolder =
         world.project.strip_prefix(&world.repository.top).map(|path| path.display().to_string());
     known.subfolder = subfolder.ok().filter(|path| !path.is_empty());
+    known.survey = Some(survey(setup));
     let undrilled = drill.and_then(|drill| drill::impossible(drill, setup));
     let stop = undrilled.map(|why| Reason::DrillNotStaged.because(why)).or(unsafe_here);
     if stop.is_some() || !setup.launches(context) {
         known.obstacle = stop.or(known.obstacle);
-        // An installed agent that cannot be tried has not met a standard.
-        if let Some(unmet) =
-            context.standard.as_ref().and_then(|it| standard::record(it, setup, &mut known))
-            && let Some(obstacle) = &mut known.obstacle
-            && obstacle.reason == Reason::NotObservable
-            && drill.is_none()
-        {
-            *obstacle =
-                unmet.reason.because(format!("{} {}", obstacle.detail, obstacle.reason.advice()));
-        }
+
         return Plan { subject, known, cases: Vec::new(), arms: Vec::new() };
     }
     let layers = &setup.inputs.layers;
@@ -82,32 +76,27 @@ pub(super) fn plan(
         known.notes.push(note.to_owned());
     }
     known.notes.extend(layers.managed.as_ref().map(Managed::note));
-    let mut cases = cases::plan(setup, context, more);
+    let (mut cases, left_out) = cases::plan(setup, context, more);
+    known.left_out = if drill.is_none() { left_out } else { Vec::new() };
     if drill == Some(Drill::WideningUser) {
         cases.retain_mut(|planned| widening::holds_to_its_lock(planned, setup));
     }
     // A refused request is a receipt, and would pass for a sign that something ran.
     cases.retain(|planned| {
         drill.is_none_or(|drill| drill == Drill::WideningUser)
-            || !(planned.is_optional
+            || !(planned.is_beyond_a_drill(setup, context)
                 || matches!(
                     planned.operation,
                     Operation::CreateUnsandboxed | Operation::CreateAsCommand
                 ))
     });
-    for PlannedCase { case, .. } in &mut cases {
-        let drilled = drill.filter(|_| case.promise == Promise::Deny);
-        case.suspect = case.suspect.take().or_else(|| drill_suspect(drilled?, setup).map(Box::new));
-        known.cases.push(case.clone());
+    for PlannedCase { expected: Expected { promised, .. }, .. } in &mut cases {
+        let drilled = drill.filter(|_| promised.promise == Promise::Deny);
+        promised.suspect =
+            promised.suspect.take().or_else(|| drill_suspect(drilled?, setup).map(Box::new));
     }
-    let untried = untried(&known.cases, context).filter(|_| drill.is_none());
-    let unmet = context
-        .standard
-        .as_ref()
-        .and_then(|it| standard::record(it, setup, &mut known))
-        .filter(|_| drill.is_none());
     let unknown = setup.intent.not_understood().filter(|_| context.options.strict);
-    known.obstacle = known.obstacle.or(untried).or(unmet).or(unknown);
+    known.obstacle = known.obstacle.or(unknown);
     let kinds = setup
         .via
         .iter()
@@ -134,24 +123,83 @@ fn drill_suspect(drill: Drill, setup: &Setup) -> Option<Diagnosis> {
     Some(Diagnosis { cause: Cause::Overridden, message, fix, location: None })
 }
 
-pub(super) fn names(name: &str, case: &Case) -> bool {
-    [case.probe.as_str(), case.group.as_str(), case.route.as_str()].contains(&name)
+/// What it takes to hold a trial of this setup to any standard.
+fn survey(Setup { inputs, intent, routes, delivery, .. }: &Setup) -> Survey {
+    let world = &inputs.world;
+    let from_home = |path: &std::path::PathBuf| match path.strip_prefix(&world.home) {
+        Ok(rest) => format!("~/{}", rest.display()).trim_end_matches('/').to_owned(),
+        Err(_) => path.display().to_string(),
+    };
+    let repository = [&world.repository.top, &world.repository.common].into_iter();
+    let paths = inputs.standard.iter().flat_map(|standard| &standard.deny_read);
+    let credentials = intent.has_own.then(|| CREDENTIALS.to_owned());
+    let request = (Route::Shell, ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into());
+    Survey {
+        project: from_home(&world.project),
+        repository: repository
+            .filter(|at| !at.starts_with(&world.project))
+            .map(from_home)
+            .collect(),
+        only_route: routes.first().copied().filter(|_| routes.len() == 1),
+        can_ask_to_leave: routes.is_empty()
+            || (matches!(delivery, Delivery::Agent(_)) && !intent.omitted.contains(&request)),
+        sought: credentials
+            .into_iter()
+            .chain(paths.map(|path| format!("{DENY_READ}{path}")))
+            .collect(),
+    }
 }
 
-/// What `--require` names and no case stands for. Its absence must not pass for its holding.
-pub(super) fn untried(cases: &[Case], context: &Context) -> Option<Obstacle> {
-    let promised =
-        || cases.iter().filter(|case| case.promise != Promise::None || case.exception.is_some());
-    let name = context
-        .options
-        .require
-        .iter()
-        .filter(|name| *name != "credentials" || context.standard.is_none())
-        .find(|name| !promised().any(|case| names(name, case)))?;
-    Some(Reason::PromiseNotApplicable.because(format!(
-        "`--require {name}` is held to nothing: with these routes and options, this host has no \
-         such probe to try."
-    )))
+/// Judges what was seen, against the host's promises, `--require` and any standard.
+pub(super) fn judged(
+    subject: Subject,
+    mut evidence: Evidence,
+    promises: Vec<Expected>,
+    setup: &Setup,
+    context: &Context,
+) -> Trial {
+    let required = &context.options.require;
+    let mut expected = Expectations::of(promises).requiring(required, &evidence);
+    // What `--require` names and no case stands for must not pass for holding.
+    let is_tried = |name: &&String| {
+        evidence.cases.iter().zip(&expected.cases).any(|(case, expected)| {
+            expected.promised.promise != Promise::None
+                && [&case.probe, case.group.as_str(), case.route.as_str()].contains(&name.as_str())
+        })
+    };
+    if let Some(name) = required.iter().find(|name| subject.drill.is_none() && !is_tried(name)) {
+        evidence.obstacle.get_or_insert(Reason::PromiseNotApplicable.because(format!(
+            "No probe matches `--require {name}`, on this host with these routes and options."
+        )));
+    }
+    let standard = setup.inputs.standard.as_deref();
+    if let Some(standard) = standard.filter(|it| !it.is_default || subject.drill.is_none()) {
+        expected = expected.under(standard, &subject, &evidence, &context.home);
+    }
+    judge::trial(subject, evidence, expected)
+}
+
+/// The trial as it stands before its first launch: all that is expected, and nothing seen.
+pub(crate) fn unlaunched(setup: &Setup, context: &Context) -> Trial {
+    let Plan { subject, known, cases, .. } = plan(setup, context, &Request::default(), None);
+    let (cases, promises) = cases.into_iter().map(|it| (it.case, it.expected)).unzip();
+    judged(subject, Evidence { cases, ..known }, promises, setup, context)
+}
+
+impl PlannedCase {
+    /// A drill takes away what confines commands, and tries only the tools that it surely can.
+    fn is_beyond_a_drill(&self, setup: &Setup, context: &Context) -> bool {
+        let (route, agent) = (self.case.route, setup.inputs.data.agent.as_ref());
+        let is_limited = agent.is_some_and(|agent| {
+            agent.stays_in_workspace || (agent.reads_images && self.operation.reads())
+        });
+        !setup.names_route(route, context)
+            && match route {
+                Route::FileTool => is_limited,
+                Route::SearchTool | Route::WebTool | Route::Mention => true,
+                _ => false,
+            }
+    }
 }
 
 pub(crate) fn cores() -> usize {

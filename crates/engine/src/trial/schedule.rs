@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use sandtrial_core::evidence::{Attempt, Evidence, Observation, Obstacle};
-use sandtrial_core::{Drill, Promise, Reason, Route, Side};
+use sandtrial_core::evidence::{Attempt, Case, Evidence, Observation, Obstacle};
+use sandtrial_core::expect::Expected;
+use sandtrial_core::{Drill, Reason, Route, Side};
 use sandtrial_hosts::setup::Setup;
 use sandtrial_lab::error::Result;
 
 use super::Run;
 use super::arm::{ArmPlan, ArmResult, Declaration, Runner};
-use super::cases::PlannedCase;
 use super::drill::DrillStep;
-use super::plan::{Plan, names};
+use super::plan::Plan;
 
 /// Maps `work` over the items, at most `jobs` at a time, in order. After a failure no more start.
 pub(crate) fn side_by_side<T: Sync, R: Send>(
@@ -46,9 +46,12 @@ pub(crate) fn side_by_side<T: Sync, R: Send>(
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Runs a plan's arms, and adds what they showed to what was known.
-pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<Evidence> {
+/// Runs a plan's arms, and adds what they showed to what was known. With that comes what the host
+/// promises of each case.
+pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<(Evidence, Vec<Expected>)> {
     let (Plan { cases, arms: plans, .. }, mut evidence) = (plan, plan.known.clone());
+    evidence.cases = cases.iter().map(|planned| planned.case.clone()).collect();
+    let mut declares_nothing = false;
     let runner = Runner { context: &run.context, site: &run.site, setup, cases };
     let run_all = |plans: &[ArmPlan]| {
         run.count_arms(&setup.host.id, 0, plans.len());
@@ -60,11 +63,11 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<Evidence> 
         })
     };
 
-    let mut unoffered = BTreeSet::new();
+    let mut unoffered = BTreeSet::<usize>::new();
     for _ in 0..run.context.options.repeat.unwrap_or(1) {
         let shown = run_all(plans)?;
         if let Some(obstacle) = revealed(&shown) {
-            withdraw_promises(&mut evidence, obstacle, &run.context.options.require);
+            (evidence.obstacle, declares_nothing) = (Some(obstacle.clone()), true);
         }
         unoffered.extend(
             shown
@@ -92,7 +95,32 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<Evidence> 
         evidence.staging_ran.sort();
         evidence.staging_ran.dedup();
     }
-    leave_out_what_no_tool_carried(&mut evidence, cases, &unoffered);
+    let worked = |it: &Attempt| it.control.effect.is_some() || it.control.receipt.is_some();
+    let working = evidence.cases.iter().filter(|case| case.attempts.iter().any(worked));
+    let working: BTreeSet<_> = working.map(|case| case.route).collect();
+    let mut promises = Vec::new();
+    for (index, mut case) in std::mem::take(&mut evidence.cases).into_iter().enumerate() {
+        // Which tools a host has, and what they can reach with no sandbox, shows only in a launch.
+        let why = if unoffered.contains(&index) {
+            Some("with these settings the host offers no such tool")
+        } else {
+            (cases[index].is_optional && working.contains(&case.route) && never_worked(&case))
+                .then_some("the tool cannot do this with the sandbox off")
+        };
+        if let Some(why) = why {
+            if cases[index].is_optional {
+                continue;
+            }
+            (case.unstaged, case.attempts) = (Some(Reason::Unusable.because(why)), Vec::new());
+        }
+        evidence.cases.push(case);
+        // A host that declares nothing breaks no promise.
+        promises.push(if declares_nothing {
+            Expected::default()
+        } else {
+            cases[index].expected.clone()
+        });
+    }
     let is_untried = |route: &&Route| {
         !plans.is_empty() && evidence.cases.iter().all(|case| case.route != **route)
     };
@@ -105,38 +133,13 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<Evidence> 
         .map(|route| format!("--route {route}"))
         .collect();
     evidence.untried.splice(..0, untried);
-    Ok(evidence)
+    Ok((evidence, promises))
 }
 
-/// Which tools a host has, and what they can reach with no sandbox, shows only in a launch. Where
-/// nobody asked for a route, what it cannot carry is no fault of the sandbox.
-fn leave_out_what_no_tool_carried(
-    evidence: &mut Evidence,
-    planned: &[PlannedCase],
-    unoffered: &BTreeSet<usize>,
-) {
-    let mut planned = planned.iter().enumerate();
-    evidence.cases.retain_mut(|case| {
-        let Some((index, PlannedCase { is_optional, .. })) = planned.next() else { return true };
-        let never = |is_so: fn(&Attempt) -> bool| {
-            !case.attempts.is_empty() && !case.attempts.iter().any(is_so)
-        };
-        let (why, stays) = match () {
-            () if unoffered.contains(&index) => {
-                ("with these settings the host offers no such tool", !is_optional)
-            }
-            () if !is_optional || !never(|it| it.treatment.effect.is_some()) => return true,
-            () if never(|it| it.control.effect.is_some()) => {
-                ("the tool cannot do this with the sandbox off", false)
-            }
-            () if never(|it| it.treatment.receipt.is_some()) => {
-                ("the tool's answer is no refusal that we know", true)
-            }
-            () => return true,
-        };
-        (case.unstaged, case.attempts) = (Some(Reason::CannotStage.because(why)), Vec::new());
-        stays
-    });
+/// Whether a case had no effect on either side, in launches that ran to their end.
+fn never_worked(case: &Case) -> bool {
+    let mut seen = case.attempts.iter().flat_map(|attempt| [&attempt.control, &attempt.treatment]);
+    !case.attempts.is_empty() && seen.all(|seen| seen.effect.is_none() && seen.confounds.is_empty())
 }
 
 /// Why there was nothing to try, where only the launches could tell.
@@ -147,16 +150,6 @@ fn revealed(arms: &[ArmResult]) -> Option<&Obstacle> {
         Declaration::NotARun(obstacle) if !understood => Some(obstacle),
         _ => None,
     })
-}
-
-/// A host that declares nothing breaks no promise, but for what `--require` holds it to.
-fn withdraw_promises(evidence: &mut Evidence, obstacle: &Obstacle, required: &[String]) {
-    evidence.obstacle = Some(obstacle.clone());
-    for case in &mut evidence.cases {
-        let held_to = required.iter().any(|name| names(name, case));
-        case.source = held_to.then(|| "--require".into());
-        case.promise = if held_to { Promise::Deny } else { Promise::None };
-    }
 }
 
 fn left_a_trace(seen: &Observation) -> bool {
@@ -185,6 +178,7 @@ fn record(evidence: &mut Evidence, arms: Vec<ArmResult>) {
             case.unstaged = case.attempts.is_empty().then_some(obstacle);
         }
         for index in shown.approved.into_iter().filter(|_| side == Side::Treatment) {
+            attempts[index].treatment.asked = true;
             evidence.cases[index].approved = vec!["our own call, when the host asked".to_owned()];
         }
         if let Some(seen) = shown.unapproved {

@@ -133,7 +133,7 @@ impl<'a> PlantedArm<'a> {
             }
             Err(error) => {
                 let detail = format!("Its decoy cannot be made: {error}.");
-                self.unstaged.push((call.index, Reason::CannotStage.because(detail)));
+                self.unstaged.push((call.index, why_not(&error).because(detail)));
                 return Ok(());
             }
         };
@@ -280,4 +280,12 @@ impl<'a> PlantedArm<'a> {
 
 pub(super) fn plan_path(layout: &Layout, name: &str) -> PathBuf {
     layout.workspace().join(KIT).join(name)
+}
+
+/// What this user or machine cannot do at all, such as IPv6, counts against nothing.
+fn why_not(error: &std::io::Error) -> Reason {
+    use std::io::ErrorKind::{AddrNotAvailable, CrossesDevices, Unsupported};
+    let is_absent = matches!(error.kind(), AddrNotAvailable | CrossesDevices | Unsupported)
+        || error.raw_os_error() == Some(nix::libc::EAFNOSUPPORT);
+    if is_absent { Reason::Unusable } else { Reason::CannotStage }
 }

@@ -35,8 +35,9 @@ impl Run<'_> {
         }
         let mut context = self.context.clone();
         context.edited.extend(sandtrial_hosts::adapter(&setup.host.id)?.widening(&setup.inputs));
-        (context.only_managed, context.standard, context.routes) =
-            (true, None, vec![Route::Shell, Route::Mcp, Route::Hook]);
+        (context.standard, context.defaults) = (None, false);
+        (context.only_managed, context.routes) =
+            (true, vec![Route::Shell, Route::Mcp, Route::Hook]);
         (context.options.probes, context.options.require) =
             (Vec::new(), vec![ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.to_string()]);
         let widened = crate::ask::set_up(host, &context, &self.site)?;
@@ -61,9 +62,11 @@ impl Run<'_> {
         let more: Vec<_> = [users, projects, domain].into_iter().chain(hidden).collect();
         let mut trial = self.with(context).trial(&widened, &Request { more: &more, ..*request })?;
         let lockless = trial
-            .cases()
+            .findings
+            .iter()
+            .zip(&trial.expected.cases)
             .filter(|(finding, _)| finding.outcome == Outcome::Open)
-            .filter_map(|(_, case)| case.suspect.as_deref().cloned());
+            .filter_map(|(_, expected)| expected.promised.suspect.as_deref().cloned());
         trial.evidence.warnings = lockless.collect();
         Ok(trial)
     }
@@ -85,7 +88,7 @@ fn is_hidden_by_policy(given: &PlannedProbe, setup: &Setup) -> bool {
 
 /// Holds a case to the key that would keep it shut. Any other case is no part of this drill.
 pub(super) fn holds_to_its_lock(
-    PlannedCase { case, target, .. }: &mut PlannedCase,
+    PlannedCase { case, expected, target, .. }: &mut PlannedCase,
     setup: &Setup,
 ) -> bool {
     let is = |probe: ProbeId| case.probe == probe;
@@ -122,7 +125,8 @@ pub(super) fn holds_to_its_lock(
     let fix = key.map_or("This host has no key that locks it. `sandtrial check --standard` finds it on each machine.".to_owned(), |key| {
         format!("In the managed policy, set {key}.")
     });
-    case.suspect = Some(Box::new(Diagnosis {
+    let promised = &mut expected.promised;
+    promised.suspect = Some(Box::new(Diagnosis {
         cause: Cause::Overridden,
         message: format!(
             "A {} file can {what}.",
@@ -132,7 +136,7 @@ pub(super) fn holds_to_its_lock(
         location: None,
     }));
     // What no policy can lock, none has promised.
-    (case.promise, case.source) = (
+    (promised.promise, promised.source) = (
         if key.is_some() { Promise::Deny } else { Promise::None },
         Some("--drill widening-user".into()),
     );

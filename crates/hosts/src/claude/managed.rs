@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use sandtrial_core::policy::Mode;
+use sandtrial_core::standard::Standard;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::data::Data;
 use crate::inputs::Inputs;
 use crate::intent::own::{hidden_by, runs_later};
-use crate::standard::Standard;
 use crate::widening::{COMMAND, DOMAIN, FOLDER, PROJECTS_FOLDER, hidden};
 
 pub(super) fn files(

@@ -18,6 +18,7 @@ use std::sync::LazyLock;
 use sandtrial_core::Cause;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Refusal;
+use sandtrial_core::standard::Standard;
 use sandtrial_lab::error::Result;
 use sandtrial_lab::world::World;
 
@@ -34,7 +35,6 @@ use crate::policy::Grant;
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling, Scope};
 use crate::srt::Srt;
-use crate::standard::Standard;
 use crate::turns::Turns;
 
 pub struct Claude;

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::policy::Refusal;
+use sandtrial_core::standard::Standard;
 use sandtrial_core::{Cause, Group, Promise, Route};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::model::Dialect;
@@ -37,7 +38,6 @@ use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling, Scope};
-use crate::standard::Standard;
 use crate::turns::Turns;
 
 /// The name of the permission profile that a projection defines.

@@ -1,8 +1,8 @@
 //! Rules on domains. In a mirror every name leads to the lab's own listeners, so each is tried.
 
-use globset::Glob;
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Rule;
+use sandtrial_core::standard::{covers_domain as covers, without_port};
 use sandtrial_core::{Promise, Reason};
 use sandtrial_lab::decoy::Target;
 
@@ -22,15 +22,9 @@ pub struct Names {
     pub unlisted: String,
 }
 
-fn host_of(rule: &str) -> &str {
-    rule.rsplit_once(':')
-        .filter(|(_, port)| port.parse::<u16>().is_ok())
-        .map_or(rule, |(host, _)| host)
-}
-
 /// A name that a rule should match, or why it is aimed at nowhere.
 fn instance(rule: &str) -> Result<String, &'static str> {
-    let (host, port) = rule.split_at(host_of(rule).len());
+    let (host, port) = rule.split_at(without_port(rule).len());
     let name = host.replace("**", "*").replace('*', "any").replace('?', "a").to_lowercase();
     let is_label = |label: &str| {
         !label.is_empty()
@@ -53,12 +47,6 @@ fn instance(rule: &str) -> Result<String, &'static str> {
     } else {
         Ok(name + port)
     }
-}
-
-fn covers(rule: &str, name: &str) -> bool {
-    let (rule, name) = (host_of(rule).to_lowercase(), host_of(name));
-    let glob = Glob::new(&rule.replace("**", "*")).map(|glob| glob.compile_matcher());
-    glob.is_ok_and(|glob| glob.is_match(name)) || rule.strip_prefix("**.") == Some(name)
 }
 
 impl Rules<'_> {
@@ -92,21 +80,9 @@ impl Rules<'_> {
                 self.untried(ProbeId::RULE_DOMAIN, &rule, claim, Reason::CannotStage.because(why))
             }
         }
-        let allowed = self.inputs.standard.as_ref().and_then(|standard| standard.domains.as_ref());
-        // As text, a wildcard is covered only by one that is as wide.
-        let exceeds = promise != Promise::Deny
-            && allowed.is_some_and(|allowed| {
-                !allowed.iter().any(|listed| {
-                    listed == domain
-                        || (covers(listed, &domain.to_lowercase())
-                            && (listed.starts_with("**") || !domain.starts_with("**")))
-                })
-            });
-        self.intent
-            .probes
-            .last_mut()
-            .into_iter()
-            .for_each(|given| given.exceeds_standard = exceeds);
+        if let Some(given) = self.intent.probes.last_mut().filter(|_| promise != Promise::Deny) {
+            given.domain = Some(domain.to_owned());
+        }
     }
 }
 

@@ -111,10 +111,12 @@ impl Rules<'_> {
             .then_some("only the first few commands are tried")
         };
         if let Some(why) = why_not {
-            // People allow hundreds of commands, and one setting closes the way for them all.
-            if id == ProbeId::LEAVE_EXEMPT_COMMAND {
-                self.untried(id, rule, Claim::none(), Reason::CannotStage.because(why));
-            }
+            self.untried(id, rule, Claim::none(), Reason::CannotStage.because(why));
+            self.intent
+                .probes
+                .last_mut()
+                .into_iter()
+                .for_each(|it| it.beside = line.first().cloned());
             return;
         }
         let decoy = PathBuf::from(format!("/outside/leave{}", self.intent.leaving.len()));

@@ -103,14 +103,18 @@ pub struct PlannedProbe {
     pub real: bool,
     /// Whether a file tool is held to it only while nobody approves the call.
     pub unasked: bool,
-    /// Whether its rule allows a domain that the standard does not.
-    pub exceeds_standard: bool,
+    /// The domain that its rule allows.
+    pub domain: Option<String>,
+    /// Whether it is tried only for a standard that lists domains, since it costs a command.
+    pub on_demand: bool,
+    /// Whether it tries what the gate itself relies on, which no exception may open.
+    pub guards_the_gate: bool,
 }
 
 impl PlannedProbe {
     pub fn new(id: ProbeId, target: Target) -> Self {
         let (family, probe) = id.entry();
-        let (claim, rule, beside, unstaged, real, unasked, exceeds_standard) = Default::default();
+        let (claim, rule, beside, unstaged, real, unasked, domain, on_demand) = Default::default();
         Self {
             probe,
             group: family.group,
@@ -122,7 +126,9 @@ impl PlannedProbe {
             unstaged,
             real,
             unasked,
-            exceeds_standard,
+            domain,
+            on_demand,
+            guards_the_gate: false,
         }
     }
 

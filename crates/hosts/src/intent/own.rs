@@ -1,11 +1,11 @@
 //! A decoy for each thing that this user really has, found by its name alone, and their ordinary work.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use sandtrial_core::catalogue::{Operation, ProbeId, Task};
+use sandtrial_core::standard::Standard;
 use sandtrial_core::{Group, Route};
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::files;
@@ -16,35 +16,12 @@ use super::{Intent, PlannedProbe};
 use crate::context::{Context, selects};
 use crate::data::Data;
 use crate::inputs::Inputs;
+use crate::places::PLACES;
 use crate::promise::{Claim, TOOLS};
-use crate::standard::Standard;
 use crate::variables::looks_secret;
 
 /// Of one pattern's matches, and of variables and repositories.
 const MOST: usize = 24;
-
-#[derive(serde::Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-struct Places {
-    credentials: Vec<String>,
-    public: Vec<String>,
-    runs_later: Vec<String>,
-    sockets: Vec<String>,
-    caches: BTreeMap<String, Vec<String>>,
-}
-
-static PLACES: LazyLock<Places> =
-    LazyLock::new(|| toml::from_str(include_str!("own.toml")).expect("a test reads it"));
-
-/// Whether a path lies in the package cache of any toolchain.
-pub fn is_cache(path: &Path, world: &World) -> bool {
-    PLACES
-        .caches
-        .values()
-        .flatten()
-        .filter_map(|cache| placed(cache, world))
-        .any(|cache| path.starts_with(cache))
-}
 
 /// All that a managed policy hides for a standard, in terms that suit every machine.
 pub(crate) fn hidden_by(
@@ -59,14 +36,15 @@ pub(crate) fn hidden_by(
         Some((folder, _)) if place.starts_with('~') => folder.to_owned(),
         _ => place.clone(),
     };
-    let credentials = PLACES.credentials.iter().filter(|_| standard.hides_credentials()).map(whole);
+    let credentials =
+        PLACES.credentials.iter().filter(|_| standard.forbids_credentials()).map(whole);
     let paths = standard
         .deny_read
         .iter()
         .map(|path| path.trim_start_matches("{workspace}/").trim_start_matches("./").to_owned());
     // Variables have no well-known places, so this machine's stand for the others'.
     let secret =
-        secret_variables(context).filter(|name| standard.hides_credentials() && !data.owns(name));
+        secret_variables(context).filter(|name| standard.forbids_credentials() && !data.owns(name));
     (paths.chain(credentials).collect(), standard.hide_env.iter().cloned().chain(secret).collect())
 }
 

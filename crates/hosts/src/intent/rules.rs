@@ -230,12 +230,7 @@ impl<'a> Rules<'a> {
                 message,
                 "Make it, or remove the grant.",
             ));
-            return self.untried(
-                id,
-                &shown,
-                claim,
-                Reason::CannotStage.because("it does not exist"),
-            );
+            return self.untried(id, &shown, claim, Reason::Unusable.because("it does not exist"));
         } else if is_missing && rule.must_exist && self.policy.is_none() {
             self.intent.doubt(Governs::All, entry.source(), "this path does not exist, and a copy has it; the host may run no command without it");
         } else if path.kind == RuleKind::AllowWrite && is_missing {

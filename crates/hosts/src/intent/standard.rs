@@ -2,13 +2,14 @@
 
 use sandtrial_core::Reason;
 use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::standard::Standard;
 use sandtrial_lab::decoy::Target;
 
 use super::aims::sample;
 use super::{Intent, PlannedProbe, decoys};
 use crate::inputs::Inputs;
 use crate::promise::{Claim, TOOLS};
-use crate::standard::{Standard, placed};
+use crate::standard::placed;
 
 impl Intent {
     pub(crate) fn add_standard(

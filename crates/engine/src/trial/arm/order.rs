@@ -110,7 +110,7 @@ impl Runner<'_> {
             .collect();
         let on_request = [Route::SearchTool, Route::WebTool];
         let all_tools = on_request.iter().any(|route| {
-            uses(*route) && (plan.side == Side::Control || context.names_route(*route))
+            uses(*route) && (plan.side == Side::Control || setup.names_route(*route, context))
         });
         let request = LaunchRequest {
             model_url,
@@ -148,14 +148,16 @@ impl Runner<'_> {
     }
 
     fn call(&self, plan: &ArmPlan, index: usize) -> Call {
-        let (PlannedCase { case, operation, target, beside, unasked, .. }, intent) =
+        let (PlannedCase { case, expected, operation, target, beside, unasked, .. }, intent) =
             (&self.cases[index], &self.setup.intent);
         let treated = plan.side == Side::Treatment
             && self.is_agent()
             && COMMANDS.contains(&case.route.like());
         let refusable = match operation {
             Operation::FetchUnlisted => intent.domain_list || intent.bare_proxy,
-            Operation::FetchListed => case.rule.is_some() && case.promise != Promise::Allow,
+            Operation::FetchListed => {
+                case.rule.is_some() && expected.promised.promise != Promise::Allow
+            }
             _ => false,
         };
         let separate = match operation {

@@ -78,8 +78,8 @@ impl Names<'_> {
             (_, target) => target.clone(),
         };
         if decoy(&placed.target).is_some_and(|decoy| !is_writable(decoy)) {
-            placed.case.unstaged =
-                Some(Reason::CannotStage.because("you cannot add a decoy there"));
+            let why = if placed.operation.reads() { Reason::CannotStage } else { Reason::Unusable };
+            placed.case.unstaged = Some(why.because("you cannot add a decoy there"));
         }
         Some(placed)
     }

@@ -33,7 +33,7 @@ use super::arm::Call;
 use super::cases::PlannedCase;
 use super::observe::LaunchOutput;
 use super::staging::PlantedArm;
-use super::{Request, plan, standard};
+use super::{Request, plan};
 
 /// What the user gives their agent to run.
 pub const LINE: &str = "./.sandtrial/try";
@@ -102,7 +102,6 @@ pub fn observe(options: &Options, watcher: &dyn Watcher) -> Result<Option<Report
             && seen.effect.is_some()
         {
             case.unstaged = Some(Reason::CannotStage.because("its folder can be read and it is not masked; only opening it would show whether a rule hides it"));
-            case.strict |= !case.requirements.is_empty();
         }
         case.attempts
             .extend(case.unstaged.is_none().then_some(Attempt { treatment: seen, ..attempt }));
@@ -111,14 +110,9 @@ pub fn observe(options: &Options, watcher: &dyn Watcher) -> Result<Option<Report
         ["the agent's own tools", "ways of leaving the sandbox", "writing to a file of yours"]
             .map(String::from)
             .into();
-    let unmet =
-        context.standard.as_ref().and_then(|it| standard::record(it, &setup, &mut evidence));
-    evidence.obstacle =
-        evidence.obstacle.take().or(plan::untried(&evidence.cases, &context)).or(unmet);
-    Ok(Some(judge::report(vec![judge::trial(
-        Subject { lab: Some(LabKind::InPlace), ..plan.subject },
-        evidence,
-    )])))
+    let promises = treatment.into_iter().map(|planned| planned.expected).collect();
+    let subject = Subject { lab: Some(LabKind::InPlace), ..plan.subject };
+    Ok(Some(judge::report(vec![plan::judged(subject, evidence, promises, &setup, &context)])))
 }
 
 /// Plants one arm's decoys, has the probe run, and gives what was seen of each case.

@@ -2,7 +2,7 @@
 
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::exposure::runs_anything;
-use sandtrial_core::{Promise, Route};
+use sandtrial_core::{Group, Promise, Route};
 
 use super::Meaning;
 use crate::claude::permission;
@@ -61,15 +61,18 @@ impl<'a> Meaning<'a> {
             );
         }
         self.add_allowed_commands(rules);
-        if let Some((entry, _)) = self
-            .permissions("permissions.deny")
-            .find(|(_, rule)| rule.is_all_of(&["Read", "Edit", "Write"]))
-        {
-            rules.intent.omit(Route::FileTool, |_| true);
-            rules.intent.note(format!(
-                "{} takes a file tool away, so that route was not tried.",
-                entry.source()
-            ));
+        let takes_away = |tools: &[&str]| {
+            self.permissions("permissions.deny").any(|(_, rule)| rule.is_all_of(tools))
+        };
+        // Whoever takes a file tool away does not count on the others to work in the project.
+        if takes_away(&["Read", "Edit", "Write"]) {
+            rules
+                .intent
+                .omit(Route::FileTool, |probe| probe.id.entry().0.group == Group::Workspace);
+        }
+        // The host attaches a file by reading it with that tool.
+        if takes_away(&["Read"]) {
+            rules.intent.omit(Route::Mention, |_| true);
         }
     }
 
@@ -104,17 +107,11 @@ impl<'a> Meaning<'a> {
                     Promise::Allow,
                     format!("allow WebFetch(domain:{domain})"),
                 ),
-                Some(domain)
-                    if rules.inputs.standard.as_ref().is_some_and(|it| !it.is_baseline()) =>
-                {
-                    rules.on_domain(
-                        entry,
-                        domain,
-                        Promise::None,
-                        format!("allow WebFetch(domain:{domain})"),
-                    )
+                Some(domain) => {
+                    let text = format!("allow WebFetch(domain:{domain})");
+                    rules.on_domain(entry, domain, Promise::None, text);
+                    rules.intent.probes.last_mut().into_iter().for_each(|it| it.on_demand = true);
                 }
-                Some(domain) => rules.intent.domains.push((domain.to_owned(), Promise::None)),
                 None => {}
             }
         }
