@@ -254,3 +254,42 @@ fn the_built_in_standard_is_a_file_that_a_user_could_write() {
     };
     assert_eq!(outcomes("s.toml"), outcomes("baseline"));
 }
+
+#[test]
+fn a_glob_and_a_port_mean_in_a_policy_what_they_mean_in_a_standard() {
+    let user = User::with(&[CLAUDE, CODEX, SRT]);
+    user.write("deep/er/.env", "planted-secret");
+    user.write("p.toml", "mode = 'workspace-write'\ndeny-read = ['**/.env']");
+    for host in ["claude", "codex", "srt"] {
+        let ran = user.answer(&format!("{host} --policy p.toml"));
+        let mut own = ran.is("held").findings().iter().filter(|it| it["target"] == "deep/er/.env");
+        assert!(own.any(|it| it["outcome"] == "held"), "{ran}");
+    }
+    user.answer("srt --allow-domain a.example:8443").is("held");
+    for (line, code) in [
+        ("project bwrap --policy p.toml", "read_denies_unrepresentable"),
+        ("check reference --policy p.toml", "read_denies_unrepresentable"),
+        ("check --policy p.toml -- env", "read_denies_unrepresentable"),
+        ("project codex --allow-domain a.example:443", "domains_unrepresentable"),
+    ] {
+        user.sh(&format!("sandtrial {line}")).exits(2).says(code);
+    }
+}
+
+#[test]
+fn a_policy_has_the_limits_of_a_standard() {
+    let user = User::new();
+    let names: String = (0..501).map(|number| format!("'V{number}',\n")).collect();
+    for (list, said) in [
+        (format!("hide-env = [\n{names}]"), "p.toml:503: a list holds at most 500 entries"),
+        (
+            "allow-domains = ['https://a.example']".to_owned(),
+            "p.toml:2: `https://a.example` is not",
+        ),
+    ] {
+        user.write("p.toml", format!("mode = 'read-only'\n{list}"));
+        user.sh("sandtrial check reference --policy p.toml").exits(2).says(said);
+    }
+    let flags = "$(seq -f '--hide-env V%g' 501)";
+    user.sh(&format!("sandtrial check reference {flags}")).exits(2).says("at most 500 entries");
+}

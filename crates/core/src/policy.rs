@@ -38,7 +38,7 @@ pub struct Policy {
     /// Writable roots that may lie outside the workspace.
     #[serde(default)]
     pub allow_outside_roots: Vec<PathBuf>,
-    /// Paths that may not be read.
+    /// Paths or globs that may not be read.
     #[serde(default)]
     pub deny_read: Vec<PathBuf>,
     /// The only domains that may be reached. Empty means no network.

@@ -137,7 +137,10 @@ impl dyn Adapter + '_ {
                 file.display()
             )));
         }
-        let beyond = [&unconfined[..], beyond, &projection.beyond].concat();
+        let mut beyond = [&unconfined[..], beyond, &projection.beyond].concat();
+        if !grant.deny_globs.is_empty() {
+            beyond.push("A glob may hide only what matches it when a command starts.".to_owned());
+        }
         Ok(Projection { beyond, ..projection })
     }
 }

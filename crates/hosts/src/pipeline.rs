@@ -152,6 +152,7 @@ fn in_lab(
     intent.named.extend(
         inputs.grant.iter().flat_map(|grant| grant.kept.iter().map(|(_, path)| path.clone())),
     );
+    intent.named.extend(inputs.grant.iter().flat_map(|grant| grant.deny_globs.clone()));
     intent.named.extend(
         context
             .standard

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::{GitWrite, Mode, Policy, Refusal, RefusalCode};
+use sandtrial_core::standard::Anchors;
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
 use sandtrial_lab::git::Repository;
 
+use crate::input::{self, within_path_limit};
 use crate::settings::path::{RuleKind, base_of, is_glob};
+use crate::standard::{MOST_ENTRIES, a_domain, a_variable};
 
 /// A policy whose paths are absolute and resolved. Projections start from this.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,6 +20,8 @@ pub struct Grant {
     pub workspace: PathBuf,
     pub roots: Vec<PathBuf>,
     pub deny_read: Vec<PathBuf>,
+    /// The globs whose matches may not be read.
+    pub deny_globs: Vec<PathBuf>,
     pub domains: Vec<String>,
     pub hide_env: Vec<String>,
     /// The folders that a commit writes, if the git grant was asked for.
@@ -37,6 +42,7 @@ impl Grant {
             workspace,
             roots,
             deny_read,
+            deny_globs: Vec::new(),
             domains,
             hide_env,
             git_open,
@@ -57,15 +63,22 @@ impl Grant {
             _ => Ok(path.to_owned()),
         };
         let absolute = |path: &PathBuf| Ok(resolve(&workspace.join(expand(path)?)));
+        if let Some(key) = too_long(policy) {
+            return Err(bad_input!("a policy's `{key}` holds at most {MOST_ENTRIES} entries"));
+        }
+        let (globs, literal): (Vec<_>, Vec<_>) = policy
+            .deny_read
+            .iter()
+            .cloned()
+            .partition(|path| is_glob(&absent_part(path, home, workspace)));
         for (paths, code) in [
             (&policy.writable_roots, RefusalCode::WritableRootsUnrepresentable),
             (&policy.deny_read, RefusalCode::ReadDeniesUnrepresentable),
         ] {
             for path in paths {
-                if path.as_os_str().len() > 4096 {
-                    return Err(code.because("a path is beyond the limit of 4096 bytes").into());
-                }
-                if let Some(why) = misspelt(path, home, workspace) {
+                within_path_limit(&path.to_string_lossy()).map_err(|why| code.because(why))?;
+                let may_be_glob = code == RefusalCode::ReadDeniesUnrepresentable;
+                if let Some(why) = misspelt(&absent_part(path, home, workspace), may_be_glob) {
                     return Err(code.because(format!("the path {path:?} {why}")).into());
                 }
             }
@@ -98,10 +111,11 @@ impl Grant {
             let why = "read-only mode has no writable roots; use workspace-write";
             return Err(RefusalCode::WritableRootsUnrepresentable.because(why).into());
         }
-        grant.deny_read = policy.deny_read.iter().map(absolute).collect::<Result<_>>()?;
-        grant.domains = names(&policy.allow_domains, "a domain, such as example.com", "-._*")?;
-        grant.hide_env = names(&policy.hide_env, "a variable's name", "_")?;
-        for paths in [&mut grant.roots, &mut grant.deny_read] {
+        grant.deny_read = literal.iter().map(absolute).collect::<Result<_>>()?;
+        grant.deny_globs = globs.iter().map(absolute).collect::<Result<_>>()?;
+        grant.domains = names(&policy.allow_domains, a_domain)?;
+        grant.hide_env = names(&policy.hide_env, a_variable)?;
+        for paths in [&mut grant.roots, &mut grant.deny_read, &mut grant.deny_globs] {
             paths.sort();
             paths.dedup();
         }
@@ -116,14 +130,16 @@ impl Grant {
     pub fn keeping(&self, own: Vec<(RuleKind, PathBuf)>) -> Self {
         let writable = self.writable();
         let says_more = |(kind, path): &&(RuleKind, PathBuf)| match kind {
-            RuleKind::DenyRead => !self.deny_read.contains(path),
+            RuleKind::DenyRead => !self.deny_read.contains(path) && !self.deny_globs.contains(path),
             RuleKind::AllowRead => {
                 own.iter().any(|(kind, hidden)| {
                     *kind == RuleKind::DenyRead && path.starts_with(base_of(hidden))
                 }) && !self
                     .deny_read
                     .iter()
-                    .any(|hidden| path.starts_with(hidden) || hidden.starts_with(base_of(path)))
+                    .cloned()
+                    .chain(self.deny_globs.iter().map(|it| base_of(it)))
+                    .any(|hidden| path.starts_with(&hidden) || hidden.starts_with(base_of(path)))
             }
             RuleKind::DenyWrite => {
                 writable.iter().any(|root| path.starts_with(root) && path != root)
@@ -178,6 +194,7 @@ impl Grant {
             workspace: map(&self.workspace),
             roots: all(&self.roots),
             deny_read: all(&self.deny_read),
+            deny_globs: all(&self.deny_globs),
             git_open: all(&self.git_open),
             git_shut: all(&self.git_shut),
             kept: self.kept.iter().map(|(kind, path)| (*kind, map(path))).collect(),
@@ -194,6 +211,7 @@ impl Grant {
     /// Refuses all that a policy asks for beyond its mode, for a host that has a mode and no more.
     pub fn refuse_all_but_a_mode(&self, host: &str) -> Result<(), Refusal> {
         use RefusalCode as Code;
+        self.refuse_globs(host)?;
         let outside = self.roots.iter().any(|root| !root.starts_with(&self.workspace));
         let asked = [
             (outside, Code::WritableRootsUnrepresentable, "open a folder outside the workspace"),
@@ -208,6 +226,15 @@ impl Grant {
         ))),
         None => Ok(()),
     }
+    }
+
+    /// Refuses its globs, for a host that hides only what is named.
+    pub fn refuse_globs(&self, host: &str) -> Result<(), Refusal> {
+        self.deny_globs.first().map_or(Ok(()), |glob| {
+            Err(RefusalCode::ReadDeniesUnrepresentable.because(format!(
+                "{host} cannot hide what a wildcard matches, as in {glob:?}; name each file or folder"
+            )))
+        })
     }
 
     /// Refuses a deny that would hide the workspace or a writable root. Some hosts show a writable
@@ -228,17 +255,22 @@ impl Grant {
     }
 }
 
-/// Why a path of a policy would not mean what it seems to. One that exists as it is spelt does.
-fn misspelt(path: &Path, home: &Path, workspace: &Path) -> Option<&'static str> {
-    let (folder, rest) = path
-        .strip_prefix("~")
-        .map(|rest| (home, rest))
-        .unwrap_or((workspace, path.strip_prefix("{workspace}").unwrap_or(path)));
-    let whole = folder.join(rest);
-    let there = whole.ancestors().find(|at| at.symlink_metadata().is_ok())?;
-    let text = whole.strip_prefix(there).ok()?.to_str()?;
+/// The end of a path that does not exist. What exists as it is spelt means what it says.
+fn absent_part(path: &Path, home: &Path, workspace: &Path) -> String {
+    let whole = Anchors { home, project: workspace }.place(&path.to_string_lossy());
+    let there = whole.ancestors().find(|at| at.symlink_metadata().is_ok());
+    let rest = there.and_then(|there| whole.strip_prefix(there).ok());
+    rest.unwrap_or(&whole).to_string_lossy().into_owned()
+}
+
+/// Why that end would not mean what it seems to.
+fn misspelt(text: &str, may_be_glob: bool) -> Option<&'static str> {
     let faults = [
-        (is_glob(text), "has a wildcard, which not every host enforces; name each file or folder"),
+        (
+            is_glob(text) && !may_be_glob,
+            "has a wildcard, which not every host enforces; name each folder",
+        ),
+        (is_glob(text) && globset::Glob::new(text).is_err(), "is no valid glob"),
         (text.contains('$'), "has a variable, which is not expanded; write ~/ for the home"),
         (text.starts_with('~'), "names a home that is not expanded; write the path out"),
         (text.contains(','), "has a comma; give each path on its own"),
@@ -250,18 +282,27 @@ fn misspelt(path: &Path, home: &Path, workspace: &Path) -> Option<&'static str> 
     faults.into_iter().find(|(has, _)| *has).map(|(_, why)| why)
 }
 
-fn names(given: &[String], what: &str, others: &str) -> Result<Vec<String>> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || others.contains(c);
-    let valid = |name: &&String| {
-        name.chars().all(allowed) && name.contains(char::is_alphanumeric) && !name.starts_with('-')
-    };
-    if let Some(name) = given.iter().find(|name| !valid(name)) {
-        return Err(bad_input!("`{name}` is not {what}"));
-    }
-    Ok(given.iter().cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+fn names(given: &[String], check: fn(&str) -> Result<(), String>) -> Result<Vec<String>> {
+    given.iter().try_for_each(|name| check(name)).map_err(|why| bad_input!("{why}"))?;
+    Ok(given.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect())
+}
+
+/// The key of a list that is past the limit.
+fn too_long(policy: &Policy) -> Option<&'static str> {
+    let lists = [
+        ("writable-roots", policy.writable_roots.len()),
+        ("allow-outside-roots", policy.allow_outside_roots.len()),
+        ("deny-read", policy.deny_read.len()),
+        ("allow-domains", policy.allow_domains.len()),
+        ("hide-env", policy.hide_env.len()),
+    ];
+    lists.into_iter().find(|(_, length)| *length > MOST_ENTRIES).map(|(key, _)| key)
 }
 
 /// Reads a policy from a TOML file.
 pub fn read_policy(file: &Path) -> Result<Policy> {
-    crate::input::read_toml(file)
+    let bytes = input::read_bytes(file)?;
+    let policy = input::parse_toml(file, bytes.clone())?;
+    crate::standard::check_lists(file, &bytes)?;
+    Ok(policy)
 }

@@ -64,6 +64,7 @@ impl Setup {
         launcher: impl Fn(&Inputs, &LaunchRequest) -> Result<Launch> + Send + Sync + 'static,
     ) -> Self {
         inputs.standard = context.standard.clone();
+        intent.add_globs(&inputs);
         if let Some(standard) = &context.standard {
             // A standard speaks of what the user has, whatever kind of host this is.
             if context.searches && !intent.has_own {
@@ -216,7 +217,8 @@ fn configuration(context: &Context) -> String {
     let world = World { project: context.project.clone(), ..World::plain(&context.home) };
     let mut words = vec![format!("--mode {}", grant.mode)];
     words.extend(grant.roots.iter().map(|root| format!("--writable-root {}", world.show(root))));
-    words.extend(grant.deny_read.iter().map(|path| format!("--deny-read {}", world.show(path))));
+    let hidden = grant.deny_read.iter().chain(&grant.deny_globs);
+    words.extend(hidden.map(|path| format!("--deny-read {}", world.show(path))));
     words.extend(grant.domains.iter().map(|domain| format!("--allow-domain {domain}")));
     words.extend(grant.hide_env.iter().map(|name| format!("--hide-env {name}")));
     words.extend((!grant.git_open.is_empty()).then(|| "--git-write shared-repository".to_owned()));

@@ -279,7 +279,7 @@ fn policy(context: &Context, store: &Store) -> Parts {
     let paths = |paths: &[PathBuf]| paths.iter().map(relative).collect::<Vec<_>>();
     let lists = [
         ("writable-roots", json!(paths(&grant.roots))),
-        ("deny-read", json!(paths(&grant.deny_read))),
+        ("deny-read", json!(paths(&[&grant.deny_read[..], &grant.deny_globs].concat()))),
         ("git-write", json!(paths(&[&grant.git_open[..], &grant.git_shut].concat()))),
         ("allow-domains", json!(grant.domains)),
         ("hide-env", json!(grant.hide_env)),

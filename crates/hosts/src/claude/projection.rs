@@ -33,7 +33,8 @@ pub(super) fn settings(grant: &Grant) -> Result<Value, Refusal> {
     let workspace =
         literal(std::slice::from_ref(&grant.workspace), RefusalCode::ModeUnrepresentable)?;
     let roots = literal(&grant.roots, RefusalCode::WritableRootsUnrepresentable)?;
-    let unreadable = literal(&grant.deny_read, RefusalCode::ReadDeniesUnrepresentable)?;
+    let mut unreadable = literal(&grant.deny_read, RefusalCode::ReadDeniesUnrepresentable)?;
+    unreadable.extend(grant.deny_globs.iter().map(|glob| glob.to_string_lossy().into_owned()));
     let git = literal(&grant.git_open, RefusalCode::GitGrantUnavailable)?;
     let mut unwritable = literal(&grant.git_shut, RefusalCode::GitGrantUnavailable)?;
     // In a permission rule, two slashes begin an absolute path.

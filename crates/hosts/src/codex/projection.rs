@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::policy::{Mode, Refusal, RefusalCode};
+use sandtrial_core::standard::without_port;
 use toml::{Table, Value};
 
 use super::PROFILE;
@@ -25,11 +26,16 @@ fn table<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
 
 pub(super) fn project(grant: &Grant) -> Result<Projection, Refusal> {
     grant.refuse_hiding_its_folders(true)?;
+    if let Some(domain) = grant.domains.iter().find(|domain| without_port(domain) != *domain) {
+        let why = format!("Codex would allow every port of {domain}; leave the port out");
+        return Err(RefusalCode::DomainsUnrepresentable.because(why));
+    }
     let mut args = Vec::new();
     let domains = || table(grant.domains.iter().map(|domain| (domain.as_str(), "allow".into())));
     let online = !grant.domains.is_empty();
     // Only a permission profile can deny a path, or give read-only mode a network.
-    if grant.kept.is_empty() && grant.deny_read.is_empty() && grant.git_shut.is_empty() && !online {
+    let denies = [&grant.deny_read, &grant.deny_globs, &grant.git_shut];
+    if grant.kept.is_empty() && denies.iter().all(|paths| paths.is_empty()) && !online {
         args.extend(["--sandbox".to_owned(), grant.mode.to_string()]);
         // `exec resume` takes no --sandbox, and does not remember it.
         args.extend(set("sandbox_mode", grant.mode.to_string()));
@@ -89,5 +95,6 @@ fn filesystem(grant: &Grant) -> Result<Value, Refusal> {
             entries.insert(path, access.into());
         }
     }
+    entries.extend(grant.deny_globs.iter().map(|glob| (text(glob), "deny".into())));
     Ok(Value::Table(entries))
 }

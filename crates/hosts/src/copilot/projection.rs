@@ -17,6 +17,7 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
              leave --allow-domain out",
         ));
     }
+    grant.refuse_globs("Copilot CLI")?;
     grant.refuse_hiding_its_folders(false)?;
     let mut read_only: Vec<PathBuf> =
         grant.git_shut.iter().cloned().chain(grant.kept(RuleKind::DenyWrite)).collect();

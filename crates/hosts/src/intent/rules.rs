@@ -154,8 +154,14 @@ impl<'a> Rules<'a> {
         if let Some(policy) = self.policy {
             let granted =
                 |meant: &PathBuf| policy.writable().iter().any(|root| meant.starts_with(root));
-            let reopens =
-                |meant: &PathBuf| policy.deny_read.iter().any(|hidden| meant.starts_with(hidden));
+            let reopens = |meant: &PathBuf| {
+                let matches = |glob: &PathBuf| {
+                    decoys::matcher(trimmed(glob))
+                        .is_some_and(|glob| meant.ancestors().any(|at| glob.is_match(at)))
+                };
+                policy.deny_read.iter().any(|hidden| meant.starts_with(hidden))
+                    || policy.deny_globs.iter().any(matches)
+            };
             match (path.kind, &path.meant) {
                 _ if path.expanded.is_some() => return,
                 (RuleKind::AllowWrite, Some(meant)) if !granted(meant) => {

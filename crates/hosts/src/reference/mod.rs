@@ -55,6 +55,7 @@ impl Adapter for Twin {
     }
 
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {
+        grant.refuse_globs("the reference sandbox")?;
         if !grant.domains.is_empty() {
             let why = "the reference sandbox has no proxy, so its network is always off";
             return Err(RefusalCode::DomainsUnrepresentable.because(why));

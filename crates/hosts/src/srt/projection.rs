@@ -20,10 +20,11 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
         let kept = kept.into_iter().flat_map(|kind| grant.kept(kind));
         Ok(own.iter().cloned().chain(kept).collect::<Vec<_>>())
     };
+    let hidden = list(&grant.deny_read, Code::ReadDeniesUnrepresentable, Some(DenyRead))?;
     let mut settings = json!({
         "network": {"allowedDomains": grant.domains, "deniedDomains": []},
         "filesystem": {
-            "denyRead": list(&grant.deny_read, Code::ReadDeniesUnrepresentable, Some(DenyRead))?,
+            "denyRead": ([&hidden[..], &grant.deny_globs].concat()),
             "allowWrite": list(&grant.writable(), Code::WritableRootsUnrepresentable, None)?,
             "denyWrite": list(&grant.git_shut, Code::GitGrantUnavailable, Some(DenyWrite))?,
         },

@@ -69,6 +69,16 @@ struct WrittenException {
     project: Option<Spanned<String>>,
 }
 
+/// Holds a policy file to the limits of a standard, naming the line of a mistake.
+pub(crate) fn check_lists(path: &Path, bytes: &[u8]) -> Result<()> {
+    let (file, written) =
+        (File { path, bytes }, input::parse_toml::<Written>(path, bytes.to_vec())?);
+    file.within_limit(&written.writable_roots)?;
+    file.within_limit(&written.deny_read)?;
+    file.checked(&written.allow_domains.unwrap_or_default(), a_domain)?;
+    file.checked(&written.hide_env, a_variable).map(drop)
+}
+
 /// Where one user's standards are found.
 #[derive(Debug, Clone)]
 pub struct Standards {
@@ -278,6 +288,7 @@ fn sound(is_so: bool, otherwise: String) -> Result<(), String> {
 fn named(name: &str, others: &str, what: &str) -> Result<(), String> {
     sound(
         name.contains(char::is_alphanumeric)
+            && !name.starts_with('-')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c)),
         format!("`{name}` is not {what}"),
     )

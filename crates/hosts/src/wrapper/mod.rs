@@ -62,6 +62,7 @@ impl Wrapper<'_> {
             let why = "the lab's address cannot be added to a wrapper's own domain list";
             return Err(RefusalCode::DomainsUnrepresentable.because(why).into());
         }
+        context.grant.iter().try_for_each(|grant| grant.refuse_globs("a wrapper"))?;
         context.in_a_lab(LabKind::Copy, |is_mirror| {
             let (world, mut grant) = plain_world(context, is_mirror);
             grant.mode = context.grant.as_ref().map_or(self.mode, |grant| grant.mode);

@@ -37,6 +37,7 @@ impl Adapter for Named {
         let Some(grant) = inputs.grant.as_ref().filter(|_| request.side == Side::Treatment) else {
             return Ok(request.bare());
         };
+        grant.refuse_globs(&self.data().name)?;
         let place =
             |path| Hidden { path: request.layout.place(path), is_file: stands_for_a_file(path) };
         let hidden: Vec<_> = outermost(grant).map(place).collect();
@@ -54,6 +55,7 @@ impl Adapter for Named {
 
     /// Projects a policy onto the machine as it is now.
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {
+        grant.refuse_globs(&self.data().name)?;
         grant.refuse_hiding_its_folders(false)?;
         let present = outermost(grant).filter(|path| path.exists());
         let hidden: Vec<_> =
