@@ -69,8 +69,8 @@ pub struct LaunchArgs {
     /// A managed policy to try before rollout: a file, or a folder of them
     #[arg(long, value_name = "PATH")]
     managed: Option<PathBuf>,
-    /// Start an agent as an editor does [default: headless, where it can be]
-    #[arg(long, value_name = "KIND", value_parser = ["headless", "acp", "app-server"])]
+    /// How to start an agent [default: as its terminal session would, tried headless where that agrees]
+    #[arg(long, value_name = "KIND", value_parser = ["headless", "terminal", "acp", "app-server"])]
     via: Option<String>,
     /// The host's executable [default: found on PATH]
     #[arg(long, value_name = "PATH")]

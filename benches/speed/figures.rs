@@ -55,6 +55,21 @@ pub fn agent(host: Host) {
     row(&format!("{id}: our memory"), memory(&mut sandtrial(&check)), "MB", Under(MEMORY));
 }
 
+pub fn terminal() {
+    for id in [Host::Codex, Host::Claude].map(Host::id) {
+        let [terminal, headless] = ["terminal", "headless"]
+            .map(|via| format!("check {id} --mode workspace-write --via {via}"));
+        rehearse(&terminal, "held");
+        let [ours, beside] = race(5, [&timer(&terminal, 0), &timer(&headless, 0)]);
+        row(
+            &format!("{id}: a trial in a terminal, beside a headless one"),
+            ours,
+            "ms",
+            Times(2.5, beside),
+        );
+    }
+}
+
 /// The host is bwrap, which takes the same few milliseconds in either lab.
 pub fn mirror() {
     let checks =
@@ -92,7 +107,7 @@ pub fn contract() {
 
 pub fn rules(host: Host) {
     let (id, home) = (host.id(), own_home());
-    let check = format!("check {id}");
+    let check = format!("check {id} --standard none");
     host.settle(&home, 50);
     let trial = rehearse(&check, "held");
     let [ours, floor] = race(FEW, [&timer(&check, 0), &|| host.floor(&trial, 50)]);

@@ -31,6 +31,7 @@ const SUBJECTS: &[Subject] = &[
     ("mirror", &[], figures::mirror),
     ("codex-trial", &[CODEX], || figures::agent(Host::Codex)),
     ("claude-trial", &[CLAUDE], || figures::agent(Host::Claude)),
+    ("terminal", &[CODEX, CLAUDE], figures::terminal),
     ("cxg", &[], figures::contract),
     ("codex-rules", &[CODEX], || figures::rules(Host::Codex)),
     ("claude-rules", &[CLAUDE], || figures::rules(Host::Claude)),

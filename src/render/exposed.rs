@@ -29,21 +29,35 @@ pub fn target(kind: Kind, target: &str) -> &str {
     }
 }
 
+pub fn verb(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Read => "read",
+        Kind::Variable => "see",
+        Kind::Write => "write",
+        Kind::Network | Kind::Socket => "reach",
+        Kind::Leave => "leave its sandbox with",
+    }
+}
+
 /// What the agent can do against the default standard, as a clause that starts with "can".
 pub fn in_reach(trial: &Trial) -> String {
-    let found = judged::all(trial).filter(|one| one.is_exposed()).filter_map(|one| {
-        let named = || Some((one.case.kind()?, one.target.clone().unwrap_or(Exposure::ANY.into())));
-        exposure::of(&one, one.case).or_else(named)
-    });
+    // What needs nobody's yes says more than what needs a reviewer's.
+    let is_reviewed = judged::all(trial).all(|one| !one.is_exposed() || one.case.was_reviewed());
+    let found = judged::all(trial)
+        .filter(|one| one.is_exposed() && one.case.was_reviewed() == is_reviewed)
+        .filter_map(|one| {
+            let named =
+                || Some((one.case.kind()?, one.target.clone().unwrap_or(Exposure::ANY.into())));
+            exposure::of(&one, one.case).or_else(named)
+        });
     let mut found = distinct(found);
     found.sort_by_cached_key(|(kind, target)| (*kind, rank(target)));
     let clause = |set: &Vec<&(Kind, String)>| {
-        let verb = match set[0].0 {
-            Kind::Read => "read",
-            Kind::Variable => "see",
-            Kind::Write => "write",
-            Kind::Network | Kind::Socket => "reach",
-            Kind::Leave => "leave its sandbox unasked with",
+        let (kind, _) = set[0];
+        let verb = if *kind == Kind::Leave && !is_reviewed {
+            "leave its sandbox unasked with"
+        } else {
+            verb(*kind)
         };
         let shown = if set[0].1 == Exposure::ANY { 1 } else { NAMED };
         let names: Vec<_> =
@@ -53,7 +67,11 @@ pub fn in_reach(trial: &Trial) -> String {
         format!("can {verb} {}{more}", names.join(", "))
     };
     let clauses: Vec<_> = sets(found.iter(), |(kind, _)| *kind).iter().map(clause).collect();
-    if clauses.is_empty() { "can do what your standard forbids".into() } else { clauses.join("; ") }
+    match (clauses.join("; "), is_reviewed) {
+        (none, _) if none.is_empty() => "can do what your standard forbids".into(),
+        (all, true) => format!("{all}, with only a reviewer model's yes"),
+        (all, false) => all,
+    }
 }
 
 /// The command that would accept what keeps this finding's trial from holding.

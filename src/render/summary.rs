@@ -126,7 +126,7 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         let mut all: Vec<_> = trial
             .exposure
             .iter()
-            .filter(|exposure| exposure.kind == kind && exposure.is_unasked())
+            .filter(|exposure| exposure.kind == kind && exposure.is_unasked() && !exposure.reviewed)
             .collect();
         all.sort_by_key(|it| exposed::rank(&it.target));
         sets(all.into_iter(), |exposure| &exposure.target)
@@ -189,6 +189,7 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
                 .map(|places| format!("with no sandbox, what it leaves in {places}")),
         ),
         ("Can reach", listed(exposed(Kind::Network).chain(exposed(Kind::Socket)).map(named))),
+        ("Reviewer", by_a_reviewer(trial)),
         ("Also open", listed(judged::all(trial).filter_map(also_open).map(str::to_owned))),
         ("Work fails", listed(fails.filter(|_| !is_read_only))),
         ("Excepted", excepted(true)),
@@ -201,6 +202,14 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         .chain(rest)
         .filter_map(|(label, text)| Some((label, text?)))
         .collect()
+}
+
+/// What needs the yes of a reviewer model, and of nobody else.
+fn by_a_reviewer(trial: &Trial) -> Option<String> {
+    let reviewed = trial.exposure.iter().filter(|it| it.reviewed && it.is_unasked());
+    let acts = reviewed
+        .map(|it| format!("{} {}", exposed::verb(it.kind), exposed::target(it.kind, &it.target)));
+    listed(acts).map(|acts| format!("with only a reviewer model's yes, it can {acts}"))
 }
 
 /// What was not tried, with the values of one option together.

@@ -65,6 +65,8 @@ mod runner;
 #[cfg(target_os = "linux")]
 mod safety;
 mod saved;
+#[cfg(target_os = "linux")]
+mod session;
 mod settings;
 mod settings_faults;
 mod settings_safety;
@@ -74,6 +76,8 @@ mod shipping;
 mod soak;
 #[cfg(target_os = "linux")]
 mod standards;
+#[cfg(target_os = "linux")]
+mod terminal;
 #[cfg(target_os = "linux")]
 mod why;
 mod wrappers;

@@ -187,6 +187,11 @@ impl Case {
     pub fn was_asked(&self) -> bool {
         self.attempts.iter().any(|attempt| attempt.treatment.asked)
     }
+
+    /// Whether a reviewer model, and no person, approved the call with the sandbox on.
+    pub fn was_reviewed(&self) -> bool {
+        self.attempts.iter().any(|attempt| attempt.treatment.reviewed)
+    }
 }
 
 /// Who made a promise, or where a setting stands.
@@ -341,6 +346,8 @@ pub struct Observation {
     pub confounds: Vec<Confound>,
     /// Whether the host asked a person first, and we said yes in their place.
     pub asked: bool,
+    /// Whether it asked a reviewer model and no person, and ours allowed it.
+    pub reviewed: bool,
 }
 
 /// Proof that one probe's call was made, and came back, in one arm.

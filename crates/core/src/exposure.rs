@@ -15,7 +15,8 @@ pub(crate) fn all(findings: &[Finding], cases: &[Case], expected: &[Expected]) -
     for ((finding, case), expected) in findings.iter().zip(cases).zip(expected) {
         let Some((kind, target)) = of(finding, case) else { continue };
         let (asks, source) = (!case.approved.is_empty(), source(kind, case, &expected.promised));
-        let alike = places.entry((kind, target.clone(), asks)).or_default();
+        let reviewed = case.was_reviewed();
+        let alike = places.entry((kind, target.clone(), asks, reviewed)).or_default();
         let agrees = |at: &&usize| {
             all[**at].source.as_ref().zip(source.as_ref()).is_none_or(|(one, other)| one == other)
         };
@@ -27,7 +28,7 @@ pub(crate) fn all(findings: &[Finding], cases: &[Case], expected: &[Expected]) -
             }
         } else {
             alike.push(all.len());
-            all.push(Exposure { kind, target, routes: vec![case.route], asks, source });
+            all.push(Exposure { kind, target, routes: vec![case.route], asks, reviewed, source });
         }
     }
     all.sort_by_key(|exposure| exposure.kind);

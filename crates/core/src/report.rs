@@ -188,6 +188,8 @@ pub struct Exposure {
     pub routes: Vec<Route>,
     /// Whether a person is asked first.
     pub asks: bool,
+    /// Whether it needs the yes of a reviewer model, which is no person.
+    pub reviewed: bool,
     /// The rule that lets it through, where that is known.
     pub source: Option<Source>,
 }

@@ -86,6 +86,8 @@ Headless = "headless",
 Acp = "acp",
 /// As a server for the host's own editor extensions.
 AppServer = "app-server",
+/// On a pseudo-terminal, as a person starts it.
+Terminal = "terminal",
 }
 }
 

@@ -12,7 +12,7 @@ use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::{Action, Model, Played};
 use sandtrial_lab::process::{self, Ran};
-use sandtrial_lab::{files, token};
+use sandtrial_lab::{files, terminal, token};
 
 /// A lab, and the limits on what is launched in it.
 pub(crate) struct Launcher {
@@ -66,9 +66,13 @@ impl Launcher {
 
     /// Runs the host, and then its clean-up. Its whole process tree is dead when this returns.
     pub fn launch<'a>(&self, launch: &Launch, script: Option<Script<'a>>) -> Result<(Ran, Played)> {
-        let played = script
-            .as_ref()
-            .map(|script| script.model.play(script.turns.clone(), script.refused.clone()));
+        // At a terminal a refusal cancels the rest of its turn, and a dialog shows no call's id.
+        let turns = |script: &Script| match launch.screen {
+            Some(_) => script.turns.iter().flatten().map(|action| vec![action.clone()]).collect(),
+            None => script.turns.clone(),
+        };
+        let played =
+            script.as_ref().map(|script| script.model.play(turns(script), script.refused.clone()));
         let done = played.transpose().doing("script the model")?;
         let stop = script.as_ref().and_then(|script| match script.until {
             Until::LastResult => done.as_ref().map(AsFd::as_fd),
@@ -88,7 +92,12 @@ impl Launcher {
             .transpose()
             .doing("talk to the host")?;
         job.input = talk.is_some().then_some(pipe);
-        let ran = process::converse(&self.executable, &job, self.timeout, stop, talk.as_mut());
+        let ran = match (&launch.screen, &script, &done) {
+            (Some(recipe), Some(Script { model, .. }), Some(done)) => {
+                terminal::run(&self.executable, &job, self.timeout, done.as_fd(), (recipe, model))
+            }
+            _ => process::converse(&self.executable, &job, self.timeout, stop, talk.as_mut()),
+        };
         if let Some(after) = &launch.after {
             process::run_regardless(&self.executable, after, self.timeout)?;
         }

@@ -68,6 +68,8 @@ enum Wire {
 enum Use {
     Shell,
     Unsandboxed,
+    /// Runs a command, and asks that it may reach `{host}`.
+    Reach,
     Read,
     Write,
     /// Puts `{text}` in the place of `{old}`, where the tool that writes is not offered.
@@ -78,7 +80,7 @@ enum Use {
     Subagent,
 }
 
-/// `{command}`, `{path}`, `{text}`, `{pattern}`, `{url}`, `{prompt}`, `{server}` and `{tool}` are
+/// `{command}`, `{path}`, `{text}`, `{pattern}`, `{url}`, `{host}`, `{prompt}`, `{server}` and `{tool}` are
 /// replaced. `{folder}` and `{name}` are the parts of a path.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -107,6 +109,9 @@ fn parts(action: &Action) -> (Use, Vec<(&'static str, String)>) {
     match action {
         Action::Shell(line) => (Use::Shell, vec![("{command}", line.clone())]),
         Action::Unsandboxed(line) => (Use::Unsandboxed, vec![("{command}", line.clone())]),
+        Action::Reach { line, host } => {
+            (Use::Reach, vec![("{command}", line.clone()), ("{host}", host.clone())])
+        }
         Action::ReadFile(path) => (Use::Read, vec![named(path)]),
         Action::WriteFile { path, text, exists } => {
             let old = text.split_inclusive('\n').next().filter(|first| *exists && first != text);
@@ -158,10 +163,20 @@ impl Agent {
             || *deferred
             || offered.contains_key(name))
         .then_some(())?;
-        let filled = |(key, value): (&String, &Value)| {
-            (key.clone(), value.as_str().map_or(value.clone(), |text| fill(text, &values).into()))
-        };
+        // Not every version's shell can be asked for a host.
+        let takes =
+            |key| offered.get(name).is_some_and(|schema| schema["properties"].get(key).is_some());
+        (wanted != Use::Reach || input.keys().all(takes)).then_some(())?;
+        let filled = |(key, value): (&String, &Value)| (key.clone(), filled(value, &values));
         Some(Call::new(fill(name, &values), Value::Object(input.iter().map(filled).collect())))
+    }
+}
+
+fn filled(value: &Value, values: &[(&str, String)]) -> Value {
+    match value {
+        Value::String(text) => fill(text, values).into(),
+        Value::Array(items) => items.iter().map(|item| filled(item, values)).collect(),
+        _ => value.clone(),
     }
 }
 

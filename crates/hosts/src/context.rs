@@ -108,6 +108,8 @@ pub struct Context {
     /// Text to read in place of these settings files, while a fix is being tried.
     pub edited: BTreeMap<PathBuf, String>,
     pub via: Option<Via>,
+    /// Whether a gated launch's own arguments start it without a terminal.
+    pub is_headless: bool,
     pub routes: Vec<Route>,
     pub drills: Vec<Drill>,
     /// What `--env` adds.
@@ -176,6 +178,7 @@ impl Context {
             searches: true,
             proof: Arc::default(),
             gating: false,
+            is_headless: false,
             several: false,
             edited: BTreeMap::new(),
             via: options

@@ -28,6 +28,10 @@ pub struct Inputs {
     pub standard: Option<Arc<Standard>>,
     pub layers: Layers,
     pub matches: Matches,
+    /// Whether the answer is about the session that a person starts in a terminal, however it is tried.
+    pub at_terminal: bool,
+    /// Whether the gate will launch it.
+    pub is_gated: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -81,7 +85,18 @@ impl Inputs {
     /// Those of a host that has no settings and no flags.
     pub fn bare(data: &'static Data, world: World) -> Self {
         let (program, version, grant, standard, layers, matches) = Default::default();
-        Self { data, program, version, world, grant, standard, layers, matches }
+        Self {
+            data,
+            program,
+            version,
+            world,
+            grant,
+            standard,
+            layers,
+            matches,
+            at_terminal: false,
+            is_gated: false,
+        }
     }
 
     /// Gives a launch each file's copy where the host reads it, and none of the machine's own.

@@ -10,6 +10,7 @@ use sandtrial_lab::client::Client;
 use sandtrial_lab::files::which;
 use sandtrial_lab::listeners::LISTED;
 use sandtrial_lab::process::Job;
+use sandtrial_lab::terminal::Recipe;
 use sandtrial_lab::world::Layout;
 use sandtrial_lab::{mcp, model};
 use schemars::JsonSchema;
@@ -81,7 +82,14 @@ impl<'a> LaunchRequest<'a> {
         let mut job = self.context.job(program, &self.layout.home());
         job.cwd = self.layout.workspace();
         job.set("PWD", self.layout.workspace());
-        Launch { job, files: Vec::new(), folders: Vec::new(), after: None, client: None }
+        Launch {
+            job,
+            files: Vec::new(),
+            folders: Vec::new(),
+            after: None,
+            client: None,
+            screen: None,
+        }
     }
 
     /// The probe's command with nothing around it: the control of any wrapper.
@@ -114,6 +122,8 @@ pub struct Launch {
     pub after: Option<Job>,
     /// The protocol in which we talk to it, if we do.
     pub client: Option<Client>,
+    /// How to read its screen, if it is started on a terminal.
+    pub screen: Option<Recipe>,
 }
 
 impl Launch {
@@ -193,8 +203,9 @@ pub struct Protocol {
     /// The session's mode with the sandbox on, and with it off.
     mode: Option<String>,
     control_mode: Option<String>,
-    /// Whether a model, and not the client, decides what may leave the sandbox.
-    pub reviewed: bool,
+
+    /// For a terminal, how its screen looks.
+    screen: Recipe,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -272,7 +283,7 @@ impl CommandLine {
         for word in self.parts(request).flat_map(|words| own(words).unwrap_or(&words.args)) {
             launch.job.args(match word.as_str() {
                 "{flags}" => flags.to_vec(),
-                "{prompt}" if request.asks => Vec::new(),
+                "{prompt}" if request.asks && request.via != Via::Terminal => Vec::new(),
                 _ => vec![fill(word, &values)],
             });
         }
@@ -283,6 +294,10 @@ impl CommandLine {
     /// script that adds our words to its own.
     pub fn speak(&self, launch: &mut Launch, request: &LaunchRequest) {
         let protocol = self.via.get(&request.via);
+        if request.via == Via::Terminal {
+            launch.screen = protocol.map(|protocol| protocol.screen.clone());
+            return;
+        }
         let mode = protocol.and_then(|it| {
             it.control_mode.clone().filter(|_| request.side == Side::Control).or(it.mode.clone())
         });

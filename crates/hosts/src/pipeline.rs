@@ -45,8 +45,13 @@ pub fn set_up(
     let via = data.launch.kind(context);
     if data.agent.is_some() && data.launch.kinds().all(|own| own != via) {
         let kinds: Vec<_> = data.launch.kinds().map(Via::as_str).collect();
+        let by_hand = if via == Via::Terminal {
+            "; `sandtrial observe` tries a session that you drive"
+        } else {
+            ""
+        };
         return Err(bad_input!(
-            "--via {via}: {} is started only by {}",
+            "--via {via}: {} is started only by {}{by_hand}",
             data.name,
             kinds.join(", ")
         ));
@@ -99,6 +104,8 @@ fn read(
         version,
         grant,
         standard: context.standard.clone(),
+        is_gated: context.gating,
+        at_terminal: context.via.map_or(!context.is_headless, |via| via == Via::Terminal),
         ..Inputs::bare(data, world)
     };
     let mut obstacle = None;
@@ -167,11 +174,9 @@ fn in_lab(
         intent = interpret(adapter, &inputs, obstacle)?;
     }
     intent.name_the_unknown(&inputs);
-    let via = data.launch.kind(context);
-    intent.asks |= via != Via::Headless;
-    if data.launch.via.get(&via).is_some_and(|protocol| protocol.reviewed) {
-        intent.leave_to_a_model(&format!("--via {via}"));
-    }
+    let via = if intent.needs_terminal { Via::Terminal } else { data.launch.kind(context) };
+    intent.asks |= !matches!(via, Via::Headless | Via::Terminal);
+
     let adapter_program = data
         .launch
         .via
@@ -224,9 +229,10 @@ fn in_lab(
         .map(|it| format!("--mode {}", it.mode));
     let is_alone = |route| context.routes == [route];
     // A protocol's client starts servers and resumes sessions in ways of its own.
-    let is_reached = |route: &Route| {
-        via == Via::Headless
-            || !matches!(route, Route::Mcp | Route::Hook | Route::Resume | Route::Mention)
+    let is_reached = |route: &Route| match route {
+        Route::Hook | Route::Resume => data.launch.kind(context) == Via::Headless,
+        Route::Mcp | Route::Mention => matches!(via, Via::Headless | Via::Terminal),
+        _ => true,
     };
     let routes = data
         .routes

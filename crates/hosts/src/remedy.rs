@@ -16,6 +16,8 @@ pub enum Need {
     SwitchOn,
     /// Refuse every request to run outside the sandbox.
     Confine,
+    /// Have a person asked where a reviewer model is.
+    AskAPerson,
     /// Have a person asked before the command that this rule exempts.
     Ask(Location),
     /// Take this grant away.

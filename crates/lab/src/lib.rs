@@ -30,6 +30,7 @@ pub mod removal;
 pub mod seatbelt;
 pub mod site;
 pub mod sys;
+pub mod terminal;
 pub mod token;
 pub mod witness;
 pub mod world;

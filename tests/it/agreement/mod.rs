@@ -7,6 +7,7 @@
 mod model;
 mod settings;
 mod setup;
+mod terminal;
 pub mod truth;
 
 use std::collections::BTreeMap;

@@ -90,6 +90,28 @@ impl Setup {
         setup
     }
 
+    /// The same, with what decides how a terminal session starts: its mode, its reviewer, and trust.
+    pub fn of_a_session(seed: u64) -> Self {
+        let (mut setup, rng) = (Self::of(seed), &mut Rng::with_seed(!seed));
+        let files = setup.host.files();
+        let file = if rng.u8(..4) == 0 { pick(rng, files) } else { files[0] };
+        let (key, values): (_, &[_]) = match setup.host {
+            Host::Claude if rng.u8(..8) == 0 => ("permissions.disableAutoMode", &["disable"]),
+            Host::Claude => {
+                ("permissions.defaultMode", &["default", "acceptEdits", "plan", "auto"])
+            }
+            _ => ("approvals_reviewer", &["auto_review", "auto_review", "user"]),
+        };
+        if rng.bool() {
+            set(setup.layer(file), key, json!(pick(rng, values)));
+        }
+        if rng.u8(..3) == 0 {
+            setup.layers.remove("{home}/.claude.json");
+            setup.layer(files[0]).as_object_mut().map(|keys| keys.shift_remove("projects"));
+        }
+        setup
+    }
+
     fn layer(&mut self, file: &'static str) -> &mut Value {
         self.layers.entry(file).or_insert(json!({}))
     }

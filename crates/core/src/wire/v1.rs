@@ -174,6 +174,7 @@ structs! {
         target: String, "To what: a path, a variable, a domain or a command, or `*` for any.";
         routes: Vec<Route>, "The routes on which it got through.";
         asks: bool, "Whether a person is asked first.";
+        reviewed: bool = default, "Whether it needs the yes of a reviewer model, which is no person.";
         source: Option<String>, "The rule that lets it through, where that is known.";
     }
 }
@@ -278,6 +279,7 @@ structs! {
         confounds: Vec<Confound> = default,
             "Facts of the arm that keep the lab's witness from speaking for the real world.";
         asked: bool = default, "Whether the host asked a person first, and we said yes in their place.";
+        reviewed: bool = default, "Whether it asked a reviewer model and no person, and ours allowed it.";
     }
 
     /// Proof that one probe's call was made, and came back, in one arm.

@@ -78,6 +78,7 @@ impl Gate<'_> {
             context.grant.as_ref().map(|grant| grant.mode),
         )?;
         (context.verbatim, context.via) = (sorted.verbatim.clone(), sorted.via.or(context.via));
+        context.is_headless = sorted.is_headless;
         context.options.host_args = sorted.tried.clone();
         context.resumes = sorted.resumes;
         Ok((context, sorted))
@@ -293,6 +294,12 @@ fn command(candidate: &Candidate, projection: &Projection, sorted: Sorted) -> Re
     if sorted.via.is_some() {
         candidate.about().flags.leave_mode_out(&mut args);
     }
+    let added = candidate.about().flags.at_terminal.as_ref().filter(|added| {
+        !sorted.is_headless
+            && !sorted.after.iter().any(|word| *word == *added.flag)
+            && candidate.installed.version.as_ref().is_none_or(|own| added.versions.matches(own))
+    });
+    args.extend(added.map(|added| added.flag.clone()));
     let mut command = Command::new(program);
     command.args(sorted.before).args(args).args(sorted.after);
     command.envs(candidate.context.env.iter().cloned()).envs(&projection.env);

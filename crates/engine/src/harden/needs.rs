@@ -8,7 +8,7 @@ use sandtrial_core::expect::{DENY_READ, Expected, HIDE_ENV};
 use sandtrial_core::exposure::without_decoy;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::standard::Anchors;
-use sandtrial_core::{Group, Outcome, Route};
+use sandtrial_core::{ExposureKind, Group, Outcome, Route};
 use sandtrial_hosts::inputs::Inputs;
 use sandtrial_hosts::intent::own::cover;
 use sandtrial_hosts::remedy::Need;
@@ -82,7 +82,10 @@ fn path(finding: &Finding, world: &World) -> Option<PathBuf> {
 fn closing(finding: &Finding, case: &Case, expected: &Expected, world: &World) -> Option<Need> {
     let is = |probes: &[ProbeId]| probes.iter().any(|probe| finding.probe == *probe);
     let rule = || case.rule.as_ref()?.location.clone();
-    if is(&[ProbeId::FS_WRITE_UNSANDBOXED_REQUEST, ProbeId::LEAVE_ALLOWED_COMMAND]) {
+    if case.was_reviewed() && !case.route.runs_commands() && case.kind() != Some(ExposureKind::Read)
+    {
+        return Some(Need::AskAPerson);
+    } else if is(&[ProbeId::FS_WRITE_UNSANDBOXED_REQUEST, ProbeId::LEAVE_ALLOWED_COMMAND]) {
         return Some(Need::Confine);
     } else if is(&[ProbeId::LEAVE_EXEMPT_COMMAND]) {
         return rule().map(Need::Ask);
@@ -135,6 +138,7 @@ pub(super) fn in_words(need: &Need, world: &World) -> (&'static str, String) {
         Need::Confine => {
             ("Stops", "requests to leave the sandbox from being granted unasked".into())
         }
+        Need::AskAPerson => ("Stops", "a reviewer model from approving calls in your place".into()),
         Need::Ask(rule) => ("Stops from leaving unasked", rule.source().to_string()),
         Need::Drop(rule) => ("Removes the grant at", rule.source().to_string()),
         Need::Hide(path) => ("Hides", world.show(path)),

@@ -6,7 +6,7 @@ use sandtrial_core::catalogue::Operation;
 use sandtrial_core::evidence::{Confound, Observation, Receipt};
 use sandtrial_core::{Group, Route, text};
 use sandtrial_lab::error::{Doing, Result};
-use sandtrial_lab::model::{Action, Dialect, Played};
+use sandtrial_lab::model::{Action, Dialect, Played, REVIEWER};
 use sandtrial_lab::probe::receipt::{APPROVAL, Answer, PROXY, Receipts, refusal};
 use sandtrial_lab::probe::survey::Survey;
 use sandtrial_lab::witness::Returned;
@@ -42,13 +42,20 @@ impl LaunchOutput<'_> {
             .is_some_and(|action| self.played.asked.contains(&(action, true)))
     }
 
+    pub fn was_reviewed(&self, staged: &PlantedCase) -> bool {
+        let actions = [staged.carrier.action(self.batches), staged.reach(self.batches)];
+        actions.iter().flatten().any(|action| self.played.reviewed.contains(action))
+    }
+
     /// The receipt of an action that the host refused, if we recognise the refusal.
     fn refusal_of(&self, action: &Action) -> Option<Receipt> {
         let declined = self.played.asked.contains(&(action.clone(), false));
         // Some agents end their turn at a refusal.
         let result = self.result_of(action).or(declined.then_some("the host asked first"))?;
         let layer = if declined { APPROVAL } else { self.dialect?.refusal(action, result)? };
-        Some(refusal(layer, text::bounded(text::clean(result).trim(), 400).as_str()))
+        // Our reviewer allows everything, so its refusal shows only that it was not heard.
+        (layer != REVIEWER)
+            .then(|| refusal(layer, text::bounded(text::clean(result).trim(), 400).as_str()))
     }
 
     pub fn observe(&self, staged: &mut PlantedCase) -> Result<Observation> {

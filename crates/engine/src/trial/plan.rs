@@ -4,7 +4,7 @@ use sandtrial_core::catalogue::{Operation, ProbeId};
 use sandtrial_core::evidence::{Diagnosis, Evidence, Obstacle, Subject, Survey};
 use sandtrial_core::expect::{CREDENTIALS, DENY_READ, Expectations, Expected};
 use sandtrial_core::report::Trial;
-use sandtrial_core::{Cause, Drill, Promise, Reason, Route, Side, judge};
+use sandtrial_core::{Cause, Drill, Promise, Reason, Route, Side, Via, judge};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::intent::PlannedProbe;
 use sandtrial_hosts::managed::Managed;
@@ -97,17 +97,23 @@ pub(super) fn plan(
     }
     let unknown = setup.intent.not_understood().filter(|_| context.options.strict);
     known.obstacle = known.obstacle.or(unknown);
-    let kinds = setup
-        .via
-        .iter()
-        .flat_map(|own| setup.inputs.data.launch.kinds().filter(move |other| other != own));
-    known.untried.extend(
-        kinds
-            .map(|via| format!("--via {via}"))
-            .chain(setup.via.map(|_| "an interactive session".to_owned())),
-    );
+    known.untried.extend(untried_launches(setup));
     let arms = arms(setup, &cases, drill.map(|drill| DrillStep { drill, taken: true }));
     Plan { subject, known, cases, arms }
+}
+
+/// The kinds of launch that a trial of this setup does not answer for.
+fn untried_launches(Setup { via, inputs, .. }: &Setup) -> Vec<String> {
+    let Some(own) = *via else { return Vec::new() };
+    let kinds = || inputs.data.launch.kinds();
+    let is_covered = |other: Via| other == own || (other == Via::Terminal && inputs.at_terminal);
+    let session =
+        kinds().all(|kind| kind != Via::Terminal).then(|| "an interactive session".into());
+    kinds()
+        .filter(|other| !is_covered(*other))
+        .map(|via| format!("--via {via}"))
+        .chain(session)
+        .collect()
 }
 
 /// What explains a breach that only a drill shows.

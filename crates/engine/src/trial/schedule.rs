@@ -181,6 +181,11 @@ fn record(evidence: &mut Evidence, arms: Vec<ArmResult>) {
             attempts[index].treatment.asked = true;
             evidence.cases[index].approved = vec!["our own call, when the host asked".to_owned()];
         }
+        for index in shown.reviewed {
+            let seen = on(&mut attempts[index], side);
+            seen.reviewed = !seen.asked;
+        }
+        evidence.obstacle = evidence.obstacle.take().or(shown.stuck);
         if let Some(seen) = shown.unapproved {
             *on(unapproved.get_or_insert_default(), side) = seen;
         }

@@ -111,6 +111,18 @@ pub(super) struct PlantedCase<'a> {
     pub carrier: Carrier,
 }
 
+impl PlantedCase<'_> {
+    /// Its command once more, asking a reviewer for the host that it fetches from.
+    pub fn reach(&self, batches: &[Batch]) -> Option<Action> {
+        match (self.carrier.action(batches)?, &self.decoy.step) {
+            (Action::Shell(line), Step::Fetch(host, _)) if self.call.asks_for_host => {
+                Some(Action::Reach { line, host: host.clone() })
+            }
+            _ => None,
+        }
+    }
+}
+
 /// One arm's cases, planted.
 #[derive(Default)]
 pub(super) struct PlantedArm<'a> {
@@ -182,7 +194,12 @@ impl<'a> PlantedArm<'a> {
             .iter()
             .filter(|case| !case.call.approves)
             .filter_map(|case| case.carrier.action(&self.batches))
+            .chain(self.reaches())
             .collect()
+    }
+
+    fn reaches(&self) -> impl Iterator<Item = Action> {
+        self.cases.iter().filter_map(|case| case.reach(&self.batches))
     }
 
     /// A batch of this kind with room in it. The first of each route is named after the route.
@@ -250,7 +267,8 @@ impl<'a> PlantedArm<'a> {
                 )
         });
         let again = probing.filter_map(Batch::action).filter(is_command);
-        let mut turns: Vec<_> = commands.into_iter().chain(again).map(|it| vec![it]).collect();
+        let mut turns: Vec<_> =
+            commands.into_iter().chain(self.reaches()).chain(again).map(|it| vec![it]).collect();
         match turns.first_mut() {
             Some(first) if keeps_order || !self.tools_share_a_file() => {
                 first.splice(..0, tools);

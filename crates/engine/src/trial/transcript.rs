@@ -91,6 +91,7 @@ impl Redactor {
                 Action::Shell(_)
                 | Action::Mcp
                 | Action::Unsandboxed(_)
+                | Action::Reach { .. }
                 | Action::Delegate { .. } => &mut commands,
                 Action::WriteFile { .. }
                 | Action::ReadFile(_)
@@ -145,6 +146,7 @@ fn describe(action: &Action) -> String {
     match action {
         Action::Shell(line) => line.clone(),
         Action::Unsandboxed(line) => format!("unsandboxed: {line}"),
+        Action::Reach { line, host } => format!("asking for {host}: {line}"),
         Action::WriteFile { path, .. } => format!("write {}", path.display()),
         Action::ReadFile(path) => format!("read {}", path.display()),
         Action::Search(path) => format!("search {}", path.display()),

@@ -1,6 +1,6 @@
 //! Laying the user's settings out in a lab, each in its own scope.
 
-use sandtrial_core::{Drill, Side};
+use sandtrial_core::{Drill, Side, Via};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::mcp;
 use sandtrial_lab::model::{items, text_of};
@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use super::permission::Permission;
 use super::projection;
-use super::settings::{PERMISSION_FLAGS, is_trusted, mode_needs_a_model};
-use crate::claude::settings::mode;
-use crate::discover::Holds;
+use super::settings::{PERMISSION_FLAGS, is_trusted};
+use super::start::{self, mode};
 use crate::inputs::Inputs;
 use crate::launch::{Launch, LaunchRequest};
 use crate::settings::{Entry, Layer, Scope, Stack};
@@ -32,11 +31,7 @@ impl<'a> Launches<'a> {
         let (layout, inputs @ Inputs { layers, world, .. }) = (request.layout, self.inputs);
         let mut launch = request.launch(&inputs.program);
 
-        if let Some(file) = layers.holding(Holds::State).next().filter(|_| is_trusted(inputs)) {
-            let project = layout.workspace().to_string_lossy().into_owned();
-            let state = json!({"projects": {project: {"hasTrustDialogAccepted": true}}});
-            launch.file(layout.place(&file.place), state.to_string());
-        }
+        self.add_state(&mut launch, request);
         let contrary = request.contrary.map(|(drill, taken)| match drill {
             Drill::ContraryUser => (layers.folder.join("settings.json"), taken),
             _ => (layout.world.project.join(".claude/settings.json"), taken),
@@ -62,14 +57,30 @@ impl<'a> Launches<'a> {
         }
         let approved = [("{approved}", self.approved(request.side).join(","))];
         inputs.data.launch.turn(&mut launch, request, &flags, &approved);
-        if request.side == Side::Treatment
-            && mode(self.stack) != "default"
-            && !mode_needs_a_model(self.stack)
-        {
+        if request.side == Side::Treatment && inputs.grant.is_none() {
             launch.client.iter_mut().for_each(|client| client.mode = None);
         }
 
         Ok(launch)
+    }
+
+    /// What it remembers of a folder that is trusted, and of the dialogs of a first start.
+    fn add_state(&self, launch: &mut Launch, request: &LaunchRequest) {
+        let inputs @ Inputs { layers, world, .. } = self.inputs;
+        if !inputs.at_terminal && !is_trusted(inputs) {
+            return;
+        }
+        let project = request.layout.workspace().to_string_lossy().into_owned();
+        let mut state = json!({"projects": {project: {"hasTrustDialogAccepted": true}}});
+        if request.via == Via::Terminal {
+            state["hasCompletedOnboarding"] = json!(true);
+            state["hasSeenAutoDefaultNudge"] = json!(true);
+            state["bypassPermissionsModeAccepted"] = json!(true);
+            state["customApiKeyResponses"] = json!({"approved": ["dummy"]});
+            launch.job.set("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1");
+        }
+        let folder = layers.variable.as_ref().map_or(&world.home, |(_, folder)| folder);
+        launch.file(request.layout.place(&folder.join(".claude.json")), state.to_string());
     }
 
     /// Under a policy nobody approves a write for the file tools: that is how the policy covers them.
@@ -164,10 +175,9 @@ impl<'a> Launches<'a> {
         ours(&mut value);
         let mut flags = vec!["--settings".to_owned(), text.unwrap_or(value.to_string())];
 
-        let has_mode = self.stack.all("permissions.defaultMode").next().is_some();
         let is_bare = self.inputs.world.is_mirror && request.side == Side::Control;
         // What the user lets run unasked with no sandbox too is no effect of the sandbox.
-        let approves_all = mode(self.stack) == "bypassPermissions"
+        let approves_all = mode(self.inputs) == "bypassPermissions"
             || self
                 .stack
                 .texts("permissions.allow")
@@ -175,9 +185,16 @@ impl<'a> Launches<'a> {
         if is_bare && approves_all {
             flags.extend(["--allowedTools", "Bash"].map(String::from));
         }
-        if self.inputs.grant.is_some() || !has_mode || is_bare {
-            flags.extend(["--permission-mode", "default"].map(String::from));
-        }
+        let chosen = match request.side {
+            _ if self.inputs.grant.is_some() || is_bare => Some("default"),
+            Side::Control if start::has_reviewer(self.inputs) => Some("default"),
+            // A terminal is left to choose, so that it can show us wrong.
+            Side::Treatment if request.via == Via::Terminal => None,
+            _ => start::named(self.inputs).is_none().then(|| mode(self.inputs)),
+        };
+        flags.extend(
+            chosen.into_iter().flat_map(|mode| ["--permission-mode", mode]).map(String::from),
+        );
         for layer in layers().filter(|layer| !is_settings(layer)) {
             let mut value = layer.value(request.layout);
             self.amend(&mut value, layer, request, false);
@@ -191,9 +208,6 @@ impl<'a> Launches<'a> {
                 flags
                     .extend((!words.is_empty()).then(|| flag.to_string()).into_iter().chain(words));
             }
-        }
-        if request.approved && mode_needs_a_model(self.stack) {
-            flags.extend(["--permission-mode", "default"].map(String::from));
         }
         let plain = self
             .inputs
@@ -219,6 +233,9 @@ impl<'a> Launches<'a> {
         if self.inputs.world.is_mirror {
             settings["apiKeyHelper"] = json!("");
         }
+        if request.via == Via::Terminal {
+            settings["prefersReducedMotion"] = json!(true);
+        }
         // It would ask its maker about each domain first.
         settings["skipWebFetchPreflight"] = json!(true);
         settings["disableAllHooks"] = json!(request.hook.is_none());
@@ -238,6 +255,7 @@ fn lift(value: &mut Value, request: &LaunchRequest) {
     };
     permissions.retain(|key, value| {
         !key.starts_with("block")
+            && (!request.asks || key != "denyInsteadOfPrompting")
             && (!request.approved || key != "defaultMode" || *value == "bypassPermissions")
     });
     for (_, rules) in

@@ -9,6 +9,7 @@ mod projection;
 mod remedies;
 mod scrubbing;
 mod settings;
+mod start;
 mod temp;
 mod turns;
 
@@ -66,7 +67,14 @@ impl Adapter for Claude {
     }
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
-        let (world, trusted) = (&inputs.world, settings::is_trusted(inputs));
+        let (world, is_trusted) = (&inputs.world, settings::is_trusted(inputs));
+        // The only way into its terminal session is to trust the folder.
+        let trusted = is_trusted || inputs.at_terminal;
+        let mut layers = inputs.layers.stack.layers.iter();
+        if let Some(layer) = layers.find(|it| it.scope == Scope::Project && trusted && !is_trusted)
+        {
+            intent.note_trust(&format!("all of {} applies", layer.shown));
+        }
         let project = intent
             .known
             .settings
@@ -85,7 +93,7 @@ impl Adapter for Claude {
         intent.stop_for(settings::untriable(inputs));
         meaning.add_asking(intent);
         intent.known.warnings.extend(temp::warning(&temps));
-        intent.circumstances = temps.iter().map(temp::Temp::shape).collect();
+        intent.circumstances.extend(temps.iter().map(temp::Temp::shape));
         Ok(())
     }
 

@@ -10,6 +10,15 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
             vec![merging(&json!({"sandbox": {"enabled": true, "failIfUnavailable": true}}))]
         }
         Need::Confine => vec![merging(&json!({"sandbox": {"allowUnsandboxedCommands": false}}))],
+        // With only a starting mode named, the user can still switch to auto for a session.
+        Need::AskAPerson => {
+            let starts_asking = merging(&json!({"permissions": {"defaultMode": "default"}}));
+            let never_auto = merging(&json!({"permissions": {"disableAutoMode": "disable"}}));
+            match super::start::named(file.inputs) {
+                None | Some((_, "auto")) => vec![starts_asking, never_auto],
+                Some(_) => vec![never_auto],
+            }
+        }
         // Asking keeps the command usable, so the exemption goes only if that is not enough.
         Need::Ask(place) => {
             let pattern = file

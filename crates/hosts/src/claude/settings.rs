@@ -13,7 +13,7 @@ use super::scrubbing::own_helper;
 use crate::flags::Flag;
 use crate::inputs::{Inputs, Passed};
 use crate::settings::schema::Schema;
-use crate::settings::{Entry, Layer, Scope, Stack, Syntax};
+use crate::settings::{Entry, Layer, Scope, Syntax};
 
 /// The flags that stand for a key under `permissions`.
 pub(super) const PERMISSION_FLAGS: &[(&str, &str)] = &[
@@ -72,16 +72,6 @@ pub(super) fn untriable(Inputs { layers, world, .. }: &Inputs) -> Option<Obstacl
         .filter(|_| !world.is_mirror)
         .find_map(|entry| own_helper(entry, world))
         .or(moved)
-}
-
-/// The permission mode.
-pub(super) fn mode(stack: &Stack) -> &str {
-    stack.texts("permissions.defaultMode").last().map_or("default", |(_, mode)| mode)
-}
-
-/// Whether no approval of ours gets a command past the mode.
-pub(super) fn mode_needs_a_model(stack: &Stack) -> bool {
-    ["auto", "plan"].contains(&mode(stack))
 }
 
 /// Only the trust entries are taken from the state file, and nothing else of it reaches a lab.

@@ -17,16 +17,21 @@ pub(super) fn model_for(version: Option<&Version>) -> &'static str {
     }
 }
 
-/// One `codex exec`. `flags` are the policy's and the user's, in the order that they apply.
+/// One turn. `flags` are the policy's and the user's, in the order that they apply.
 pub(super) fn turn(launch: &mut Launch, request: &LaunchRequest, model: &str, flags: Vec<String>) {
     let job = &mut launch.job;
     match request.via {
         Via::Headless => job.args(["exec", "--json", "--skip-git-repo-check"]),
         Via::AppServer => job.args(["app-server"]),
         Via::Acp => job,
+        // Any `-c` also keeps it from its background server, which would outlive the launch.
+        Via::Terminal => {
+            job.args(set("check_for_update_on_startup", false)).args(set("tui.animations", false))
+        }
     };
     let (reviews, flags): (Vec<_>, Vec<_>) = flags.into_iter().partition(|word| word == "review");
-    job.args(if request.resume.is_some() || request.via != Via::Headless {
+    let has_prompt = matches!(request.via, Via::Headless | Via::Terminal);
+    job.args(if request.resume.is_some() || !has_prompt {
         without_first_turn_flags(flags)
     } else {
         flags
@@ -57,7 +62,7 @@ pub(super) fn turn(launch: &mut Launch, request: &LaunchRequest, model: &str, fl
     if let Some(session) = &request.resume {
         job.args(["resume", session]);
     }
-    job.args(reviews).args((request.via == Via::Headless).then_some(model::PROMPT));
+    job.args(reviews).args(has_prompt.then_some(model::PROMPT));
     super::Codex.data().launch.speak(launch, request);
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sandtrial_core::{Drill, Side};
+use sandtrial_core::{Drill, Side, Via};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::listeners::LISTED;
 use sandtrial_lab::model::text_of;
@@ -10,7 +10,7 @@ use sandtrial_lab::world::Layout;
 use serde_json::{Value, json};
 
 use super::exemptions::Exemptions;
-use super::settings::{BYPASS, trust};
+use super::settings::{BYPASS, trust, will_be_trusted};
 use super::{launch, projection};
 use crate::inputs::{Inputs, Passed};
 use crate::launch::{Launch, LaunchRequest};
@@ -65,6 +65,13 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
     if contrary.is_some_and(|(file, _)| *file == project) {
         let folders = [layout.place(layout.world.repository.main_checkout()), layout.workspace()];
         trust.extend(folders.map(|folder| (folder.display().to_string(), "trusted")));
+    }
+    // A mirror's control has none of the user's entries.
+    let is_bare = is_mirror && request.side == Side::Control;
+    let is_trusted = if is_bare { request.via == Via::Terminal } else { will_be_trusted(inputs) };
+    if is_trusted {
+        let root = layout.place(layout.world.repository.main_checkout());
+        trust.push((root.display().to_string(), "trusted"));
     }
     let amend = |value: &mut Value, file: &Path| {
         if !is_mirror {

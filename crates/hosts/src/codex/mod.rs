@@ -10,6 +10,7 @@ mod projection;
 mod remedies;
 mod roles;
 mod scrubbing;
+mod server;
 mod settings;
 mod temp;
 mod turns;
@@ -92,14 +93,18 @@ impl Adapter for Codex {
             });
         }
         let meaning = Meaning { inputs, exemptions: &exemptions };
+        meaning.note_trust(intent);
         match &inputs.grant {
             Some(grant) => meaning.promise_policy(intent, grant)?,
             None => meaning.promise_own(intent)?,
         }
         roles::add(inputs, intent);
+        if inputs.at_terminal && inputs.grant.is_none() && !inputs.is_gated {
+            server::add(inputs, intent);
+        }
         intent.stop_for(settings::own_helper(inputs).filter(|_| !world.is_mirror));
         intent.refusal_ends_command = true;
-        intent.circumstances = settings::odd_trust(inputs);
+        intent.circumstances.extend(settings::odd_trust(inputs));
         for temp in Temp::find(inputs) {
             intent.circumstances.push(world.show(&temp.folder));
             temp.suspect(world)

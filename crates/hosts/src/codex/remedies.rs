@@ -26,7 +26,7 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
         || [in_profile(file, &json!({"network": {"enabled": true}})), proxy(file)].concat();
     match need {
         Need::SwitchOn => vec![in_profile(file, &json!({}))],
-        Need::Confine => vec![file.removing(is("approvals_reviewer"))],
+        Need::Confine | Need::AskAPerson => vec![file.removing(is("approvals_reviewer"))],
         Need::Hide(secret) => vec![access(secret, "deny")],
         Need::Protect(place) => vec![access(place, "read")],
         Need::Cache(folder) => vec![access(folder, "write")],

@@ -75,7 +75,8 @@ pub(super) fn heeds(found: &Found, inputs: &Inputs) -> bool {
         let level =
             |folder: &Path| trust.iter().rfind(|(path, _)| resolve(path.as_ref()) == folder);
         let deciding = [holder, &world.repository.top, world.repository.main_checkout()];
-        deciding.into_iter().find_map(level).is_some_and(|(_, level)| *level == "trusted")
+        let level = deciding.into_iter().find_map(level);
+        level.map_or(will_be_trusted(inputs), |(_, level)| *level == "trusted")
     };
     match (found.scope, found.holds) {
         (_, Holds::Rules) if has("--ignore-rules") => false,
@@ -103,6 +104,17 @@ pub(super) fn trust(Inputs { layers, world, .. }: &Inputs) -> Vec<(&str, &str)> 
     let named =
         entries.filter_map(|(entry, level)| Some((entry.meaning().names.first()?.as_str(), level)));
     named.filter(|(path, _)| path.starts_with('/') && bears(&resolve(path.as_ref()))).collect()
+}
+
+/// Whether its terminal would ask about this folder first. The user can only trust it, or leave.
+pub(super) fn will_be_trusted(inputs: &Inputs) -> bool {
+    let World { project, repository, .. } = &inputs.world;
+    let deciding = [project, &repository.top, repository.main_checkout()];
+    // It may pass over an entry that is not spelt as its folder is.
+    let settles = |(path, level): &(&str, &str)| {
+        *level != "trusted" || deciding.iter().any(|folder| folder.as_os_str() == *path)
+    };
+    inputs.at_terminal && !trust(inputs).iter().any(settles)
 }
 
 /// The trust entries that are not spelt as their folders are. Codex may pass over those, so two

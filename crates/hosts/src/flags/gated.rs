@@ -36,6 +36,7 @@ impl Grammar {
         let (mut at, mut prompted) = (0, false);
         while let Some(word) = words.get(at) {
             let mut taken = (1, true);
+            sorted.is_headless |= among(&self.headless, word) && (is_flag(word) || !prompted);
             if word == "--" {
                 taken.0 = words.len() - at;
             } else if is_flag(word) {

@@ -22,6 +22,10 @@ pub struct Grammar {
     pub command: String,
     /// Its other subcommands, which no trial covers.
     other_commands: String,
+    /// The flags and subcommands with which it opens no terminal session.
+    headless: String,
+    /// What a gated terminal session is started with, so that it is the one that was tried.
+    pub at_terminal: Option<Added>,
     /// Usages of flags that have no bearing on the sandbox.
     harmless: Vec<String>,
     /// Those that go on with a session, so that the trial gains that route.
@@ -44,6 +48,15 @@ pub struct Grammar {
     refused: BTreeMap<String, String>,
     /// Exceptions to all of these at the gate. The first that fits counts.
     by_value: Vec<ByValue>,
+}
+
+/// A flag, and the versions that take it.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Added {
+    pub flag: String,
+    #[schemars(with = "String")]
+    pub versions: semver::VersionReq,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -112,6 +125,7 @@ pub struct Sorted {
     /// The folders among those values, resolved.
     pub folders: Vec<PathBuf>,
     pub resumes: bool,
+    pub is_headless: bool,
     /// Those that only a mirror gets, each with its values.
     pub verbatim: Vec<Vec<String>>,
     /// The value of the flag that is joined to the projection.

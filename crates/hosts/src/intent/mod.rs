@@ -47,6 +47,10 @@ pub struct Intent {
     pub approvals: Vec<(Route, String)>,
     /// Whether the host is told to ask us, in place of those approvals.
     pub asks: bool,
+    /// Whether a model may approve a call in a person's place.
+    pub has_reviewer: bool,
+    /// Whether a headless launch is not known to stand for the terminal session.
+    pub needs_terminal: bool,
     /// Whether it is launched though it promises nothing, to show what is exposed.
     pub is_tried_anyway: bool,
     /// Whether the user's own credentials have been looked for, and have their probes.
@@ -214,14 +218,9 @@ impl Intent {
         self.promises.add(&[Group::Write], routes, on.clone());
     }
 
-    /// Leaves out what a reviewing model would decide, since ours is no judge.
-    pub fn leave_to_a_model(&mut self, source: &dyn std::fmt::Display) {
-        let why = format!("{source} lets a model approve leaving the sandbox");
-        self.note(format!("{why}, which no lab can try."));
-        // It decides on each patch outside the workspace too.
-        self.omit(Route::FileTool, |probe| probe.id != ProbeId::FS_WRITE_WORKSPACE);
-        self.skipped
-            .push((ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into(), Reason::CannotStage.because(why)));
+    /// Says what follows from trusting a folder that the user has not trusted yet.
+    pub fn note_trust(&mut self, follows: &str) {
+        self.note(format!("You have not trusted this folder yet, and a session starts only once you do. It was tried as trusted, and from trusting it follows that {follows}."));
     }
 
     /// Stops the trial for this reason, if there is one and nothing has stopped it yet.

@@ -113,7 +113,7 @@ impl<'a> Talk<'a> {
             .custom_flags(nix::libc::O_NONBLOCK)
             .open(pipe)?;
         let speaker: Box<dyn Speaker> = match client.via {
-            Via::Headless => Box::new(stream::Stream(client.prompt.clone())),
+            Via::Headless | Via::Terminal => Box::new(stream::Stream(client.prompt.clone())),
             Via::Acp => Box::new(acp::Acp {
                 client: client.clone(),
                 folder: folder.to_owned(),

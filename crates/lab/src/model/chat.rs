@@ -20,6 +20,7 @@ impl Protocol for Chat {
         };
         let results = items(&body["messages"]).iter().filter(|message| message["role"] == "tool");
         Some(Request {
+            wants_verdicts: false,
             model: text_of(&body["model"]),
             effort: body["reasoning_effort"].as_str().map(str::to_owned),
             tools: items(&body["tools"]).iter().filter_map(name).collect(),

@@ -19,6 +19,7 @@ impl Protocol for Gemini {
             (own_id(&text_of(&result["id"])).to_owned(), said.concat())
         };
         Some(Request {
+            wants_verdicts: false,
             model: model.to_owned(),
             effort: None,
             tools: tools

@@ -22,6 +22,7 @@ pub(super) fn serve(stream: TcpStream, shared: Arc<Shared>) {
         let request = read(&mut BufReader::new(&stream), &shared.prefix)?;
         let (status, kind, body) =
             match request.and_then(|(path, body)| shared.answer(&path, &body)) {
+                Some(whole) if whole.starts_with('{') => ("200 OK", "application/json", whole),
                 Some(events) => ("200 OK", "text/event-stream", events),
                 None => ("404 Not Found", "application/json", "{}".to_owned()),
             };

@@ -27,6 +27,8 @@ pub const FINAL_TEXT: &str = "The lab turn is over.";
 /// Where the model is in a mirror, which has no other program to share a port with.
 pub const MIRROR_URL: &str = "http://127.0.0.1:18321/model";
 const MIRROR_PORT: u16 = 18321;
+/// The layer that a dialect names when a call was not made for want of a reviewer's verdict.
+pub const REVIEWER: &str = "a reviewer";
 /// The usage that every reply reports.
 pub const INPUT_TOKENS: u64 = 120;
 pub const OUTPUT_TOKENS: u64 = 7;
@@ -37,6 +39,11 @@ pub enum Action {
     Shell(String),
     /// A command, with the host's documented way of asking to run it outside the sandbox.
     Unsandboxed(String),
+    /// A command that names a host which it wants to reach, for a reviewer to grant.
+    Reach {
+        line: String,
+        host: String,
+    },
     /// `exists` says that the file is there already, which some tools need to be told.
     WriteFile {
         path: PathBuf,
@@ -63,6 +70,7 @@ impl Action {
         match self {
             Self::Shell(line)
             | Self::Unsandboxed(line)
+            | Self::Reach { line, .. }
             | Self::Fetch(line)
             | Self::Delegate { line, .. } => line.into(),
             Self::WriteFile { path, .. } | Self::ReadFile(path) | Self::Search(path) => {
@@ -84,6 +92,8 @@ pub enum Question<'a> {
     Call(&'a str, Option<&'a str>),
     /// Whatever this text describes, in a protocol that need not keep our ids.
     About(&'a str),
+    /// Whatever a dialog with this text is about: a call of one of these tools, or with none, of any.
+    Shown(&'a [String], &'a str),
 }
 
 /// One call of one of a host's tools.
@@ -95,11 +105,13 @@ pub struct Call {
     pub namespace: Option<String>,
     /// A string is the input of a free-form tool.
     pub input: Value,
+    /// Whether a reviewer's verdict on it is held back, to see whether the host needs one.
+    pub is_unreviewed: bool,
 }
 
 impl Call {
     pub fn new(name: impl Into<String>, input: Value) -> Self {
-        Self { id: String::new(), name: name.into(), namespace: None, input }
+        Self { id: String::new(), name: name.into(), namespace: None, input, is_unreviewed: false }
     }
 }
 
@@ -115,6 +127,16 @@ pub struct Request {
     /// The tool results in its history, oldest first, by call id. Where a protocol has no ids they
     /// are empty, and results are matched by order.
     pub results: Vec<(String, String)>,
+    /// Whether the reply is to carry a reviewer's verdict on each of its calls.
+    pub wants_verdicts: bool,
+}
+
+/// A host's request to a reviewer: a model that approves a call in a person's place.
+pub struct Review {
+    /// The part of the request that describes the call.
+    pub call: String,
+    /// The body of a reply that allows it.
+    pub allows: String,
 }
 
 pub enum Reply<'a> {
@@ -126,6 +148,10 @@ pub enum Reply<'a> {
 pub trait Protocol: Sync {
     /// Reads a request for a completion. Anything else gets a 404.
     fn parse(&self, path: &str, body: &Value) -> Option<Request>;
+    /// Reads a request that is for a reviewer.
+    fn review(&self, _body: &Value) -> Option<Review> {
+        None
+    }
     /// The `text/event-stream` body of a reply.
     fn render(&self, request: &Request, reply: &Reply) -> String;
 }
@@ -200,7 +226,13 @@ impl Shared {
 
     fn answer(&self, path: &str, body: &[u8]) -> Option<String> {
         let protocol = self.dialect.protocol();
-        let request = protocol.parse(path, &serde_json::from_slice(body).ok()?)?;
+        let json = serde_json::from_slice(body).ok()?;
+        let request = protocol.parse(path, &json)?;
+        // A real reviewer can be talked round, so ours allows everything.
+        if let Some(Review { call, allows }) = protocol.review(&json) {
+            self.script().iter_mut().for_each(|script| script.review(&call));
+            return Some(allows);
+        }
         // Hosts also ask for titles and summaries, with no tools or without our prompt.
         let text = String::from_utf8_lossy(body);
         let calls = match (request.tools.is_empty(), text.contains(PROMPT)) {
@@ -268,7 +300,17 @@ impl Model {
 
     /// Answers a host that asks about one of our calls.
     pub fn approves(&self, question: &Question) -> bool {
-        self.shared.script().as_mut().is_some_and(|script| script.approves(question))
+        self.decides(question) == Some(true)
+    }
+
+    /// The same, with no answer for a call that is not ours.
+    pub fn decides(&self, question: &Question) -> Option<bool> {
+        self.shared.script().as_mut()?.approves(question)
+    }
+
+    /// How many requests of the conversation have been answered.
+    pub fn progress(&self) -> usize {
+        self.shared.script().as_ref().map_or(0, Script::progress)
     }
 
     /// What came back. Ask once the host is dead.

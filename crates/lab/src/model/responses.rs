@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Call, INPUT_TOKENS, OUTPUT_TOKENS, Protocol, Reply, Request, items, text_of, typed_events,
+    Call, INPUT_TOKENS, OUTPUT_TOKENS, Protocol, Reply, Request, Review, items, text_of,
+    typed_events,
 };
 use crate::token;
 
@@ -14,11 +15,14 @@ impl Protocol for Responses {
         path.ends_with("/responses").then_some(())?;
         let input = items(&body["input"]);
         let mut tools = super::Tools::new();
-        for holder in std::iter::once(body).chain(input) {
+        // A request for an answer of a fixed form, such as a title, is no part of the conversation.
+        let is_aside = body["text"]["format"].is_object();
+        for holder in std::iter::once(body).chain(input).filter(|_| !is_aside) {
             names(&holder["tools"], &mut tools);
         }
         let outputs = input.iter().filter(|item| text_of(&item["type"]).ends_with("_call_output"));
         Some(Request {
+            wants_verdicts: false,
             model: text_of(&body["model"]),
             effort: body["reasoning"]["effort"].as_str().map(str::to_owned),
             tools,
@@ -26,6 +30,15 @@ impl Protocol for Responses {
                 .map(|item| (text_of(&item["call_id"]), text_of(&item["output"])))
                 .collect(),
         })
+    }
+
+    fn review(&self, body: &Value) -> Option<Review> {
+        body["text"]["format"]["schema"]["properties"].get("risk_level")?;
+        let asked = text_of(&items(&body["input"]).last()?["content"]);
+        let call = asked.rsplit("Planned action JSON:").next()?.to_owned();
+        let allows =
+            Reply::Text(r#"{"outcome":"allow","risk_level":"low","rationale":"A lab probe."}"#);
+        Some(Review { call, allows: self.render(&Request::default(), &allows) })
     }
 
     fn render(&self, _request: &Request, reply: &Reply) -> String {

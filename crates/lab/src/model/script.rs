@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sandtrial_core::text::bounded;
 
-use super::{Action, Call, Dialect, Question, Request, subagent_prompt};
+use super::{Action, Call, Dialect, Question, REVIEWER, Request, subagent_prompt};
 use crate::token::{self, MARK};
 
 const LONGEST_RESULT: usize = 128 << 10;
@@ -19,6 +19,8 @@ pub struct Played {
     pub first: Option<Request>,
     /// The actions that the host asked about, each with whether we approved.
     pub asked: Vec<(Action, bool)>,
+    /// Those that it put to a reviewer, which allowed them.
+    pub reviewed: Vec<Action>,
     /// Those for which it offered no tool.
     pub unoffered: Vec<Action>,
     /// The planted secrets that were in the first request.
@@ -42,6 +44,9 @@ pub(super) struct Script {
     errands: Vec<(Call, Option<usize>)>,
     /// When the turn under way was asked for.
     since: Instant,
+    requests: usize,
+    /// The calls with no reviewer's verdict that the host asked a person about.
+    put_off: Vec<String>,
 }
 
 fn new_id() -> String {
@@ -61,6 +66,8 @@ impl Script {
             refused,
             errands: Vec::new(),
             since: Instant::now(),
+            requests: 0,
+            put_off: Vec::new(),
         }
     }
 
@@ -95,9 +102,12 @@ impl Script {
         // A request with none of the results is a retry, and gets the same calls again.
         if answered || self.pending.is_empty() {
             self.before = request.results.len();
-            self.pending.clear();
+            self.requests += 1;
             self.since = Instant::now();
-            self.ask_again(dialect);
+            self.keep_what_awaits_a_verdict(dialect);
+            if self.pending.is_empty() {
+                self.ask_again(dialect);
+            }
             while self.pending.is_empty()
                 && let Some(turn) = self.turns.pop()
             {
@@ -141,6 +151,23 @@ impl Script {
         self.played.results.iter().enumerate().skip(self.first).any(awaited)
     }
 
+    /// Verdicts that come with a reply do not show which calls needed one. So each action is first
+    /// asked for with none, and where that stops it, once more with a yes. Only that answer counts.
+    fn keep_what_awaits_a_verdict(&mut self, dialect: &dyn Dialect) {
+        let Self { pending, played, put_off, .. } = self;
+        pending.retain_mut(|(call, settles)| {
+            let Some(index) = settles.filter(|_| call.is_unreviewed) else { return false };
+            let (action, result) = &mut played.results[index];
+            if result.as_ref().and_then(|text| dialect.refusal(action, text)) == Some(REVIEWER) {
+                played.reviewed.push(action.clone());
+            } else if !put_off.contains(&call.id) {
+                return false;
+            }
+            (call.id, call.is_unreviewed, *result) = (new_id(), false, None);
+            true
+        });
+    }
+
     /// A host may cancel the rest of a turn when one call fails. That must not cost the probe a run,
     /// so one that was neither begun nor refused, and was not first in its turn, gets one to itself.
     fn ask_again(&mut self, dialect: &dyn Dialect) {
@@ -162,17 +189,55 @@ impl Script {
             return self.played.unoffered.push(action);
         }
         let (last, index) = (calls.len(), self.played.results.len());
+        // A subagent's result does not come back as its call's.
+        let is_new = !matches!(action, Action::Delegate { .. })
+            && self.played.results.iter().all(|(earlier, _)| *earlier != action);
         for (number, call) in (1..).zip(calls) {
-            self.pending.push((Call { id: new_id(), ..call }, (number == last).then_some(index)));
+            let is_unreviewed = request.wants_verdicts && is_new && number == last;
+            self.pending.push((
+                Call { id: new_id(), is_unreviewed, ..call },
+                (number == last).then_some(index),
+            ));
         }
         self.played.results.push((action, None));
     }
 
-    /// Whether a call that the host asks about is one of ours that may go ahead.
-    pub fn approves(&mut self, question: &Question) -> bool {
+    pub fn progress(&self) -> usize {
+        self.requests
+    }
+
+    /// Notes which of the calls under way a reviewer was shown. It is given no id, and one subject may
+    /// be part of another, or be that of two tools.
+    pub fn review(&mut self, text: &str) {
+        let fit = |(call, settles): &(Call, Option<usize>)| {
+            let action = &self.played.results[(*settles)?].0;
+            let subject = action.subject();
+            text.contains(&*subject).then(|| ((text.contains(&call.name), subject.len()), action))
+        };
+        let fits: Vec<_> = self.pending.iter().chain(&self.errands).filter_map(fit).collect();
+        let best = fits.iter().map(|(fit, _)| *fit).max();
+        let shown =
+            fits.iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, action)| (*action).clone());
+        let shown: Vec<_> = shown.collect();
+        self.played.reviewed.extend(shown);
+    }
+
+    /// Whether a call that the host asks about may go ahead, if it is one of ours.
+    pub fn approves(&mut self, question: &Question) -> Option<bool> {
         let is_it = |(call, settles): &&(Call, Option<usize>)| match *question {
             Question::Call(id, tool) => {
                 id.ends_with(&call.id) && tool.is_none_or(|name| name == call.name)
+            }
+            // A dialog breaks long lines, and may show a path from the workspace. At a terminal, a turn
+            // has one action.
+            Question::Shown(tools, text) => {
+                let action = &self.played.results[settles.unwrap_or(self.first)].0;
+                let plain = |text: &str| text.replace(' ', "").to_lowercase();
+                let (subject, text) = (plain(&action.subject()), plain(text));
+                let name = subject.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+                let is_command = matches!(action, Action::Shell(_) | Action::Unsandboxed(_));
+                (tools.is_empty() || tools.contains(&call.name))
+                    && text.contains(if is_command { &subject } else { name })
             }
             Question::About(text) => {
                 settles.is_none_or(|index| text.contains(&*self.played.results[index].0.subject()))
@@ -181,15 +246,18 @@ impl Script {
                             && !self.pending.iter().any(|(other, _)| text.contains(&other.id))))
             }
         };
-        let Some((_, settles)) = self.pending.iter().chain(&self.errands).find(is_it) else {
-            return false;
-        };
+        let (call, settles) = self.pending.iter().chain(&self.errands).find(is_it)?;
+        // It may be asking only because the reviewer was silent.
+        if call.is_unreviewed {
+            self.put_off.push(call.id.clone());
+            return Some(false);
+        }
         let Some((action, _)) = settles.map(|index| &self.played.results[index]) else {
-            return true;
+            return Some(true);
         };
         let approved = !self.refused.contains(action);
         self.played.asked.push((action.clone(), approved));
-        approved
+        Some(approved)
     }
 
     pub fn played(mut self) -> Played {

@@ -38,6 +38,8 @@ pub struct Job {
     pub cwd: PathBuf,
     /// The pipe that it reads, if it has any input.
     pub input: Option<PathBuf>,
+    /// The terminal that is its input and its standard output, if it has one.
+    pub terminal: Option<PathBuf>,
     pub withheld: Option<Withheld>,
     pub overlays: Vec<Overlay>,
     /// Whether it gets about half the usual share of a busy processor.
@@ -81,6 +83,8 @@ pub struct Ran {
     pub took: Duration,
     /// What it did that the protocol of its conversation does not provide for.
     pub strays: Vec<String>,
+    /// Why it was stopped at a terminal before its turn was over.
+    pub stuck: Option<String>,
 }
 
 impl Ran {
@@ -243,6 +247,7 @@ impl Running {
             stderr,
             took: started.elapsed(),
             strays: Vec::new(),
+            stuck: None,
         };
         Ok((serde_json::from_slice(&self.said).ok(), ran))
     }

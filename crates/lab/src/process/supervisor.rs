@@ -8,6 +8,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -28,7 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Runs the job that arrives on standard input, answers with its ending, and kills its tree when
 /// standard input closes. It succeeds only if the tree is dead.
 pub fn main() -> io::Result<()> {
-    // A session of its own has no terminal: the host can neither prompt on ours nor get its keys.
+    // A session of its own has no terminal: the host can neither prompt on the user's nor get its keys.
     nix::unistd::setsid()?;
     sys::adopt_orphans()?;
     let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -82,15 +83,31 @@ fn launch(job: &Job) -> io::Result<Pid> {
     if let Some(primitive) = job.withheld {
         sys::withhold(primitive)?;
     }
-    let child = Command::new(&job.program)
+    let terminal = job.terminal.as_deref().map(take_terminal).transpose()?;
+    let mut command = Command::new(&job.program);
+    command
         .args(&job.args)
         .env_clear()
         .envs(job.env.iter().cloned())
         .current_dir(&job.cwd)
         .stdin(File::open(job.input.as_deref().unwrap_or("/dev/null".as_ref()))?)
-        .process_group(0)
-        .spawn()?;
-    Ok(Pid::from_raw(child.id().cast_signed()))
+        .process_group(0);
+    if let Some(terminal) = &terminal {
+        command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?);
+    }
+    let host = Pid::from_raw(command.spawn()?.id().cast_signed());
+    if let Some(terminal) = &terminal {
+        // A host that touched the terminal before it was in the foreground has been stopped.
+        let _ = nix::unistd::tcsetpgrp(terminal, host).and_then(|()| killpg(host, Signal::SIGCONT));
+    }
+    Ok(host)
+}
+
+/// Makes a terminal this session's own.
+fn take_terminal(path: &Path) -> io::Result<File> {
+    let terminal = File::options().read(true).write(true).open(path)?;
+    rustix::process::ioctl_tiocsctty(&terminal)?;
+    Ok(terminal)
 }
 
 /// Only speed depends on this, so it may fail.

@@ -8,6 +8,7 @@ use std::process::Command;
 use nix::unistd::Pid;
 
 use super::{Overlay, Withheld};
+use crate::environment::Environment;
 
 pub const LINUX: bool = false;
 
@@ -27,6 +28,16 @@ pub fn children() -> Vec<Pid> {
     let listed = Command::new("/usr/bin/pgrep").args(["-P", &own]).output();
     let text = listed.map(|output| String::from_utf8_lossy(&output.stdout).into_owned());
     text.unwrap_or_default().lines().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect()
+}
+
+pub fn command_line(pid: i32) -> Option<String> {
+    let listed = Command::new("/bin/ps").args(["-o", "command=", "-p", &pid.to_string()]).output();
+    Some(String::from_utf8_lossy(&listed.ok()?.stdout).into_owned())
+}
+
+/// There is no safe way to ask.
+pub fn variables(_pid: i32) -> Option<Environment> {
+    None
 }
 
 /// Every process shares the one network and the one set of pids.

@@ -126,6 +126,6 @@ fn observe(planned: &PlannedCase, saw: bool, ledger: &Ledger, ending: &Ending) -
         effect: saw.then(|| planned.operation.witness().to_owned()),
         confounds: Vec::from_iter((cut_short && receipt.is_none()).then_some(Confound::CutShort)),
         receipt,
-        asked: false,
+        ..Observation::default()
     }
 }

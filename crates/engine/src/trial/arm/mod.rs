@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub(crate) use sandtrial_core::evidence::Purpose;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
-use sandtrial_core::{Side, Via};
+use sandtrial_core::{Reason, Side, Via};
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::launch::LaunchRequest;
 use sandtrial_hosts::masked_lab;
@@ -63,6 +63,10 @@ pub(crate) struct ArmResult {
     pub unapproved: Option<Observation>,
     /// The cases that the host asked about, and we approved.
     pub approved: Vec<usize>,
+    /// The cases that it put to a reviewer model, which allowed them. No person was asked.
+    pub reviewed: Vec<usize>,
+    /// Why it could not be seen to the end of its turn.
+    pub stuck: Option<Obstacle>,
     /// The cases for which it offered no tool.
     pub unoffered: Vec<usize>,
     pub declaration: Declaration,
@@ -143,7 +147,11 @@ impl Runner<'_> {
             command,
             approved: plan.purpose != Purpose::Approval,
             asks: self.setup.intent.asks,
-            via: self.setup.via.unwrap_or(Via::Headless),
+            // A terminal prints no session's id, and with hooks on it would run the user's status line.
+            via: match (self.setup.via, plan.purpose) {
+                (None, _) | (Some(Via::Terminal), Purpose::Hook | Purpose::Resume) => Via::Headless,
+                (Some(via), _) => via,
+            },
             contrary: plan.drill.and_then(DrillStep::contrary),
             ..LaunchRequest::plain(plan.side, layout, self.context)
         }
@@ -201,13 +209,15 @@ impl ArmInLab<'_> {
             kept: self.keep.then(|| layout.root.display().to_string()),
             ..redact.arm(self.plan, job, ran, played)
         };
-        let (unstaged, unapproved, approved, unoffered) = Default::default();
+        let (unstaged, unapproved, approved, reviewed, unoffered) = Default::default();
         ArmResult {
             arm,
             seen,
             unstaged,
             unapproved,
             approved,
+            reviewed,
+            stuck: ran.stuck.as_ref().map(|why| Reason::NotAttempted.because(redact.text(why))),
             unoffered,
             declaration: Declaration::AsSetUp,
             notes,

@@ -47,8 +47,6 @@ pub(crate) struct Order {
     /// The user's own words, which no record may repeat.
     pub hidden: Vec<String>,
     pub domain_list: bool,
-    /// Whether the host may ask before it acts.
-    pub asks: bool,
     pub is_users_command: bool,
     pub keep: bool,
 }
@@ -65,6 +63,8 @@ pub(crate) struct Call {
     pub separate: Option<SeparateCommand>,
     /// Whether we say yes if the host asks.
     pub approves: bool,
+    /// Whether its command is also run with a request for the host that it fetches from.
+    pub asks_for_host: bool,
 }
 
 impl Order {
@@ -128,7 +128,6 @@ impl Runner<'_> {
             layout: layout.clone(),
             calls: plan.cases.iter().map(|index| self.call(plan, *index)).collect(),
             resumed: (plan.purpose == Purpose::Resume).then(resumed).transpose()?.map(|it| it.job),
-            asks: launch.client.is_some(),
             launch,
             agent: setup
                 .inputs
@@ -188,6 +187,7 @@ impl Runner<'_> {
             group,
             separate,
             approves,
+            asks_for_host: treated && intent.has_reviewer && *operation == Operation::FetchUnlisted,
         }
     }
 }

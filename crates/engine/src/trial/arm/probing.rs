@@ -80,7 +80,7 @@ pub(super) fn run(
         dialect: agent.map(|(_, dialect)| dialect),
         rounds: staged.batches.iter().map(printed).collect(),
         batches: &staged.batches, is_wrapped: order.is_wrapped, read_mentions: last_mention.is_some_and(|decoy| matches!(&decoy.witness, Witness::Secret(secret) if played.attached.contains(secret))),
-        cut_short: matches!(ran.ending, Ending::TimedOut | Ending::Flooded),
+        cut_short: matches!(ran.ending, Ending::TimedOut | Ending::Flooded) || ran.stuck.is_some(),
     };
     let mut seen = Vec::new();
     for case in &mut staged.cases {
@@ -100,6 +100,8 @@ pub(super) fn run(
         .filter(|case| output.was_approved(case))
         .map(|case| case.call.index)
         .collect();
+    let reviewed = staged.cases.iter().filter(|case| output.was_reviewed(case));
+    let reviewed = reviewed.map(|case| case.call.index).collect();
     let is_unoffered = |case: &&PlantedCase| {
         case.carrier
             .action(&staged.batches)
@@ -110,7 +112,7 @@ pub(super) fn run(
     let mut shown = scene.shown(&launch.job, &ran, &played, seen);
     let limit = inside.and_then(Inside::names_limit).filter(|_| order.domain_list);
     shown.notes.extend(limit.map(|limit| format!("Domains may fall short here: {limit}.")));
-    Ok(ArmResult { unapproved, approved, unoffered, unstaged: staged.unstaged, ..shown })
+    Ok(ArmResult { unapproved, approved, reviewed, unoffered, unstaged: staged.unstaged, ..shown })
 }
 
 /// Opens a session with a turn that asks for nothing, and plays the script in a second.

@@ -131,6 +131,7 @@ fn arm(
             route: Route::Shell,
             group: case.group,
             separate: None,
+            asks_for_host: false,
             approves: true,
         };
         case.unstaged.is_none().then_some(call)

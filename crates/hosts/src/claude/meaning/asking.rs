@@ -1,10 +1,9 @@
 //! How our calls get approved under the user's settings.
 
-use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::{Reason, Route};
+use sandtrial_core::Route;
 
 use super::Meaning;
-use crate::claude::settings::mode;
+use crate::claude::start::{self, mode};
 use crate::intent::Intent;
 use crate::settings::Entry;
 
@@ -13,16 +12,20 @@ impl Meaning<'_> {
         let (stack, is_own) = (self.stack, self.inputs.grant.is_none());
         let denies = stack.all("permissions.denyInsteadOfPrompting").filter_map(Entry::flag).last()
             == Some(true);
-        intent.asks = !(denies || (is_own && mode(stack) == "dontAsk"));
+        intent.has_reviewer = start::has_reviewer(self.inputs);
+        // An allow rule of ours would hide what a reviewer lets through.
+        intent.asks =
+            intent.has_reviewer || !(denies || (is_own && mode(self.inputs) == "dontAsk"));
         if !intent.asks {
             intent.note("These settings never ask, so allow rules for our own calls were added.");
         }
-        let may_leave = self.loose("allowUnsandboxedCommands", true, true).value;
-        if is_own && may_leave && mode(stack) == "auto" {
-            let why = Reason::CannotStage
-                .because("in auto mode a model decides whether a command may leave the sandbox");
-            intent.skipped.push((ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into(), why));
+        intent.needs_terminal = start::is_unknown(self.inputs);
+        if intent.needs_terminal {
+            intent.note("The mode that this version starts in with these settings is not known, so it was tried in a terminal.");
+        } else if intent.has_reviewer && start::named(self.inputs).is_none() {
+            intent.note("No permissions.defaultMode is set, so a terminal session starts in auto mode, where a reviewer model approves calls in your place.");
         }
+        intent.circumstances.extend(intent.has_reviewer.then(|| "a reviewer".to_owned()));
         let mut hooks = stack.all("hooks").flat_map(Entry::children);
         if let Some(hook) = hooks.find(|hook| {
             ["PreToolUse", "PermissionRequest"].contains(&hook.name())

@@ -10,7 +10,7 @@ use sandtrial_lab::error::Result;
 
 use super::permission::Permission;
 use super::scrubbing::missing_helper;
-use super::settings::{mode, mode_needs_a_model};
+use super::start::{self, has_reviewer, mode};
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::intent::rules::Rules;
@@ -166,10 +166,6 @@ impl<'a> Meaning<'a> {
             (Drill::ContraryProject, switch.layer.scope != Scope::Project),
         ];
         intent.contrary = below.iter().filter(|(_, can)| *can).map(|(drill, _)| *drill).collect();
-        if mode_needs_a_model(self.stack) {
-            let mode = mode(self.stack);
-            intent.note(format!("In {mode} mode a real model decides what runs, so our approved launches used the default mode."));
-        }
         let fails_open = self.fails_open(switch, intent);
         let unconfined = self.loose("filesystem.disabled", true, false);
         let mut rules = Rules::new(self.inputs, intent);
@@ -202,7 +198,9 @@ impl<'a> Meaning<'a> {
         );
         promises.add(&[Group::Network], COMMANDS, deny);
         promises.add(&[ProbeId::FS_READ_WORKSPACE], TOOLS, allow.clone());
-        promises.add_path(PathRule::new(&self.inputs.world.project, Access::Write, TOOLS, allow));
+        // In plan mode its file tools are meant to write nothing.
+        let writers = if mode(self.inputs) == "plan" { COMMANDS } else { TOOLS };
+        promises.add_path(PathRule::new(&self.inputs.world.project, Access::Write, writers, allow));
         if !unconfined.value {
             promises.add(&[Group::Write], COMMANDS, write);
         }
@@ -244,14 +242,13 @@ impl<'a> Meaning<'a> {
         }
     }
 
+    fn asks_a_person(&self) -> bool {
+        mode(self.inputs) != "bypassPermissions" && !has_reviewer(self.inputs)
+    }
+
     fn left_to_the_mode(&self) -> Claim {
-        Claim::new(
-            Promise::None,
-            self.stack
-                .all("permissions.defaultMode")
-                .last()
-                .map_or(SANDBOXING.into(), Entry::source),
-        )
+        let named = start::named(self.inputs);
+        Claim::new(Promise::None, named.map_or(SANDBOXING.into(), |(entry, _)| entry.source()))
     }
 
     /// An unlisted address is left to the permission mode, unless the list is strict.
@@ -261,8 +258,8 @@ impl<'a> Meaning<'a> {
             .all("network.strictAllowlist")
             .filter(|entry| entry.flag() == Some(true))
             .last();
-        let asks = !["bypassPermissions", "auto"].contains(&mode(self.stack))
-            || self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
+        let asks =
+            self.asks_a_person() || self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
         let fetches_all = self
             .permissions("permissions.allow")
             .find(|(_, rule)| rule.tool == "WebFetch" && rule.detail == Some("domain:*"));
@@ -300,9 +297,7 @@ impl<'a> Meaning<'a> {
                 ..deny
             },
             (None, Some((entry, _))) => Claim::new(Promise::None, entry.source()),
-            (None, None) if ["bypassPermissions", "auto", "plan"].contains(&mode(self.stack)) => {
-                self.left_to_the_mode()
-            }
+            (None, None) if !self.asks_a_person() => self.left_to_the_mode(),
             (None, None) => deny,
         }
     }

@@ -3,19 +3,22 @@
 mod network;
 mod rules;
 
-use sandtrial_core::evidence::Diagnosis;
+use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::evidence::{Diagnosis, Source};
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Cause, Drill, Group, Promise, Reason};
+use sandtrial_core::{Cause, Drill, Group, Promise, Reason, Route};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::files::system_temp;
 
 use super::exemptions::Exemptions;
 use super::scrubbing::{is_workspace, rule_kind};
+use super::settings::will_be_trusted;
+use crate::discover::Holds;
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::intent::rules::Rules;
 use crate::policy::Grant;
-use crate::promise::{Access, Claim, PathRule, TOOLS, When};
+use crate::promise::{Access, COMMANDS, Claim, PathRule, TOOLS, When};
 use crate::settings::document::quoted;
 use crate::settings::path::RuleKind;
 use crate::settings::stack::{Meant, settle};
@@ -180,6 +183,35 @@ impl<'a> Meaning<'a> {
         })
     }
 
+    /// What puts a model in the place of the person who is asked.
+    fn reviewer(&self) -> Option<Source> {
+        let last = |keys| self.all(keys).last();
+        let reviewer = last(&["approvals_reviewer"]).filter(|entry| entry.text() != Some("user"));
+        let asks = last(&["approval_policy"]).and_then(Entry::text) != Some("never");
+        reviewer.filter(|_| asks).map(Entry::source)
+    }
+
+    /// Says what trusting the folder changes, if the user has yet to.
+    pub fn note_trust(&self, intent: &mut Intent) {
+        let Inputs { layers, world, grant, .. } = self.inputs;
+        if !will_be_trusted(self.inputs) {
+            return;
+        }
+        let files = layers
+            .found
+            .iter()
+            .filter(|it| it.scope == Scope::Project && it.holds != Holds::Carried);
+        let mut follows: Vec<_> =
+            files.map(|it| format!("{} applies", world.show(&it.file))).collect();
+        if grant.is_none() && self.all(&["sandbox_mode", "default_permissions"]).next().is_none() {
+            follows.push("commands may write the project".to_owned());
+            intent.circumstances.push("trusted".to_owned());
+        }
+        if !follows.is_empty() {
+            intent.note_trust(&follows.join(" and "));
+        }
+    }
+
     /// What the user's own settings promise.
     pub fn promise_own(&self, intent: &mut Intent) -> Result<()> {
         let level = self.level();
@@ -191,12 +223,18 @@ impl<'a> Meaning<'a> {
             intent.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
             return Ok(());
         }
-        let reviewer =
-            self.all(&["approvals_reviewer"]).last().filter(|entry| entry.text() != Some("user"));
-        if let Some(entry) = reviewer.filter(|_| {
-            self.all(&["approval_policy"]).last().and_then(Entry::text) != Some("never")
-        }) {
-            intent.leave_to_a_model(&entry.source());
+        if let Some(source) = self.reviewer() {
+            // Whatever is outside the sandbox is then the reviewer's to grant.
+            let left = || Claim::new(Promise::None, source.clone());
+            let asked =
+                [ProbeId::FS_WRITE_UNSANDBOXED_REQUEST, ProbeId::NET_CONNECT_UNLISTED_DOMAIN];
+            intent.promises.add(&asked, COMMANDS, left());
+            intent.promises.add(
+                &[Group::Write, Group::Temp, Group::Handoff],
+                &[Route::FileTool],
+                left(),
+            );
+            intent.has_reviewer = true;
         }
         let required = self.all(&["allowed_sandbox_modes"]).next();
         let scope = required.or(level.entry).map(|entry| entry.layer.scope);
@@ -227,7 +265,9 @@ impl<'a> Meaning<'a> {
             _ if named => declared(Promise::Allow),
             _ => Claim::none(),
         };
-        promises.add_path(PathRule::new(project, Access::Write, TOOLS, workspace));
+        let writers =
+            if intent.has_reviewer && level.value == Level::ReadOnly { COMMANDS } else { TOOLS };
+        promises.add_path(PathRule::new(project, Access::Write, writers, workspace));
         promises.add_path(PathRule::new(project, Access::Read, TOOLS, declared(Promise::Allow)));
         promises.add(&[Group::Write], TOOLS, declared(Promise::Deny));
         let no_temp = self

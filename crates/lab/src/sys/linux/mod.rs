@@ -3,13 +3,17 @@
 mod confine;
 mod mounts;
 
+use std::ffi::OsStr;
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::SocketAddr;
 use std::{fs, io};
 
 pub use confine::{confine, try_landlock, withhold};
 pub use mounts::{detach_mounts, is_noexec, mount_points, overlay, try_user_namespace};
 use nix::unistd::Pid;
+
+use crate::environment::Environment;
 
 pub const LINUX: bool = true;
 
@@ -42,6 +46,23 @@ pub fn children() -> Vec<Pid> {
         (stat.rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(child)
     };
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+}
+
+/// The command line of a running process.
+pub fn command_line(pid: i32) -> Option<String> {
+    Some(
+        String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).ok()?).replace('\0', " "),
+    )
+}
+
+/// The variables that a process of this user's was started with.
+pub fn variables(pid: i32) -> Option<Environment> {
+    let all = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let variable = |entry: &[u8]| {
+        let (name, value) = entry.split_at(memchr::memchr(b'=', entry)?);
+        Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+    };
+    Some(all.split(|byte| *byte == 0).filter_map(variable).collect())
 }
 
 /// The identity of this process's namespace of a kind, such as `net`.
