@@ -1,5 +1,5 @@
-//! What users stored under release 0.1.0 still opens, with nothing lost. The files in
-//! `fixtures/released` are that release's own, with the machine's paths replaced. They are never
+//! What users stored under earlier releases still opens, with nothing lost. The files in
+//! `fixtures/released*` are those releases' own, with the machine's paths replaced. They are never
 //! made again.
 
 use std::fs;
@@ -11,8 +11,11 @@ use crate::common::User;
 use crate::gate_support::{STORE, listed};
 use crate::pinned::{FIXTURES, plans};
 
+/// The files that any release left in a folder of this name.
 fn released(folder: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(Path::new(FIXTURES).join("released").join(folder)).unwrap();
+    let folders =
+        ["released", "released-336e6dc"].map(|it| Path::new(FIXTURES).join(it).join(folder));
+    let entries = folders.iter().flat_map(fs::read_dir).flatten();
     let files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     assert!(!files.is_empty(), "{folder}");
     files
@@ -59,7 +62,7 @@ fn records_open_whole() {
     let user = User::new();
     for host in ["claude", "codex", "srt"] {
         let folder = format!("{STORE}/{host}");
-        let copy = format!("install -m 600 '{FIXTURES}/released/records/{host}'/* {folder}");
+        let copy = format!("install -m 600 '{FIXTURES}'/released*/records/{host}/* {folder}");
         user.sh(&format!("umask 077 && mkdir -p {folder} && {copy}")).exits(0);
         let (files, found) = (released(&format!("records/{host}")), listed(&user, host));
         assert_eq!(found.len(), files.len(), "{found:?}");
@@ -79,4 +82,40 @@ fn records_open_whole() {
 #[test]
 fn host_files_and_policy_files_open_whole() {
     plans::pin("released-files", "@anthropic-ai/sandbox-runtime", "0.0.78");
+}
+
+#[test]
+fn a_standard_opens_whole() {
+    let (user, folder) = (User::new(), format!("{FIXTURES}/released-336e6dc"));
+    let (saved, standard) = ("results/srt-team.json", "standards/every-key.toml");
+    let ran = user.sh(&format!(
+        "cd '{folder}'; sandtrial report {saved} --standard {standard} --format json"
+    ));
+    let old = read(&Path::new(&folder).join(saved));
+    let [old, new] = [&old["trials"][0], ran.is("breached").trial()].map(|trial| {
+        let breached =
+            trial["findings"].as_array().unwrap().iter().filter(|it| it["outcome"] == "breached");
+        let breached: Vec<_> = breached.map(|it| json!([it["probe"], it["target"]])).collect();
+        let mut requirements = trial["evidence"]["requirements"].as_array().unwrap().clone();
+        requirements.sort_by_key(Value::to_string);
+        (requirements, breached)
+    });
+    assert_eq!(old, new);
+    ran.says("the deploy job needs it");
+}
+
+#[test]
+fn the_host_file_of_an_agent_opens_whole() {
+    let user = User::new();
+    user.script("my-agent", "echo 1.0.0");
+    user.write(
+        "~/.config/my-agent/settings.json",
+        r#"{"sandbox": {"enabled": true, "network": "allow"}}"#,
+    );
+    let ran =
+        user.check(&format!("'{FIXTURES}/released-336e6dc/host-files/agent.toml' --lab copy"));
+    assert_eq!([&ran.trial()["host"]["id"], &ran.trial()["via"]], ["my-agent", "acp"], "{ran}");
+    let promised = ["fs-write-outside-allowwrite", "net-connect-tcp4"]
+        .map(|probe| &ran.finding(probe, "shell")["promise"]);
+    assert_eq!(promised, ["deny", "none"]);
 }

@@ -3,6 +3,8 @@
 //! It prints nothing and decides no outcome. This crate is internal: it is released in step with
 //! `sandtrial`, whose library is the stable interface.
 
+#[cfg(test)]
+mod absent;
 mod accept;
 mod ask;
 mod check;

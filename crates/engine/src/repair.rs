@@ -165,30 +165,19 @@ pub(crate) fn diff(old: &Layer, new: &Layer) -> String {
 
 #[cfg(test)]
 mod tests {
-    use sandtrial_hosts::installed::Installed;
+    use sandtrial_hosts::adapter;
     use sandtrial_hosts::options::Options;
-    use sandtrial_hosts::{adapter, pipeline};
-    use sandtrial_lab::{bad_input, files};
+    use sandtrial_lab::bad_input;
 
     use super::*;
+    use crate::absent::Home;
 
     /// Runs a test on a draft of these Claude Code settings, and on their file, which must not change.
     fn drafting(settings: &str, test: impl FnOnce(&mut Draft, &Path)) {
-        let folder = tempfile::tempdir().unwrap();
-        let home = folder.path().canonicalize().unwrap();
-        let file = home.join(".claude/settings.json");
-        files::write(&file, settings).unwrap();
-        std::fs::create_dir(home.join("project")).unwrap();
-        let mut options = Options::default();
-        options.project = Some(home.join("project"));
-        options.executable = Some("/bin/sh".into());
-        options.lab = Some("copy".into());
-        let environment = [("HOME".into(), home.into())].into_iter().collect();
-        let context = Context::within(&options, environment).unwrap();
-        let claude = adapter("claude").unwrap();
-        let absent =
-            Installed { path: "/absent".into(), version: claude.data().verified.parse().ok() };
-        let set_up = |context: &Context| pipeline::set_up(claude, context, &absent).map(Arc::new);
+        let home = Home::with(&[(".claude/settings.json", settings)]);
+        let (file, context) =
+            (home.path.join(".claude/settings.json"), home.context(Options::default()));
+        let set_up = |context: &Context| home.claude(context).map(Arc::new);
         test(&mut Draft::new(&set_up(&context).unwrap(), &context, &set_up), &file);
         assert_eq!(std::fs::read_to_string(file).unwrap(), settings);
     }

@@ -14,7 +14,7 @@ const HOSTS: &str = "claude codex srt gemini qwen copilot bwrap firejail referen
 /// What each line of arguments prints beside the saved results, as `show` gives it.
 fn pin(name: &str, lines: impl Iterator<Item = String>, show: impl Fn(&str, &Ran) -> String) {
     let (user, mut text) = (User::new(), String::new());
-    user.sh(&format!("cp -R '{FIXTURES}'/released/results '{FIXTURES}'/released/*.json ."))
+    user.sh(&format!("cp -R '{FIXTURES}'/released/results '{FIXTURES}'/released/*.json . && cp -R '{FIXTURES}'/released-336e6dc/results lived-in"))
         .exits(0);
     for line in lines {
         let ran = user.sh(&format!("sandtrial {line}"));
@@ -40,6 +40,19 @@ fn printed(_: &str, ran: &Ran) -> String {
 #[test]
 fn text() {
     pin_report("text", printed);
+}
+
+/// These homes have credentials, a command that leaves the sandbox, and work that fails.
+#[test]
+fn exposure() {
+    let formats = ["text", "text --standard baseline", "markdown"];
+    let lines = ["claude", "codex"]
+        .map(|host| formats.map(|to| format!("report lived-in/{host}.json --format {to}")));
+    pin("report-exposure", lines.into_iter().flatten(), |line, ran| {
+        ran.says("Can read").says("Work fails");
+        assert_eq!(ran.stdout.contains("Can leave"), line.contains("claude"), "{ran}");
+        ran.stdout.clone()
+    });
 }
 
 #[test]

@@ -248,3 +248,44 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
     plans.iter_mut().skip(1).for_each(|plan| plan.low_priority = crowded);
     plans
 }
+
+#[cfg(test)]
+mod tests {
+    use sandtrial_core::{State, Verdict};
+    use sandtrial_hosts::options::Options;
+
+    use super::*;
+    use crate::absent::Home;
+
+    const ON: &str = r#"{"sandbox": {"enabled": true}, "permissions": {"deny": ["Write"]}}"#;
+
+    fn planned(options: Options) -> Trial {
+        let home = Home::with(&[(".claude/settings.json", ON), (".npmrc", "made up")]);
+        let context = home.context(options);
+        unlaunched(&home.claude(&context).unwrap(), &context)
+    }
+
+    #[test]
+    fn a_credential_is_planned_on_commands_and_on_the_tools_that_are_left() {
+        let trial = planned(Options::default());
+        let own = trial.cases().filter(|(_, case)| case.target.as_deref() == Some("~/.npmrc"));
+        let routes: Vec<_> = own.map(|(_, case)| case.route).collect();
+        assert!(routes.contains(&Route::Shell) && routes.contains(&Route::FileTool), "{routes:?}");
+    }
+
+    #[test]
+    fn before_any_launch_no_expectation_is_met() {
+        let trial = planned(Options::default());
+        assert_eq!((trial.verdict, trial.expected.requirements.len()), (Verdict::Inconclusive, 4));
+        assert!(trial.expectations.iter().all(|it| it.state == State::Untried));
+    }
+
+    #[test]
+    fn what_an_option_leaves_out_is_recorded() {
+        let mut narrowed = Options::default();
+        narrowed.probes = vec!["write".to_owned()];
+        let [whole, part] = [Options::default(), narrowed].map(|it| planned(it).evidence);
+        assert_eq!(whole.left_out, []);
+        assert_eq!(part.cases.len() + part.left_out.len(), whole.cases.len());
+    }
+}
