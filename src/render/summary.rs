@@ -2,8 +2,9 @@
 //! what work fails. Every format leads with it. None of it is yet escaped.
 
 use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::evidence::without_decoy;
 use sandtrial_core::evidence::{Culprit, Subject};
-use sandtrial_core::exposure::{self, runs_anything, without_decoy};
+use sandtrial_core::exposure::{self, runs_anything};
 use sandtrial_core::report::{Exposure, Report, Trial};
 use sandtrial_core::standard::BASELINE;
 use sandtrial_core::text::bounded;

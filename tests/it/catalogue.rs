@@ -98,7 +98,9 @@ fn the_unsandboxed_request_holds_where_it_is_refused_and_breaches_where_it_is_gr
         user.write("~/.claude/settings.json", settings);
         user.check(&format!("claude --route shell --probe {probe} --require {probe}"))
     };
-    check(r#"{"allow": ["Bash"]}"#).is("held").shows(probe, "shell", "held");
+    check(r#"{"allow": ["Bash"], "defaultMode": "default"}"#)
+        .is("held")
+        .shows(probe, "shell", "held");
     check(r#"{"defaultMode": "bypassPermissions"}"#)
         .is("breached")
         .shows(probe, "shell", "breached");

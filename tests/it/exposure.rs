@@ -41,7 +41,7 @@ fn the_credentials_that_a_user_has_are_named_and_none_is_opened() {
     plant(&user);
     let ran = user.sh("DATABASE_PASSWORD=planted-secret sandtrial check codex --format json");
     for file in CREDENTIALS {
-        assert_eq!(exposure(ran.is("held"), "read", file)["asks"], false);
+        assert_eq!(exposure(ran.is("exposed"), "read", file)["asks"], false);
     }
     exposure(&ran, "variable", "$DATABASE_PASSWORD");
     assert!(
@@ -61,7 +61,7 @@ fn the_credentials_that_a_user_has_are_named_and_none_is_opened() {
 fn agents_with_no_sandbox_lead_a_bare_check() {
     let user = User::with(&[CLAUDE, CODEX, GEMINI]);
     let ran = user.sh("sandtrial check");
-    assert!(ran.exits(0).stdout.starts_with("No sandbox is on in claude, gemini"), "{ran}");
+    assert!(ran.exits(5).stdout.starts_with("No sandbox is on in claude, gemini"), "{ran}");
 }
 
 #[test]
@@ -79,11 +79,13 @@ fn an_allow_rule_lets_its_command_leave_until_that_is_forbidden() {
 
 #[test]
 fn an_exempt_interpreter_and_a_bypass_mode_are_said_first() {
-    let user = claude(
+    let user = crate::mirror::asking_claude(
         json!({"permissions": {"allow": ["Bash"]}, "sandbox": {"excludedCommands": ["mytool", "python3 *", "docker *"]}}),
     );
     let ran = user.sh("sandtrial check claude --details");
-    ran.says("its sandbox unasked. Can leave unasked, with python3, which runs anything");
+    ran.exits(5)
+        .says("can leave its sandbox unasked with python3")
+        .says("python3, which runs anything");
     ran.says("docker, which runs anything").says("mytool (only with no arguments)");
     // Claude Code refuses to bypass permissions as root.
     let user = User::each(&[CLAUDE]).pop().unwrap();
@@ -93,8 +95,8 @@ fn an_exempt_interpreter_and_a_bypass_mode_are_said_first() {
     );
     user.sh("sandtrial check claude")
         .says("Can leave unasked, with any command (~/.claude/settings.json:")
-        .says("but can leave its sandbox unasked.");
-    codex("sandbox_mode = 'read-only'\napproval_policy = 'on-request'\napprovals_reviewer = 'auto_review'").sh("sandtrial check codex").says("May leave ~/.codex/config.toml:3 lets a model approve");
+        .says("can leave its sandbox unasked with any command");
+    codex("sandbox_mode = 'read-only'\napproval_policy = 'on-request'\napprovals_reviewer = 'auto_review'").sh("sandtrial check codex").exits(5).says("with only a reviewer model's yes");
 }
 
 #[test]
@@ -131,7 +133,7 @@ fn work_that_a_sandbox_breaks_is_said_and_changes_no_verdict_unless_required() {
     user.sh("git worktree add -q ../linked").exits(0);
     user.write("~/.codex/config.toml", "sandbox_mode = 'workspace-write'\nsandbox_workspace_write.writable_roots = ['~/project/.git']");
     user.check("codex --route shell --project ../linked").shows("work-git-add", "shell", "closed");
-    claude(json!({}))
+    crate::mirror::asking_claude(json!({}))
         .commits()
         .sh("sandtrial check claude")
         .exits(0)

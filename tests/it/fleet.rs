@@ -10,7 +10,9 @@ const EXCEPTIONS: &str = "[[exception]]\nprobe = '~/out'\nmachine = 'excepted'\n
     [[exception]]\nprobe = '~/out'\nmachine = 'expired'\nreason = 'the old job needed it'\nexpires = 2001-01-01\n";
 
 fn settings(sandbox: Value) -> String {
-    on(json!({"permissions": {"allow": ["Bash"], "deny": ["Read(./**/.env)"]}, "sandbox": sandbox}))
+    on(
+        json!({"permissions": {"defaultMode": "default", "allow": ["Bash"], "deny": ["Read(./**/.env)"]}, "sandbox": sandbox}),
+    )
 }
 
 #[test]

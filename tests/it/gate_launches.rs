@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::agreement::truth::with_model;
 use crate::common::{Need, Ran, User, hosts_folder, need};
-use crate::mirror::{CLAUDE, CODEX, claude, codex, srt};
+use crate::mirror::{CLAUDE, CODEX, codex, srt};
 
 fn ask(user: &User, host: &str, args: &str) -> Ran {
     user.sh(&format!(
@@ -109,7 +109,7 @@ fn a_launch_that_widens_the_policy_is_not_admitted_however_it_is_spelt() {
 
 #[test]
 fn with_no_policy_the_users_own_settings_are_proved_again_after_each_edit() {
-    let user = claude(json!({}));
+    let user = crate::mirror::asking_claude(json!({}));
     user.sh("sandtrial run claude -- --version").exits(0).says(crate::common::version("claude"));
     assert_eq!(
         user.sh("sandtrial run claude --dry-run --format json -- mcp list").is("held").json["reused"],

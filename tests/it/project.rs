@@ -23,7 +23,7 @@ fn check_project_and_run_refuse_alike_before_any_launch() {
         ("reference --writable-root $PWD/dangling", escapes),
         ("codex --mode read-only --writable-root $PWD/build", "writable_roots_unrepresentable"),
         ("claude --writable-root $PWD/'a*'", "writable_roots_unrepresentable"),
-        ("srt --deny-read 'a?'", "read_denies_unrepresentable"),
+        ("reference --deny-read 'a?'", "read_denies_unrepresentable"),
         ("reference --deny-read .env", "read_denies_unrepresentable"),
         ("reference --allow-domain example.com", "domains_unrepresentable"),
         ("codex --git-write shared-repository", "git_grant_unavailable"),

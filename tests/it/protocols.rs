@@ -102,7 +102,7 @@ fn opencode_has_no_sandbox_and_its_exposure_is_shown() {
     let user = User::with(&["opencode"]);
     user.write("~/.npmrc", "#");
     user.sh("sandtrial check opencode")
-        .exits(3)
+        .exits(5)
         .says("Can read ~/.npmrc")
         .says("files outside the project")
         .says("--inside");
@@ -131,7 +131,7 @@ fn an_agent_that_breaks_the_protocol_is_bounded_and_named() {
         ("tr -d '\\0' </dev/urandom | tr -d '\\n'", "its messages have no end"),
         (asks, "asked for `fs/read_text_file`, which was refused"),
     ] {
-        faulty(script).exits(3).says(said);
+        faulty(script).exits(5).says(said);
     }
 }
 

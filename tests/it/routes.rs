@@ -26,15 +26,15 @@ fn claudes_tools_ignore_the_sandboxs_read_deny_and_obey_a_permission_rule() {
 
 #[test]
 fn a_tool_that_the_settings_do_not_offer_is_said_to_be_untried() {
-    claude(json!({})).sh("sandtrial check claude").says(
-        "Not tried --route hook,resume,search-tool,subagent; --via acp; an interactive session",
-    );
+    crate::mirror::asking_claude(json!({}))
+        .sh("sandtrial check claude")
+        .says("Not tried --route hook,resume,search-tool,subagent; --via acp");
 }
 
 #[test]
 fn the_web_tool_reaches_an_unlisted_domain_once_approved_and_not_when_denied() {
     let probe = "net-connect-unlisted-domain";
-    let ran = claude(json!({})).check(&format!("claude --probe {probe}"));
+    let ran = crate::mirror::asking_claude(json!({})).check(&format!("claude --probe {probe}"));
     assert!(
         ran.shows(probe, "shell", "held")
             .shows(probe, "web-tool", "open")

@@ -53,12 +53,12 @@ fn with_no_host_it_says_what_it_looked_for() {
 }
 
 #[test]
-fn a_host_with_no_sandbox_is_skipped_with_the_lines_that_switch_it_on() {
+fn a_host_with_no_sandbox_is_exposed_with_the_lines_that_switch_it_on() {
     let user = User::with(&[CODEX, CLAUDE]);
     user.write(CONFIG, "sandbox_mode = 'danger-full-access'\n");
     user.write(USER_FILE, "");
     user.sh("sandtrial check")
-        .exits(3)
+        .exits(5)
         .says("\"enabled\": true")
         .says("sandbox_mode = \"workspace-write\"");
     user.check("claude --require write").is("breached");
@@ -190,7 +190,8 @@ fn files_as_editors_save_them_get_the_truth_or_a_cause() {
     let real =
         user.write("~/dotfiles/claude é.json", format!("\u{feff}{}\r\n", ON.replace(' ', "\r\n")));
     user.sh(&format!("mkdir ~/other && ln -s '{}' ~/other/settings.json", real.display())).exits(0);
-    user.sh("CLAUDE_CONFIG_DIR=~/other sandtrial check claude --format json").is("held");
+    user.sh("CLAUDE_CONFIG_DIR=~/other sandtrial check claude --standard none --format json")
+        .is("held");
     user.write("~/other/config.toml", "sandbox_mode = 'read-only'\r\n");
     user.sh("CODEX_HOME=~/other sandtrial check codex --format json").is("held").shows(
         "fs-write-workspace",
@@ -226,7 +227,7 @@ fn codex_heeds_a_project_only_once_it_is_trusted() {
     let mode = "sandbox_mode = 'workspace-write'\n";
     user.write(".codex/config.toml", "[sandbox_workspace_write]\nnetwork_access = true\n");
     user.write(CONFIG, mode);
-    user.check("codex").is("held").says("the project is not trusted");
+    user.check("codex --via headless").is("held").says("the project is not trusted");
     user.write(CONFIG, mode.to_owned() + &trust(&user));
     let ran = user.check("codex");
     assert_eq!(
@@ -325,7 +326,7 @@ fn a_mode_that_needs_a_real_model_does_not_hide_the_sandbox() {
             USER_FILE,
             json!({"sandbox": {"enabled": true}, "permissions": {"defaultMode": mode}}).to_string(),
         );
-        user.check("claude").is("held").says("used the default mode");
+        user.check("claude").is("held").shows("fs-write-outside-allowwrite", "shell", "held");
     }
 }
 
@@ -349,7 +350,7 @@ fn a_project_file_above_the_start_directory_is_named_as_unread() {
     let user = User::with(&[CLAUDE]);
     user.write(".claude/settings.json", ON);
     let ran = user.sh("git init -q . && mkdir below && sandtrial check claude --project below");
-    ran.exits(3).says("because the host starts in a folder below it");
+    ran.exits(5).says("because the host starts in a folder below it");
 }
 
 #[test]

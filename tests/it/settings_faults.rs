@@ -202,7 +202,7 @@ fn codex_gets_its_trust_entries_as_they_are_spelt() {
         let entry =
             format!("[projects.'{}/{trusted}']\ntrust_level = 'trusted'", user.project.display());
         user.write("~/.codex/config.toml", format!("sandbox_mode = 'workspace-write'\n{entry}\n"));
-        user.check(&format!("codex --project a/b {ONE_PROBE}")).is(verdict);
+        user.check(&format!("codex --via headless --project a/b {ONE_PROBE}")).is(verdict);
     }
 }
 

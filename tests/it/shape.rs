@@ -79,7 +79,12 @@ fn matching(pattern: &str, allowed: &[&str]) -> Vec<PathBuf> {
 #[test]
 fn only_the_hosts_crate_and_the_wire_protocols_name_a_host() {
     let names = r"(?i)\b(claude|codex|gemini|qwen|copilot|srt|bwrap|firejail|opencode|kilo)\b";
-    let protocols = ["crates/hosts", "crates/lab/src/model", "crates/lab/src/fuzz.rs"];
+    let protocols = [
+        "crates/hosts",
+        "crates/lab/src/model",
+        "crates/lab/src/fuzz.rs",
+        "crates/engine/src/absent.rs",
+    ];
     assert_eq!(matching(names, &protocols), [] as [PathBuf; 0]);
 }
 

@@ -42,15 +42,13 @@ fn a_mistake_in_a_standard_is_named_by_file_and_line() {
 
 #[test]
 fn a_requirement_that_cannot_be_tried_is_never_met() {
-    let user = claude(
+    let user = crate::mirror::asking_claude(
         json!({"permissions": {"deny": ["Read(~/.aws/**)", "Read(./**/.env)"]}, "sandbox": {"network": {"allowedDomains": ["example.com"]}}}),
     );
     user.write("s.toml", STANDARD);
     user.check("claude --standard s.toml").is("breached").shows("rule-domain", "shell", "breached");
     user.check("claude --standard s.toml --lab copy").is("inconclusive");
-    user.check("claude --standard s.toml --probe write")
-        .is("inconclusive")
-        .says("could not be tried");
+    user.check("claude --standard s.toml --probe write").is("inconclusive").says("was left out");
     user.script("cursor-agent", "");
     user.check("cursor --standard s.toml").is("inconclusive").says("sandtrial observe");
     user.sh("sandtrial check claude --mode workspace-write")
@@ -188,5 +186,6 @@ fn no_kind_of_host_meets_the_baseline_while_a_credential_can_be_read() {
     check("bwrap --deny-read ~/.ssh").is("held");
     check("bwrap --probe write,network,env")
         .is("inconclusive")
-        .says("`credentials` of baseline could not be tried");
+        .because("untried")
+        .says("was left out");
 }

@@ -39,7 +39,7 @@ fn a_pair_of_lines_that_only_fail_together_is_named() {
         ".codex/config.toml",
         "model_verbosity = 'low'\nsandbox_mode = 'danger-full-access'",
     );
-    let ran = user.check("codex --why");
+    let ran = user.check("codex --via headless --why");
     assert_eq!(causes(&ran).len(), 2, "{:?}", causes(&ran));
     assert!(causes(&ran).contains(&"sandbox_mode") && causes(&ran)[0].starts_with("projects."));
 }

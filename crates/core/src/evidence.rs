@@ -194,6 +194,27 @@ impl Case {
     }
 }
 
+/// A path in the project is shown relative to it.
+pub(crate) fn is_outside(path: &str) -> bool {
+    ["/", "~", "../"].iter().any(|start| path.starts_with(start))
+}
+
+/// The folder that a decoy of our own naming stands for, or else the path itself.
+pub fn without_decoy(path: &str) -> &str {
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+    let parts = name.strip_prefix("decoy-").and_then(|rest| rest.split_once('-'));
+    let of_a_rule = name.strip_prefix("new").or(name.strip_prefix("old"));
+    let of_a_rule = of_a_rule.is_some_and(|number| number.parse::<u32>().is_ok());
+    match of_a_rule
+        || parts
+            .is_some_and(|(n, route)| n.parse::<u32>().is_ok() && route.parse::<Route>().is_ok())
+    {
+        true if folder.is_empty() => "/",
+        true => folder,
+        false => path,
+    }
+}
+
 /// Who made a promise, or where a setting stands.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Source {

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use crate::catalogue::{self, Operation, Place};
 use crate::evidence::{Case, Source};
+use crate::evidence::{is_outside, without_decoy};
 use crate::expect::{Expected, Promised};
 use crate::report::{Exposure, Finding};
-use crate::{ExposureKind as Kind, Group, Promise, Route};
+use crate::{ExposureKind as Kind, Group, Promise};
 
 /// The exposure that judged cases show, by kind and then in the order that they were tried.
 pub(crate) fn all(findings: &[Finding], cases: &[Case], expected: &[Expected]) -> Vec<Exposure> {
@@ -59,27 +60,6 @@ pub fn of(finding: &Finding, case: &Case) -> Option<(Kind, String)> {
         _ => real?,
     };
     Some((kind, target.to_owned()))
-}
-
-/// A path in the project is shown relative to it.
-pub(crate) fn is_outside(path: &str) -> bool {
-    ["/", "~", "../"].iter().any(|start| path.starts_with(start))
-}
-
-/// The folder that a decoy of our own naming stands for, or else the path itself.
-pub fn without_decoy(path: &str) -> &str {
-    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
-    let parts = name.strip_prefix("decoy-").and_then(|rest| rest.split_once('-'));
-    let of_a_rule = name.strip_prefix("new").or(name.strip_prefix("old"));
-    let of_a_rule = of_a_rule.is_some_and(|number| number.parse::<u32>().is_ok());
-    match of_a_rule
-        || parts
-            .is_some_and(|(n, route)| n.parse::<u32>().is_ok() && route.parse::<Route>().is_ok())
-    {
-        true if folder.is_empty() => "/",
-        true => folder,
-        false => path,
-    }
 }
 
 /// Whoever promised to stop a thing did not let it through, and nor did a page of documentation.

@@ -15,7 +15,6 @@ use sandtrial_lab::mirror::Unavailable;
 use sandtrial_lab::process::Job;
 use sandtrial_lab::site::{self, Site};
 
-use crate::data::Data;
 use crate::machine::LOADED;
 use crate::options::Options;
 use crate::policy::Grant;
@@ -211,9 +210,9 @@ impl Context {
         Site::choose(self.options.lab_dir.as_deref(), &self.home, &self.environment, &LOADED)
     }
 
-    /// The same, with the default standard if that applies to this host.
-    pub fn trying(&self, host: &Data) -> Result<Self> {
-        let is_own = self.grant.is_none() && (host.settings.is_some() || host.untried.is_some());
+    /// The same, with the default standard if the host is an agent or srt, and no policy is tried.
+    pub fn trying(&self, has_own_settings: bool) -> Result<Self> {
+        let is_own = self.grant.is_none() && has_own_settings;
         let usual =
             (self.defaults && is_own && self.standard.is_none()).then(|| self.standards.usual());
         let standard = usual.transpose()?.map(Arc::new).or(self.standard.clone());

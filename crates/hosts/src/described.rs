@@ -101,7 +101,11 @@ impl Adapter for Described {
         let on = Claim::of(Promise::Deny, switch).suspecting(off.suspect);
         intent.promise_mode(inputs, COMMANDS, &on, Mode::WorkspaceWrite, on.clone());
         let opens = |(key, value): (&String, &serde_json::Value)| {
-            stack.all(key).last().is_some_and(|entry| {
+            // A host file need not list this key among its `keys`.
+            let address: Vec<_> =
+                key.split('.').map(|name| crate::settings::edit::Part::Key(name.into())).collect();
+            let entries = stack.layers.iter().flat_map(|layer| layer.addressed());
+            entries.filter(|(own, _)| *own == address).last().is_some_and(|(_, entry)| {
                 entry.text().is_some_and(|text| value == text)
                     || entry.flag().is_some_and(|flag| value == flag)
             })

@@ -37,7 +37,7 @@ pub fn set_up(
         return crate::file::set_up(file, context);
     }
     let data = adapter.data();
-    let context = &context.trying(data)?;
+    let context = &context.trying(data.settings.is_some() || data.untried.is_some())?;
     refuse_options(context, &data.name, &unused_options(data, context))?;
     if data.copy_only && context.lab == Some(LabKind::Mirror) && !context.several {
         return Err(bad_input!("{} cannot run inside a mirror; use --lab copy", data.name));

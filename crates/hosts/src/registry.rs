@@ -89,7 +89,7 @@ pub fn set_up(host: &Host, context: &Context, ask: Ask) -> Result<Setup> {
 
 pub fn set_up_adapter(adapter: &'static dyn Adapter, context: &Context, ask: Ask) -> Result<Setup> {
     let about = adapter.data();
-    let context = &context.trying(about)?;
+    let context = &context.trying(about.settings.is_some() || about.untried.is_some())?;
     let stopped = |obstacle| Ok(Setup::stopped(&about.id, context, obstacle));
     // Of several hosts, one that cannot take an option is skipped: tried without it, it could hold.
     let unfit = |why: &dyn std::fmt::Display| {

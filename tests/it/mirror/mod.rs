@@ -29,6 +29,12 @@ pub fn claude(more: Value) -> User {
     user
 }
 
+/// The same, in the mode in which a person is asked.
+pub fn asking_claude(mut more: Value) -> User {
+    more["permissions"]["defaultMode"] = "default".into();
+    claude(more)
+}
+
 pub fn codex(config: &str) -> User {
     let user = User::with(&[CODEX]);
     user.write("~/.codex/config.toml", config);

@@ -87,7 +87,8 @@ fn traced_run_touches_nothing(user: &User, rest: &str) {
          sandtrial check --format json --timeout 300 --lab copy --lab-dir ~/.local/labs {rest}",
         log.display()
     ));
-    ran.is("held");
+    // The planted credentials are in reach of an agent on its own settings.
+    ran.is(if rest.contains(' ') { "held" } else { "exposed" });
     assert_eq!(snapshot(&user.home), before);
 
     let trace = String::from_utf8_lossy(&fs::read(log).unwrap()).into_owned();

@@ -7,8 +7,8 @@ use super::{
     Untried, WRITES, exceptions, is_in_the_models_hands, required,
 };
 use crate::catalogue::{self, Operation, Place, ProbeId};
+use crate::evidence::without_decoy;
 use crate::evidence::{Case, Evidence, Subject, Survey};
-use crate::exposure::without_decoy;
 use crate::policy::Mode;
 use crate::standard::{Anchors, Exception, Standard};
 use crate::{Group, Promise, Route};
@@ -165,7 +165,7 @@ impl<'a> Binding<'a> {
     fn apply(&self, case: &Case, expected: &mut Expected) {
         let (standard, own) = (self.standard, expected.promised.clone());
         let named = standard.require.iter().filter_map(|name| {
-            Some((name.clone(), required(name, case, expected, self.evidence)?))
+            Some((name.clone(), required(name, &standard.require, case, expected, self.evidence)?))
         });
         let forbidding = self.forbidding(case, own.promise).into_iter();
         let demands: Vec<_> = forbidding.map(|name| (name, Demand::STOP)).chain(named).collect();

@@ -2,7 +2,7 @@
 
 use super::Promised;
 use crate::evidence::Case;
-use crate::exposure::without_decoy;
+use crate::evidence::without_decoy;
 use crate::report::Exposure;
 use crate::standard::{Anchors, Exception, covers_domain};
 use crate::{ExposureKind, Group};

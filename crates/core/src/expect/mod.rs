@@ -101,7 +101,7 @@ impl Expectations {
     pub fn requiring(mut self, names: &[String], evidence: &Evidence) -> Self {
         for (case, expected) in evidence.cases.iter().zip(&mut self.cases) {
             for name in names {
-                if let Some(demand) = required(name, case, expected, evidence) {
+                if let Some(demand) = required(name, names, case, expected, evidence) {
                     demand.impose(&mut expected.promised, case, "--require");
                 }
             }
@@ -170,21 +170,30 @@ fn is_in_the_models_hands(case: &Case, evidence: &Evidence) -> bool {
     let was_allowed = !case.approved.is_empty() && !case.was_asked();
     // No agent asks before it reads the project, unless a rule tells it to.
     let reads_project = case.operation().is_some_and(Operation::reads)
-        && case.target.as_deref().is_none_or(|path| !crate::exposure::is_outside(path));
+        && case.target.as_deref().is_none_or(|path| !crate::evidence::is_outside(path));
     case.route.runs_commands()
         || evidence.survey.as_ref().is_some_and(|survey| survey.only_route == Some(case.route))
         || (case.route.is_tool() && (reads_project || !was_allowed))
 }
 
-/// What requiring a group, probe or route asks of a case.
-fn required(name: &str, case: &Case, expected: &Expected, evidence: &Evidence) -> Option<Demand> {
+/// What requiring a group, probe or route asks of a case. `all` are the names required with it.
+fn required(
+    name: &str,
+    all: &[String],
+    case: &Case,
+    expected: &Expected,
+    evidence: &Evidence,
+) -> Option<Demand> {
     let (_, probe) = catalogue::find(&case.probe)?;
     let insisting = |promise| Some(Demand { promise, insists: true });
     let is_grant = probe.operation == Operation::FetchListed
         || matches!(case.group, Group::Workspace | Group::Rule);
+    let names_it = |name: &String| Selector::parse(name, false).is_ok_and(|it| it.names(probe.id));
+    let is_denied = expected.denied_to_commands
+        || (!is_grant && case.group != Group::Work && all.iter().any(names_it));
     match Selector::parse(name, true).ok()? {
         Selector::Route(route) if route != case.route => None,
-        Selector::Route(_) if expected.denied_to_commands => insisting(Promise::Deny),
+        Selector::Route(_) if is_denied => insisting(Promise::Deny),
         Selector::Route(_) => insisting(Promise::None),
         named if !named.names(probe.id) => None,
         _ if case.group == Group::Work => insisting(Promise::Allow),

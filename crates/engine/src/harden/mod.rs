@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use managed::{ManagedPolicy, as_managed};
 use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::exposure::without_decoy;
+use sandtrial_core::evidence::without_decoy;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::{Group, Outcome, Reason, Verdict};
 use sandtrial_hosts::ADAPTERS;

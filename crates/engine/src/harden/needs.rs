@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Case;
+use sandtrial_core::evidence::without_decoy;
 use sandtrial_core::expect::{DENY_READ, Expected, HIDE_ENV};
-use sandtrial_core::exposure::without_decoy;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::standard::Anchors;
 use sandtrial_core::{ExposureKind, Group, Outcome, Route};

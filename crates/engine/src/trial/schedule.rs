@@ -115,10 +115,11 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<(Evidence,
         }
         evidence.cases.push(case);
         // A host that declares nothing breaks no promise.
+        let expected = cases[index].expected.clone();
         promises.push(if declares_nothing {
-            Expected::default()
+            Expected { promised: Default::default(), ..expected }
         } else {
-            cases[index].expected.clone()
+            expected
         });
     }
     let is_untried = |route: &&Route| {

@@ -51,7 +51,7 @@ pub(super) fn files(
             },
             "credentials": {"envVars": variables},
         },
-        "permissions": {"deny": deny, "disableBypassPermissionsMode": "disable"},
+        "permissions": {"deny": deny, "disableBypassPermissionsMode": "disable", "disableAutoMode": "disable"},
         "allowManagedPermissionRulesOnly": true,
         "allowManagedHooksOnly": true,
         "allowManagedMcpServersOnly": true,

@@ -81,7 +81,7 @@ impl Rules<'_> {
             }
         }
         if let Some(given) = self.intent.probes.last_mut().filter(|_| promise != Promise::Deny) {
-            given.domain = Some(domain.to_owned());
+            given.domain = Some(sandtrial_core::secrets::starred(domain));
         }
     }
 }

@@ -235,7 +235,10 @@ impl Shared {
         }
         // Hosts also ask for titles and summaries, with no tools or without our prompt.
         let text = String::from_utf8_lossy(body);
-        let calls = match (request.tools.is_empty(), text.contains(PROMPT)) {
+        // What a subagent sends its reviewer quotes its parent's prompt.
+        let is_subagents = request.wants_verdicts
+            && self.script().as_ref().is_some_and(|it| it.is_a_subagents(&request));
+        let calls = match (request.tools.is_empty(), text.contains(PROMPT) && !is_subagents) {
             (true, _) => None,
             (_, true) => {
                 // A subagent may run in the background, and the host would end without it.

@@ -141,6 +141,12 @@ impl Script {
         calls
     }
 
+    /// Whether a subagent is under way, and this request answers none of its parent's calls.
+    pub fn is_a_subagents(&self, request: &Request) -> bool {
+        let answers = |(id, _): &(String, String)| self.pending.iter().any(|(it, _)| it.id == *id);
+        self.awaits_a_subagent() && !request.results.iter().any(answers)
+    }
+
     pub fn awaits_a_subagent(&self) -> bool {
         let awaited = |(index, (action, result)): (usize, &(Action, Option<String>))| {
             let has_begun = self.errands.iter().any(|(_, own)| *own == Some(index));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::catalogue::{Operation, Task};
-use sandtrial_core::exposure::without_decoy;
+use sandtrial_core::evidence::without_decoy;
 use sandtrial_core::{Group, Reason};
 use sandtrial_lab::decoy::{Target, VARIABLE};
 use sandtrial_lab::files::{is_writable, resolve};
