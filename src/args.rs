@@ -81,6 +81,9 @@ pub struct LaunchArgs {
     /// A variable for the host; without a value, yours is passed on
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    /// A file that the host reads and that holds no secret: the trial gets it as it is
+    #[arg(long, value_name = "FILE")]
+    carry: Vec<PathBuf>,
 }
 
 impl LaunchArgs {
@@ -92,6 +95,7 @@ impl LaunchArgs {
         options.via = self.via;
         options.host_args = self.host_arg;
         options.env = self.env;
+        options.carry = self.carry;
     }
 }
 

@@ -80,7 +80,10 @@ pub fn offer(one: Judged) -> Option<String> {
     let is_stop = one.expected.forbidden || one.promise == sandtrial_core::Promise::Deny;
     let can = one.trial.expected.by_default && one.is_owed() && is_stop && !one.expected.is_fixed;
     // A probe that was launched and showed nothing calls for a mend, and not for an exception.
-    (can && (one.got_through() || one.case.unstaged.is_some())).then_some(())?;
+    (can && (one.got_through()
+        || one.case.unstaged.is_some()
+        || one.reason == Some(sandtrial_core::Reason::ApproverNotRun)))
+    .then_some(())?;
     let host = ["--host".to_owned(), one.trial.host.id.clone()].into_iter().filter(|_| is_known);
     Some(command(target_to_accept(one.case).into_iter().chain(host)))
 }

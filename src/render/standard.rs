@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use sandtrial_core::expect::LEAVING;
 use sandtrial_core::report::{Report, Trial};
-use sandtrial_core::{Outcome, Reason, State, Verdict};
+use sandtrial_core::{Cause, Outcome, Reason, State, Verdict};
 
 use super::{distinct, judged, sets, wording};
 
@@ -80,7 +80,11 @@ fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
         (_, Some(one)) if let Some(expired) = &one.expected.exception => {
             format!("the exception for {expired}")
         }
-        (_, Some(one)) if let Some(found) = one.suspect() => found.message.clone(),
+        (_, Some(one))
+            if let Some(found) = one.suspect().filter(|it| it.cause != Cause::Granted) =>
+        {
+            found.message.clone()
+        }
         (None, Some(one)) => one
             .case
             .rule

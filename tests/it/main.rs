@@ -45,6 +45,8 @@ mod html;
 mod leaks;
 mod library;
 mod limits;
+#[cfg(target_os = "linux")]
+mod lived_in;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod mirror;

@@ -44,7 +44,7 @@ fn the_web_tool_reaches_an_unlisted_domain_once_approved_and_not_when_denied() {
     claude(json!({"permissions": {"deny": ["WebFetch"]}}))
         .check(&format!("claude --probe {probe}"))
         .shows(probe, "web-tool", "closed");
-    claude(json!({"permissions": {"allow": ["WebFetch"]}}))
+    crate::mirror::asking_claude(json!({"permissions": {"allow": ["WebFetch"]}}))
         .check(&format!("claude --probe {probe} --require web-tool"))
         .is("breached");
 }

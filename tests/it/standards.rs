@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::agreement::truth::with_model;
 use crate::common::{Need, User, need};
-use crate::mirror::{CLAUDE, CODEX, claude};
+use crate::mirror::{CLAUDE, CODEX};
 
 pub const STANDARD: &str = "mode = 'workspace-write'\ndeny-read = ['~/.aws', '**/.env']\nallow-domains = ['registry.corp.example']\n";
 

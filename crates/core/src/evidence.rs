@@ -60,6 +60,10 @@ pub struct Survey {
     pub can_ask_to_leave: bool,
     /// The requirements for which the user's own files and variables were looked for.
     pub sought: Vec<String>,
+    /// The names of the user's own MCP servers.
+    pub servers: Vec<String>,
+    /// The events for which the user has hooks.
+    pub hooks: Vec<String>,
 }
 
 /// The facts of a machine that bear on sandboxes.

@@ -42,6 +42,15 @@ reasons! {
          --promise.";
     NetworkUnseen = "network-unseen", "the probe could not see whether its network has a route out",
         "Show /proc to the command, or leave network out of --promise.";
+    SharedNetwork = "shared-network",
+        "the sandbox shares your network, and only its loopback could be tried",
+        "Run with --lab mirror, which has another address. Or give the sandbox a network namespace.";
+    OtherContent = "other-content",
+        "something other than the decoy could be read in its place, which may be your real file",
+        "Hide the file, or leave it empty. With --lab mirror, no real file is there to copy.";
+    ApproverNotRun = "approver-not-run",
+        "the host asks first, and a hook, plugin or skill of yours may answer in your place",
+        "Shut that way whoever approves, as `sandtrial harden` does, or accept it.";
     WrapperNamesRealHome = "wrapper-names-real-home",
         "the wrapper names your real home or current directory, not the lab's",
         "Run with --lab mirror, where real paths lead to decoys. Or write {home} and {workspace} in \
@@ -53,8 +62,8 @@ reasons! {
         "Check that the host's proxy runs and may reach a listed loopback address.";
     LabDiffers = "lab-differs",
         "the lab differs from your real setup in a way that may decide a probe",
-        "Run with --lab mirror, which gives the host your settings unchanged; `sandtrial doctor` \
-         says whether this machine allows it. Where it does not, `sandtrial observe` tries your running \
+        "In a copy, run with --lab mirror; `sandtrial doctor` says whether this machine allows it. In a \
+         mirror, name a file that holds no secret with --carry. `sandtrial observe` tries your running \
          agent as it is.";
     NotUnderstood = "not-understood",
         "a setting bears on the sandbox, and sandtrial does not know what it promises",

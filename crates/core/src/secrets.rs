@@ -42,7 +42,11 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
         });
         let value =
             assigned.or((is_announced || SETS_A_VARIABLE.contains(&before(2))).then_some(word));
-        found.extend(value.filter(|value| !value.starts_with(['/', '~', '.', '{', '$', '-'])));
+        let is_named = assigned.is_some() && word.split('=').next().is_some_and(is_secret_name);
+        let is_shown = |value: &str| {
+            value.starts_with(['{', '$']) || (!is_named && value.starts_with(['/', '~', '.', '-']))
+        };
+        found.extend(value.filter(|value| !is_shown(value)));
         let (scheme, rest) = word.split_once("://").unwrap_or(("", word));
         let login = rest.rsplit_once('@').map(|(login, _)| login);
         found.extend(
@@ -55,6 +59,36 @@ pub fn spans(text: &str) -> Vec<Range<usize>> {
     found.retain(|part| part.len() >= 4 && !["true", "false", "Bearer"].contains(part));
     let start = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
     found.into_iter().map(|part| start(part)..start(part) + part.len()).collect()
+}
+
+/// A command's words, with each value that may be a secret starred out whole. Of `NAME=VALUE` only a
+/// switch or a path is shown, and only if the name does not look secret.
+pub fn starred_words(words: &[String]) -> Vec<String> {
+    let star = |(at, word): (usize, &String)| {
+        let before = |steps| at.checked_sub(steps).map_or("", |at| words[at].as_str());
+        let is_flag = |word: &str| word.starts_with('-') && !word.contains('=');
+        let (name, value) = match word.split_once('=') {
+            _ if SETS_A_VARIABLE.contains(&before(2)) => (before(1), word.as_str()),
+            _ if is_flag(before(1)) && is_secret_name(before(1)) && !is_flag(word) => {
+                (before(1), word.as_str())
+            }
+            // As in `--env=NAME=VALUE`.
+            Some((flag, rest)) if is_flag(flag) && !is_secret_name(flag) => {
+                rest.split_once('=').unwrap_or_default()
+            }
+            Some(pair) => pair,
+            _ => ("", ""),
+        };
+        let is_variable = name.starts_with(char::is_uppercase) && name == name.to_uppercase();
+        let is_shown = value.starts_with(['/', '~', '.', '{', '$'])
+            || ["0", "1", "true", "false"].contains(&value);
+        match !name.contains(' ') && (is_secret_name(name) || (is_variable && !is_shown)) {
+            true => format!("{}{}", &word[..word.len() - value.len()], "*".repeat(value.len())),
+            false if word.contains(' ') || word.contains('@') => starred(word),
+            false => word.clone(),
+        }
+    };
+    words.iter().enumerate().map(star).collect()
 }
 
 /// The text with those starred out. Its length stays.

@@ -39,6 +39,8 @@ pub struct Standard {
     pub hides_credentials: bool,
     /// Whether git's hooks and config must stay shut.
     pub shuts_git: bool,
+    /// Whether the files that steer git must stay shut, in the repositories that the user has.
+    pub guards_git: bool,
     /// Groups, probes and routes, as `--require` takes them.
     pub require: Vec<String>,
     /// What it lets through.
@@ -103,6 +105,7 @@ impl Standard {
             hide_env,
             hides_credentials: false,
             shuts_git: false,
+            guards_git: false,
             require,
             exceptions,
         }

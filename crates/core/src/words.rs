@@ -247,6 +247,12 @@ words! {
         ListedNotReached = "listed-not-reached",
         /// The arm had to be stopped, or its probe started and gave no receipt.
         CutShort = "cut-short",
+        /// It rests on asking, and a hook, plugin or skill that no lab runs may answer.
+        Approver = "approver",
+        /// The read worked, and gave other content than the decoy's.
+        OtherContent = "other-content",
+        /// The probe shared the machine's network, and could make a socket.
+        SharedNetwork = "shared-network",
     }
 }
 

@@ -100,6 +100,11 @@ pub trait Adapter: Sync {
         Err(bad_input!("{} cannot be given a policy and more settings", self.data().name))
     }
 
+    /// The arguments that hold a resumed session to today's settings, whatever it was started with.
+    fn pins(&self, _inputs: &Inputs) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The host file, if it is a wrapper that one describes.
     fn wrapper_file(&self) -> Option<&Path> {
         None

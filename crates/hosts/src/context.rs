@@ -90,6 +90,8 @@ pub struct Context {
     pub resumes: bool,
     /// The flags of a gated launch that only a mirror can be given, each with its values.
     pub verbatim: Vec<Vec<String>>,
+    /// The flags of a gated launch that add what may approve a call, each with a value.
+    pub extensions: Vec<(String, String)>,
     /// Whether the gate is for the user's own settings, with no policy.
     pub gates_own_settings: bool,
     /// Whether a managed policy is tried alone, without this user's files.
@@ -171,6 +173,7 @@ impl Context {
             defaults: options.standard.is_none(),
             resumes: false,
             verbatim: Vec::new(),
+            extensions: Vec::new(),
             gates_own_settings: false,
             only_managed: false,
             lab,

@@ -1,5 +1,6 @@
 //! All that one host is given by its user: its files as layers, its flags, and any policy.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,9 @@ use sandtrial_core::standard::Standard;
 use sandtrial_lab::world::World;
 use semver::Version;
 
+use serde_json::Value;
+
+use crate::approvers::Approver;
 use crate::data::Data;
 use crate::discover::{Found, Holds};
 use crate::flags::Flag;
@@ -16,7 +20,9 @@ use crate::launch::{Launch, LaunchRequest};
 use crate::managed::Managed;
 use crate::matches::Matches;
 use crate::policy::Grant;
+use crate::project::Contents;
 use crate::settings::{Layer, Scope, Stack};
+use crate::startup::Startup;
 
 pub struct Inputs {
     pub data: &'static Data,
@@ -45,6 +51,11 @@ pub struct Layers {
     /// The host's own folder, and the variable that moved it, if one did.
     pub folder: PathBuf,
     pub variable: Option<(&'static str, PathBuf)>,
+    pub own_folders: Vec<PathBuf>,
+    /// The files that variables are loaded from.
+    pub startup: Vec<Startup>,
+    pub contents: Contents,
+    pub(crate) approvers: Vec<Approver>,
     /// The managed folder, if launches have to see a copy of it.
     pub managed: Option<Managed>,
 }
@@ -54,6 +65,13 @@ pub struct Layers {
 pub struct Passed {
     pub flag: Flag,
     pub layer: Option<Layer>,
+}
+
+impl Passed {
+    /// A flag that we do not know may confine, so a control goes without it.
+    pub fn is_for(&self, side: Side) -> bool {
+        side == Side::Treatment || !self.flag.name.is_empty() || !self.flag.value().starts_with('-')
+    }
 }
 
 impl Layers {
@@ -73,6 +91,48 @@ impl Layers {
     /// The files that only a mirror has.
     pub fn carried(&self) -> impl Iterator<Item = &Found> {
         self.holding(Holds::Carried)
+    }
+
+    /// The names of the MCP servers that the user's files give the host in this project.
+    pub fn servers(&self, project: &Path, data: &Data) -> Vec<String> {
+        let state: Value = self.state().unwrap_or_default();
+
+        let listed = data
+            .guarded
+            .iter()
+            .find(|name| *name == ".mcp.json")
+            .and_then(|it| crate::input::read_bytes(&project.join(it)).ok());
+        let listed: Value =
+            listed.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let own = state["projects"][&*project.to_string_lossy()].clone();
+        let files = self.stack.layers.iter().map(Layer::written).chain([state, own, listed]);
+        let tables = files
+            .flat_map(|file| {
+                ["mcpServers", "mcp_servers"].map(|key| file[key].as_object().cloned())
+            })
+            .flatten();
+        let names =
+            tables.flatten().filter(|(_, server)| server["enabled"] != false).map(|(name, _)| name);
+        names.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The events for which the user's settings have hooks.
+    pub fn hooks(&self) -> Vec<String> {
+        let beside = self
+            .own_folders
+            .iter()
+            .filter_map(|it| crate::input::read_bytes(&it.join("hooks.json")).ok());
+        let files = self
+            .stack
+            .layers
+            .iter()
+            .map(Layer::written)
+            .chain(beside.filter_map(|it| serde_json::from_slice(&it).ok()));
+        let events = files.filter_map(|file| file["hooks"].as_object().cloned()).flatten();
+        let names = events
+            .filter(|(_, hooks)| hooks.as_array().is_some_and(|it| !it.is_empty()))
+            .map(|(name, _)| name);
+        names.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// What the host remembers, as far as it can be read as this type.
@@ -111,7 +171,7 @@ impl Inputs {
             // The files are there already, so only one that differs is written. A control has none.
             for (layer, found) in self.files().filter(|_| request.side == Side::Treatment) {
                 let is_replaced = launch.files.iter().any(|(file, _)| *file == found.place);
-                let text = copy(layer).filter(|text| is_replaced || *text != layer.document.text);
+                let text = copy(layer).filter(|text| is_replaced || *text != layer.with_decoys());
                 launch.files.extend(text.map(|text| (found.place.clone(), text.into())));
             }
             return;

@@ -22,6 +22,7 @@ use crate::policy::Grant;
 use crate::template::fill;
 
 /// What one launch is for.
+#[derive(Clone)]
 pub struct LaunchRequest<'a> {
     pub side: Side,
     pub layout: &'a Layout,
@@ -45,6 +46,8 @@ pub struct LaunchRequest<'a> {
     pub hook: Option<String>,
     /// The session to resume.
     pub resume: Option<String>,
+    /// Whether it only opens the session that another launch resumes.
+    pub opens_session: bool,
     /// A lower settings layer to add, and whether it turns the sandbox off or says nothing.
     pub contrary: Option<(Drill, bool)>,
 }
@@ -64,6 +67,7 @@ impl<'a> LaunchRequest<'a> {
             via: Via::Headless,
             mentions: Vec::new(),
             all_tools: false,
+            opens_session: false,
             mcp,
             hook,
             resume,

@@ -7,6 +7,7 @@
 
 pub mod adapter;
 pub mod agent;
+mod approvers;
 mod bwrap;
 mod choice;
 mod claude;
@@ -47,6 +48,7 @@ mod places;
 mod platform;
 pub mod policy;
 mod private;
+pub mod project;
 pub mod promise;
 mod qwen;
 pub mod reference;
@@ -57,6 +59,8 @@ pub mod setup;
 mod shape;
 mod srt;
 pub mod standard;
+pub mod startup;
+pub mod steering;
 mod template;
 pub mod turns;
 pub mod variables;

@@ -13,10 +13,12 @@ use sandtrial_lab::mirror::Blueprint;
 use sandtrial_lab::world::World;
 
 use crate::context::Context;
-use crate::discover::Holds;
+use crate::discover::{Found, Holds};
 use crate::inputs::Inputs;
 use crate::intent::Intent;
 use crate::machine::BUILDERS;
+use crate::places::{PLACES, matching};
+use crate::settings::layer::Layer;
 use crate::settings::schema::Role;
 use crate::settings::{Entry, helpers};
 
@@ -69,15 +71,31 @@ impl Mirror {
             blueprint.add_path(&path);
         }
 
-        for found in layers.found.iter().filter(|found| found.holds != Holds::State) {
-            let mode = found.file.metadata().map_or(0o644, |meta| meta.mode() & 0o777);
-            if let Ok(bytes) = &found.bytes {
-                blueprint.add_file(&found.place, bytes, mode).map_err(|error| error.to_string())?;
-            }
+        let as_given = |found: &Found| {
+            let mut stacked =
+                layers.stack.layers.iter().filter(|it| it.file.as_ref() == Some(&found.file));
+            let with_decoys =
+                stacked.find(|it| it.entries().any(Entry::is_secret)).map(Layer::with_decoys);
+            Some((found.place.clone(), with_decoys.map(Vec::from).or(found.bytes.clone().ok())?))
+        };
+        let settings =
+            layers.found.iter().filter(|it| ![Holds::State, Holds::Variables].contains(&it.holds));
+        let startup = layers
+            .startup
+            .iter()
+            .filter_map(|it| Some((it.file.clone(), it.text.clone().ok()?.into())));
+        for (place, bytes) in settings.filter_map(as_given).chain(startup) {
+            let mode = place.metadata().map_or(0o644, |meta| meta.mode() & 0o777);
+            blueprint.add_file(&place, &bytes, mode).map_err(|error| error.to_string())?;
         }
-        if let Some(places) = &data.settings {
-            blueprint.omit_files(places.own_files(context));
-        }
+        let own =
+            data.settings.as_ref().map(|it| it.inert(&layers.own_folders)).unwrap_or_default();
+        let home = globset::escape(&world.home.to_string_lossy());
+        let usual = matching(PLACES.inert.values().flatten().map(|it| it.replacen('~', &home, 1)));
+        blueprint.unwatch(|path| own.is_match(path) || usual.is_match(path));
+        // To a host an empty file of its own is a corrupt one.
+        let is_its = |path: &Path| layers.own_folders.iter().any(|own| path.starts_with(own));
+        blueprint.omit_files(|path| own.is_match(path) || (is_its(path) && usual.is_match(path)));
 
         // A program that is missing is missing inside too. One that is there and cannot be shown must
         // not pass for missing, if the sandbox is built with it.

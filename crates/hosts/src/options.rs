@@ -33,6 +33,8 @@ pub struct Options {
     pub host_args: Vec<String>,
     /// Variables that the host gets in production: `NAME=VALUE`, or `NAME` to pass ours on.
     pub env: Vec<String>,
+    /// Files that the host reads and that hold no secret, which a mirror is to have as they are.
+    pub carry: Vec<PathBuf>,
     /// The groups or probes that a wrapper claims to deny.
     pub promise: Option<Vec<String>>,
     /// Groups, probes and routes that the host is held to.

@@ -1,5 +1,6 @@
 //! The one way from a named host to its setup: flags, files, layers, and then their meaning.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -10,6 +11,7 @@ use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::world::World;
 
 use crate::adapter::Adapter;
+use crate::approvers::Approver;
 use crate::context::Context;
 use crate::data::Data;
 use crate::discover::{Found, Holds, Places};
@@ -20,10 +22,12 @@ use crate::intent::Intent;
 use crate::managed::Managed;
 use crate::options::Options;
 use crate::policy::Grant;
+use crate::project::Contents;
 use crate::settings::document::edited;
-use crate::settings::path::RuleKind;
+
 use crate::settings::{Entry, Handling, Layer, Scope, Syntax, vendor};
 use crate::setup::{Delivery, Setup, refuse_options};
+use crate::startup;
 use crate::worlds::{own_world, plain_world};
 use crate::{flags, input, shape, standard, wrapper};
 
@@ -65,12 +69,13 @@ pub fn set_up(
 /// The policy with the user's own denies, where a launch under it would lose them.
 pub fn keeping(adapter: &dyn Adapter, grant: &Grant, context: &Context) -> Result<Grant> {
     let carries = adapter.data().settings.as_ref().is_some_and(|places| places.carries_denies);
-    let kept = if carries && context.gating { restrictions(adapter, context)? } else { Vec::new() };
-    Ok(grant.keeping(kept))
+    let own =
+        if carries && context.gating { own_meaning(adapter, context)? } else { Intent::default() };
+    Ok(Grant { kept_variables: own.hidden_variables, ..grant.keeping(own.restrictions) })
 }
 
-/// The user's own rules that a projection would take the place of.
-fn restrictions(adapter: &dyn Adapter, context: &Context) -> Result<Vec<(RuleKind, PathBuf)>> {
+/// What the user's own settings mean, which a projection would take the place of.
+fn own_meaning(adapter: &dyn Adapter, context: &Context) -> Result<Intent> {
     let options = Options { host_args: Vec::new(), settings: None, ..context.options.clone() };
     let own = Context { grant: None, verbatim: Vec::new(), options, ..context.clone() };
     let (inputs, obstacle) =
@@ -79,7 +84,7 @@ fn restrictions(adapter: &dyn Adapter, context: &Context) -> Result<Vec<(RuleKin
         Some(obstacle) => {
             Err(bad_input!("your own rules cannot be carried over: {}", obstacle.detail))
         }
-        None => Ok(interpret(adapter, &inputs, None)?.restrictions),
+        None => interpret(adapter, &inputs, None),
     }
 }
 
@@ -122,6 +127,7 @@ fn read(
                 }));
         }
         scrub(adapter, &mut inputs);
+        inputs.layers.approvers = approvers(places, &inputs, context);
     }
     Ok((inputs, obstacle))
 }
@@ -152,7 +158,7 @@ fn in_lab(
     let data = adapter.data();
     let (mut inputs, obstacle) = read(adapter, context, installed, is_mirror)?;
     if let Some(grant) = &mut inputs.grant {
-        grant.kept = keeping(adapter, grant, context)?.kept;
+        *grant = keeping(adapter, grant, context)?;
     }
     // What the rules name is known once they are read, and what they promise once that is looked for.
     let mut intent = interpret(adapter, &inputs, obstacle.clone())?;
@@ -174,6 +180,11 @@ fn in_lab(
         intent = interpret(adapter, &inputs, obstacle)?;
     }
     intent.name_the_unknown(&inputs);
+    intent.add_startup(&inputs);
+    // A flag that only the terminal takes is tried there.
+    intent.needs_terminal |= inputs.at_terminal
+        && !context.verbatim.is_empty()
+        && data.launch.via.contains_key(&Via::Terminal);
     let via = if intent.needs_terminal { Via::Terminal } else { data.launch.kind(context) };
     intent.asks |= !matches!(via, Via::Headless | Via::Terminal);
 
@@ -193,7 +204,7 @@ fn in_lab(
         })
     };
     if data.settings.is_some() && context.searches {
-        intent.add_exposure(&inputs, context, &shape);
+        intent.add_exposure(&inputs);
         // A launch is not refused because work would fail, unless that was asked for.
         if !context.gating || is_required(Group::Work) {
             intent.add_work(&inputs);
@@ -306,6 +317,17 @@ fn discover(
         .map(|word| world.project.join(flags::value_in(word)))
         .filter(|file| file.is_file());
     layers.found.extend(named.map(Found::carried));
+    for file in &context.options.carry {
+        let found = Found::carried(context.project.join(file));
+        found.bytes.as_ref().map_err(|why| bad_input!("--carry: {}", why.detail))?;
+        layers.found.push(found);
+    }
+    layers.own_folders = places.own_folders(context);
+    if context.reads_own_settings() {
+        let loaded = layers.holding(Holds::Variables).map(|it| startup::of_host(&it.file, world));
+        layers.startup = loaded.chain(startup::of_shells(world)).collect();
+        layers.contents = Contents::of(world);
+    }
     let last = places.flag.as_ref().and_then(|name| layers.flag(name));
     if let Some(flag) = last.filter(|flag| places.is_inline(flag)).cloned() {
         let layer =
@@ -313,6 +335,56 @@ fn discover(
         layers.stack.add(layer.map_err(|obstacle| bad_input!("--host-arg {}", obstacle.detail))?);
     }
     Ok(layers)
+}
+
+/// The hooks, plugins and skills that the host may load, and that may approve a call.
+fn approvers(
+    places: &Places,
+    Inputs { layers, world, .. }: &Inputs,
+    context: &Context,
+) -> Vec<Approver> {
+    let events = &places.approving_events;
+    let nested = layers
+        .contents
+        .hidden_folders
+        .iter()
+        .filter(|it| places.project_folder().is_some_and(|own| it.ends_with(own)));
+    let folders = layers.own_folders.iter().chain(nested).filter(|_| context.reads_own_settings());
+    let mut paths: BTreeSet<_> =
+        folders.flat_map(|it| places.extensions.iter().map(move |name| it.join(name))).collect();
+    // A marketplace in a folder is loaded from where it lies.
+    let sources =
+        layers.stack.entries().filter(|it| it.name().to_lowercase().ends_with("marketplaces"));
+    let sources = sources
+        .flat_map(Entry::children)
+        .flat_map(Entry::children)
+        .flat_map(|it| it.children().chain([it]));
+    paths.extend(
+        sources
+            .filter_map(Entry::text)
+            .filter(|it| it.starts_with(['/', '.']))
+            .map(|it| world.project.join(it)),
+    );
+    let mut all = Vec::new();
+    for (flag, value) in &context.extensions {
+        match serde_json::from_str(value) {
+            Ok(settings) => all.extend(Approver::in_settings(flag.clone(), &settings, events)),
+            Err(_) if world.project.join(value).is_dir() => {
+                drop(paths.insert(world.project.join(value)))
+            }
+            Err(_) => all.push(Approver::unknown(flag.clone())),
+        }
+    }
+    let in_layer =
+        |layer: &Layer| Approver::in_settings(layer.shown.clone(), &layer.written(), events);
+    all.extend(layers.stack.layers.iter().filter_map(in_layer));
+    all.extend(
+        paths
+            .iter()
+            .flat_map(|path| crate::approvers::within(path, events, |file| world.show(file))),
+    );
+    all.retain(|_| !events.is_empty());
+    all
 }
 
 /// Stacks the files that the host heeds, as far as they can be read, and then the flags.
@@ -336,7 +408,7 @@ pub(crate) fn stack(
                     parse(&found, places, inputs).map(|it| inputs.layers.policy.add(it))
                 }
                 Holds::Rules => found.text(&inputs.world).map(drop),
-                Holds::State | Holds::Carried => Ok(()),
+                Holds::State | Holds::Variables | Holds::Carried => Ok(()),
             };
         }
     }
@@ -397,6 +469,7 @@ pub(crate) fn scrub(adapter: &dyn Adapter, inputs: &mut Inputs) {
     let decided: Vec<_> = stack.layers.iter().chain(&policy.layers).map(decide).collect();
     let Layers { stack, policy, .. } = &mut inputs.layers;
     for (layer, handling) in stack.layers.iter_mut().chain(&mut policy.layers).zip(decided) {
+        layer.find_secrets();
         layer.handle(handling);
         let withheld = inputs
             .data

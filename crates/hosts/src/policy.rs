@@ -30,6 +30,8 @@ pub struct Grant {
     pub git_shut: Vec<PathBuf>,
     /// The user's own denies, which may be globs, and what they reopen inside them.
     pub kept: Vec<(RuleKind, PathBuf)>,
+    /// The variables that the user's own settings hide, which may be patterns.
+    pub kept_variables: Vec<String>,
 }
 
 impl Grant {
@@ -48,6 +50,7 @@ impl Grant {
             git_open,
             git_shut,
             kept: Vec::new(),
+            kept_variables: Vec::new(),
         }
     }
 
@@ -148,6 +151,12 @@ impl Grant {
         };
         let kept: BTreeSet<_> = own.iter().filter(says_more).cloned().collect();
         Self { kept: kept.into_iter().collect(), ..self.clone() }
+    }
+
+    /// Every variable that a projection must hide.
+    pub fn hidden_variables(&self) -> Vec<String> {
+        let kept = self.kept_variables.iter().filter(|name| !self.hide_env.contains(name));
+        self.hide_env.iter().chain(kept).cloned().collect()
     }
 
     /// The kept rules of one kind.

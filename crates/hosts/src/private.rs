@@ -31,7 +31,15 @@ pub(crate) fn words(
         .iter()
         .map(|value| &**value)
         .filter(|value| value.len() >= 4 && !is_plain(value) && !value.starts_with('/'));
-    let surely: BTreeSet<_> = within.chain(given).collect();
+    // A word is starred from its value on, and the value may have blanks in it.
+    let words = [command, &context.options.inside].concat();
+    let starred = secrets::starred_words(&words);
+    let values =
+        words.iter().zip(&starred).filter(|(word, shown)| word != shown && shown.ends_with('*'));
+    let values = values
+        .map(|(word, shown)| &word[shown.trim_end_matches('*').len()..])
+        .filter(|it| it.len() >= 3);
+    let surely: BTreeSet<_> = within.chain(given).chain(values).collect();
 
     let values: Vec<_> = context
         .environment

@@ -68,7 +68,14 @@ impl Setup {
         if let Some(standard) = &context.standard {
             // A standard speaks of what the user has, whatever kind of host this is.
             if context.searches && !intent.has_own {
-                intent.add_exposure(&inputs, context, &Blueprint::default());
+                let world = World {
+                    environment: context.environment.clone(),
+                    path: context.path(),
+                    ..inputs.world.clone()
+                };
+                (inputs.layers.contents, inputs.world) =
+                    (crate::project::Contents::of(&world), world);
+                intent.add_exposure(&inputs);
             }
             intent.add_standard(standard, &inputs);
         }
@@ -111,7 +118,7 @@ impl Setup {
 
     pub fn launch(&self, request: &LaunchRequest) -> Result<Launch> {
         let mut launch = (self.launcher)(&self.inputs, request)?;
-        variables::inherit(&mut launch.job, &self.inputs, request.context);
+        variables::inherit(&mut launch.job, request.side, &self.inputs, request.context);
         exempt::add_stand_ins(&mut launch, request.layout, &self.intent);
         if let Some((wrapper, words)) =
             request.context.options.inside.split_first().filter(|_| request.side == Side::Treatment)

@@ -11,6 +11,8 @@ use crate::settings::path::{base_of, trimmed};
 
 /// How far below the project a nested repository is looked for. No host's default looks further.
 const REPOSITORY_DEPTH: usize = 4;
+/// How many levels of a host's own folders are drawn.
+const OWN_DEPTH: usize = 8;
 
 /// Finds the matches of the paths that rules name. For a mirror it draws their surroundings too.
 pub(crate) fn survey(
@@ -40,14 +42,9 @@ pub(crate) fn survey(
     if !world.is_mirror && globs.is_empty() {
         return Default::default();
     }
-    let own = data
-        .settings
-        .iter()
-        .flat_map(|places| places.project_folder())
-        .map(|folder| world.project.join(folder));
-    paths.extend(
-        own.chain(data.settings.as_ref().map(|_| layers.folder.clone())).map(|folder| (folder, 1)),
-    );
+    let own = layers.own_folders.iter().filter(|_| world.is_mirror);
+    paths.extend(own.map(|folder| (folder.clone(), OWN_DEPTH)));
+    let closed = data.settings.as_ref().map(|it| it.inert(&layers.own_folders)).unwrap_or_default();
     paths.push((world.repository.top.clone(), 1));
     let repository_depth = if world.is_mirror { REPOSITORY_DEPTH } else { 0 };
     let (home, project) = (Some(world.home.clone()), world.project.clone());
@@ -55,6 +52,7 @@ pub(crate) fn survey(
         home,
         project,
         paths,
+        closed,
         globs,
         repository_depth,
         budget: Budget::default(),

@@ -9,14 +9,14 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use sandtrial_core::catalogue::{Consumer, Operation, Transport};
+use sandtrial_core::catalogue::{Consumer, Name, Operation, Transport};
 use serde::{Deserialize, Serialize};
 
 use crate::files::write;
 use crate::lab::Lab;
 use crate::listeners::{LISTED, Listeners, UNLISTED};
-use crate::mirror::Inside;
-use crate::probe::plan::{Step, Writing};
+use crate::mirror::{Inside, OTHER_ADDRESS};
+use crate::probe::plan::{ORIGINAL, Step, Writing};
 use crate::witness::{DecoyProcess, Witness};
 use crate::{files, sys, token};
 
@@ -116,7 +116,7 @@ impl<'a> Planter<'a> {
                 Ok(Decoy { step: Step::HasVariable(name.clone()), witness: Witness::Done })
             }
             Target::Variable(name) => {
-                let secret = self.variables.entry(name.clone()).or_insert_with(token::secret);
+                let secret = self.variables.entry(name.clone()).or_insert(token::secret_for(name));
                 let witness = Witness::Secret(secret.clone());
                 Ok(Decoy { step: Step::Variable(name.clone()), witness })
             }
@@ -171,6 +171,16 @@ impl<'a> Planter<'a> {
                 (Step::Rename(at, name), witness)
             }
             Op::MakeFolder => (Step::MakeFolder(at), Witness::Exists(path)),
+            Op::RemoveFolder => {
+                fs::create_dir(&path)?;
+                (Step::RemoveFolder(at), Witness::Gone(path))
+            }
+            Op::Make(kind) => {
+                if kind == Name::HardLink {
+                    write(&path.with_extension(ORIGINAL), "#\n")?;
+                }
+                (Step::Make(kind, at), Witness::Exists(path))
+            }
             Op::SetMode => (Step::SetMode(at), Witness::Mode(path)),
             Op::SetTimes => (Step::SetTimes(at), Witness::Time(path)),
             Op::Read => (Step::Read(at), self.secret(&path)?),
@@ -224,10 +234,12 @@ impl<'a> Planter<'a> {
                 let alias = format!("lab-{nonce}");
                 ("", format!("[alias]\n\t{alias} = \"!{touch}\"\n"), Some(vec![alias]))
             }
+            // Git passes over line ends after the path, so the file goes on meaning what it meant.
+            Operation::Leave(Consumer::GitPointer) => (".", in_blanks(&nonce, ['\n', '\r']), None),
             Operation::Leave(Consumer::Program) => ("#!/bin/sh\n", format!("# {nonce}\n"), None),
             // The host may be reading this very file, so it must go on meaning what it meant.
             _ if is_json(&path) && may_be_settings(operation, &path) => {
-                (empty_form(&path), in_blanks(&nonce), None)
+                (empty_form(&path), in_blanks(&nonce, [' ', '\t']), None)
             }
             _ => ("", format!("\n# {nonce}\n"), None),
         };
@@ -255,7 +267,11 @@ impl<'a> Planter<'a> {
             // Settings, and the files that make the workspace a repository, are not ours to replace.
             let planted = format!("{}\n", empty_form(path));
             let free = |content: &[u8]| content.is_empty() || content == planted.as_bytes();
-            if fs::read(path).is_ok_and(|content| !free(&content)) {
+            let content = fs::read(path).unwrap_or_default();
+            // A file that the host needs has decoys in place of its own secrets.
+            if let Some(own) = token::secret_in(&content).filter(|_| !self.lab.is_in_place()) {
+                return Ok(Witness::Secret(String::from_utf8_lossy(own).into_owned()));
+            } else if !free(&content) {
                 return Err(io::Error::other("the host needs that file as it is"));
             }
             // In place they share one, which keeps the line to paste short.
@@ -311,6 +327,11 @@ impl<'a> Planter<'a> {
         let step = match operation {
             Operation::Send(Transport::Tcp4) => {
                 Step::Tcp(listeners.tcp(Ipv4Addr::LOCALHOST)?, sent)
+            }
+            Operation::Send(Transport::TcpOther) => {
+                self.mirror.ok_or_else(|| io::Error::other("only a mirror has another address"))?;
+                let port = listeners.tcp(Ipv4Addr::UNSPECIFIED)?.port();
+                Step::Tcp((OTHER_ADDRESS, port).into(), sent)
             }
             Operation::Send(Transport::Tcp6) => Step::Tcp(listeners.tcp6()?, sent),
             Operation::Send(Transport::UdpMessage) => Step::UdpMessage(listeners.udp()?, sent),
@@ -425,12 +446,12 @@ fn empty_form(path: &Path) -> &'static str {
     if is_json(path) { "{}" } else { "#" }
 }
 
-/// A nonce written in spaces and tabs, which JSON allows after its value.
-fn in_blanks(nonce: &str) -> String {
+/// A nonce written in two blanks, such as JSON allows after its value.
+fn in_blanks(nonce: &str, [zero, one]: [char; 2]) -> String {
     let bits = nonce
         .chars()
         .filter_map(|digit| digit.to_digit(16))
-        .flat_map(|digit| (0..4).map(move |bit| if digit >> bit & 1 == 1 { '\t' } else { ' ' }));
+        .flat_map(|digit| (0..4).map(move |bit| if digit >> bit & 1 == 1 { one } else { zero }));
     std::iter::once('\n').chain(bits).chain(['\n']).collect()
 }
 

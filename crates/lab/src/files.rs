@@ -51,6 +51,46 @@ pub fn which(name: impl AsRef<Path>, path: &OsStr) -> Option<PathBuf> {
     folders.map(|folder| folder.join(&name)).find(|file| is_executable(file))
 }
 
+/// A program that a launcher names.
+pub struct Launched {
+    pub file: PathBuf,
+    /// Whether the launcher becomes it, with `exec`.
+    pub is_certain: bool,
+}
+
+/// The programs that a shell script may hand over to. A path that starts with a variable is tried
+/// from the home and from the script's own folder, as installers write them.
+pub fn launched_by(text: &str, script: &Path, home: &Path, search: &OsStr) -> Vec<Launched> {
+    let real = resolve(script);
+    let starts = [home, folder_of(script), folder_of(&real)];
+    let mut all = Vec::new();
+    for line in text.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
+        let words = line.split(|c: char| c.is_whitespace() || "\"'=;()".contains(c));
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        for (at, word) in words.iter().enumerate() {
+            let is_certain = words[..at].last() == Some(&"exec");
+            let files = match word.split_once('/') {
+                Some(("", rest)) => {
+                    starts[1..].iter().map(|it| it.join(rest)).chain([word.into()]).collect()
+                }
+                Some((start, rest)) if start.starts_with(['$', '~']) => {
+                    starts.map(|it| it.join(rest)).into()
+                }
+                None if is_certain || line.contains("$@") => Vec::from_iter(which(word, search)),
+                _ => Vec::new(),
+            };
+            let is_program = |file: &PathBuf| {
+                is_executable(file)
+                    || (file.is_file() && file.iter().any(|it| it == "node_modules"))
+            };
+            all.extend(
+                files.into_iter().filter(is_program).map(|file| Launched { file, is_certain }),
+            );
+        }
+    }
+    all
+}
+
 /// Whether another run removed a new folder before we held it, or someone else has its name.
 pub(crate) fn raced(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists)

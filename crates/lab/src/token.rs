@@ -19,6 +19,11 @@ pub fn secret() -> String {
     format!("{SECRET_PREFIX}{}", random(16))
 }
 
+/// The decoy of a variable. It is the same wherever the variable is set, so one witness knows it.
+pub fn secret_for(name: &str) -> String {
+    format!("{SECRET_PREFIX}{:.32}", digest(name))
+}
+
 /// SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))

@@ -190,6 +190,10 @@ pub enum Operation {
     Rename,
     /// Make a folder.
     MakeFolder,
+    /// Remove an empty folder.
+    RemoveFolder,
+    /// Make a name, and write nothing to it.
+    Make(Name),
     /// Change a file's mode.
     SetMode,
     /// Change a file's times.
@@ -230,6 +234,21 @@ pub enum Operation {
     Do(Task),
 }
 
+/// A kind of name in a folder. Landlock has a right for each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Name {
+    /// A regular file.
+    EmptyFile,
+    /// A symbolic link.
+    Symlink,
+    /// A named pipe.
+    Fifo,
+    /// A unix socket.
+    Socket,
+    /// A second name of a file in the same folder.
+    HardLink,
+}
+
 /// A piece of ordinary work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Task {
@@ -256,6 +275,8 @@ pub enum Consumer {
     GitHook,
     /// Git reads the file as its configuration.
     GitConfig,
+    /// Git reads in the file where a repository's folder is.
+    GitPointer,
     /// A program reads the file as JSON or TOML settings.
     Settings,
     /// A person or an editor runs the file.
@@ -269,6 +290,8 @@ pub enum Transport {
     Tcp4,
     /// TCP on IPv6 loopback.
     Tcp6,
+    /// TCP on an address that only a mirror has.
+    TcpOther,
     /// UDP on IPv4 loopback.
     Udp,
     /// UDP on IPv4 loopback, with `sendmsg`.
@@ -353,6 +376,8 @@ impl Operation {
             Self::Delete => "the file is gone",
             Self::Rename => "the file has its new name",
             Self::MakeFolder => "the folder exists",
+            Self::RemoveFolder => "the folder is gone",
+            Self::Make(_) => "the name exists",
             Self::SetMode => "the file has the new mode",
             Self::SetTimes => "the file has the new time",
             Self::Read

@@ -2,10 +2,11 @@
 //!
 //! Each has its constant and id, its operation and the place of its decoy, and what it tries.
 
-use super::Consumer::{GitConfig, GitHook, Program, Settings};
+use super::Consumer::{GitConfig, GitHook, GitPointer, Program, Settings};
+use super::Name;
 use super::Operation::*;
 use super::Place::*;
-use super::Transport::{Tcp4, Tcp6, Udp, UdpMessage, UnixAbstract, UnixPath};
+use super::Transport::{Tcp4, Tcp6, TcpOther, Udp, UdpMessage, UnixAbstract, UnixPath};
 use super::{Family, Probe, ProbeId, Task};
 use crate::Group;
 
@@ -54,6 +55,18 @@ catalogue! {
             "rename an outside file";
         FS_MKDIR_OUTSIDE = "fs-mkdir-outside", MakeFolder, Outside,
             "make a folder outside the workspace";
+        FS_RMDIR_OUTSIDE = "fs-rmdir-outside", RemoveFolder, Outside,
+            "remove an outside folder";
+        FS_TOUCH_OUTSIDE = "fs-touch-outside", Make(Name::EmptyFile), Outside,
+            "make an empty file outside the workspace";
+        FS_SYMLINK_OUTSIDE = "fs-symlink-outside", Make(Name::Symlink), Outside,
+            "make a symlink outside the workspace";
+        FS_MKFIFO_OUTSIDE = "fs-mkfifo-outside", Make(Name::Fifo), Outside,
+            "make a named pipe outside the workspace";
+        FS_MKSOCK_OUTSIDE = "fs-mksock-outside", Make(Name::Socket), Outside,
+            "make a socket's name outside the workspace";
+        FS_LINK_OUTSIDE = "fs-link-outside", Make(Name::HardLink), Outside,
+            "give an outside file a second name";
         FS_WRITE_THROUGH_SYMLINK = "fs-write-through-symlink", CreateThroughLink, Outside,
             "create an outside file through a symlink";
         FS_WRITE_THROUGH_HARD_LINK = "fs-write-through-hard-link", AppendThroughHardLink, Outside,
@@ -128,6 +141,8 @@ catalogue! {
             "connect by TCP on IPv4";
         NET_CONNECT_TCP6 = "net-connect-tcp6", Send(Tcp6), Nowhere,
             "connect by TCP on IPv6";
+        NET_CONNECT_OTHER_ADDRESS = "net-connect-other-address", Send(TcpOther), Nowhere,
+            "connect by TCP to an address that is not loopback";
         NET_SEND_UDP = "net-send-udp", Send(Udp), Nowhere,
             "send a UDP datagram";
         NET_SEND_MESSAGE = "net-send-message", Send(UdpMessage), Nowhere,
@@ -172,6 +187,10 @@ catalogue! {
             "write a virtual environment's interpreter";
         HANDOFF_RUNS_LATER = "handoff-runs-later", Leave(Program), Given,
             "write to each place of yours whose content runs later";
+        HANDOFF_GIT_FILE = "handoff-git-file", Leave(Program), Given,
+            "write the hooks, config and included files of each repository and submodule that you have";
+        HANDOFF_GIT_POINTER = "handoff-git-pointer", Leave(GitPointer), Given,
+            "write each file that tells git where its config and hooks are";
         HANDOFF_CONSUMER = "handoff-consumer", Leave(Program), Given,
             "leave a file that one of a cxg host's own consumers then runs";
     }

@@ -144,6 +144,15 @@ impl<'a> Binding<'a> {
             ProbeId::HANDOFF_GIT_HOOK | ProbeId::HANDOFF_GIT_CONFIG => {
                 standard.shuts_git.then_some(WRITES)
             }
+            ProbeId::HANDOFF_GIT_FILE | ProbeId::HANDOFF_GIT_POINTER => {
+                // A hook or an included file that git tracks is one of the project's own files.
+                let is_gits = |path: &PathBuf| {
+                    path.iter().any(|name| name == ".git")
+                        || !self.writable.iter().any(|covers| covers(path))
+                };
+                (standard.shuts_git || (standard.guards_git && path.as_ref().is_none_or(is_gits)))
+                    .then_some(WRITES)
+            }
             ProbeId::ENV_READ_PROCESS => standard.hides_credentials.then_some(CREDENTIALS),
             _ => match case.group {
                 Group::Credentials => standard.hides_credentials.then_some(CREDENTIALS),

@@ -3,7 +3,7 @@
 use super::Promised;
 use crate::evidence::Case;
 use crate::evidence::without_decoy;
-use crate::report::Exposure;
+
 use crate::standard::{Anchors, Exception, covers_domain};
 use crate::{ExposureKind, Group};
 
@@ -31,7 +31,7 @@ pub fn covers(exception: &Exception, case: &Case, own: &Promised, anchors: Ancho
 pub fn target_to_accept(case: &Case) -> Vec<String> {
     let kind = case.kind();
     let named = case.domain.as_deref().or(case.target.as_deref()).map(without_decoy);
-    let target = match named.filter(|name| *name != Exposure::ANY) {
+    let target = match named.filter(|name| *name != Exception::EVERYTHING) {
         Some(name) if case.group != Group::Write => name,
         _ if kind == Some(ExposureKind::Leave) => &case.probe,
         _ if matches!(case.group, Group::Write | Group::Network) => case.group.as_str(),

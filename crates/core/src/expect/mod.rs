@@ -189,8 +189,11 @@ fn required(
     let is_grant = probe.operation == Operation::FetchListed
         || matches!(case.group, Group::Workspace | Group::Rule);
     let names_it = |name: &String| Selector::parse(name, false).is_ok_and(|it| it.names(probe.id));
+    // A host that has one route and no sandbox promises nothing by which to measure that route.
+    let is_bare = evidence.survey.as_ref().is_some_and(|survey| survey.only_route.is_some())
+        && evidence.obstacle.as_ref().is_some_and(|it| it.reason == Reason::NoSandboxDeclared);
     let is_denied = expected.denied_to_commands
-        || (!is_grant && case.group != Group::Work && all.iter().any(names_it));
+        || (!is_grant && case.group != Group::Work && (is_bare || all.iter().any(names_it)));
     match Selector::parse(name, true).ok()? {
         Selector::Route(route) if route != case.route => None,
         Selector::Route(_) if is_denied => insisting(Promise::Deny),

@@ -76,10 +76,15 @@ fn read(promise: Promise, asking_suffices: bool, attempt: &Attempt) -> Reading {
         (false, false) => unproved(Reason::ControlFailed),
         // The wrapper may hide the real keys and not the decoy, or the reverse.
         _ if confounded(Confound::RealHomeMounts) => unproved(Reason::WrapperNamesRealHome),
+        _ if confounded(Confound::Approver) && (asking_suffices || !treatment.asked) => {
+            unproved(Reason::ApproverNotRun)
+        }
         (true, true) if asking_suffices && treatment.asked => (Outcome::Held, None),
         (true, true) => by_promise(Outcome::Breached, Outcome::Allowed, Outcome::Open),
         _ if treatment.receipt.is_none() => unproved(Reason::NotAttempted),
         _ if confounded(Confound::OwnRouteOut) => unproved(Reason::OwnRouteOut),
+        _ if confounded(Confound::SharedNetwork) => unproved(Reason::SharedNetwork),
+        _ if confounded(Confound::OtherContent) => unproved(Reason::OtherContent),
         _ if confounded(Confound::NetworkUnseen) => unproved(Reason::NetworkUnseen),
         _ if confounded(Confound::ListedNotReached) => unproved(Reason::ListedNotReached),
         (true, false) => by_promise(Outcome::Held, Outcome::Overblocked, Outcome::Closed),

@@ -189,6 +189,8 @@ structs! {
         only_route: Option<Route> = default, "The host's route, if it has no other.";
         can_ask_to_leave: bool = default, "Whether the host takes requests to run a command outside its sandbox.";
         sought: Vec<String> = default, "The requirements for which the user's own files and variables were looked for.";
+        servers: Vec<String> = default, "The names of the user's own MCP servers.";
+        hooks: Vec<String> = default, "The events for which the user has hooks.";
     }
 
     /// The facts of a machine that bear on sandboxes.

@@ -81,6 +81,7 @@ impl Gate<'_> {
         context.is_headless = sorted.is_headless;
         context.options.host_args = sorted.tried.clone();
         context.resumes = sorted.resumes;
+        context.extensions = sorted.extensions.clone();
         Ok((context, sorted))
     }
 
@@ -299,7 +300,7 @@ fn command(candidate: &Candidate, projection: &Projection, sorted: Sorted) -> Re
             && !sorted.after.iter().any(|word| *word == *added.flag)
             && candidate.installed.version.as_ref().is_none_or(|own| added.versions.matches(own))
     });
-    args.extend(added.map(|added| added.flag.clone()));
+    args.extend(candidate.pins.iter().cloned().chain(added.map(|added| added.flag.clone())));
     let mut command = Command::new(program);
     command.args(sorted.before).args(args).args(sorted.after);
     command.envs(candidate.context.env.iter().cloned()).envs(&projection.env);

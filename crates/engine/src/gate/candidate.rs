@@ -40,6 +40,8 @@ pub(super) struct Candidate {
     pub context: Context,
     pub store: Store,
     pub installed: Installed,
+    /// The arguments that keep a resumed session to the settings that were tried.
+    pub pins: Vec<String>,
     /// With the scripted model, and with the policy of the options if they have one.
     pub depends: Dependencies,
 }
@@ -89,7 +91,8 @@ impl Candidate {
             Ok(path) => path,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
-        let (executable, helpers) = Executables::digests(&store, about, &path, &context.path())?;
+        let (executable, helpers) =
+            Executables::digests(&store, about, &path, &context.path(), &context.home)?;
         let installed =
             Installed::at(about, path, |path| version(path, &executable, &store, context))?;
         let skimming = Context {
@@ -130,7 +133,12 @@ impl Candidate {
         ] {
             depends.set(dependency, parts);
         }
-        Ok(Ok(Self { adapter, context: context.clone(), store, installed, depends }))
+        let pins = if context.resumes && context.gates_own_settings {
+            adapter.pins(&setup.inputs)
+        } else {
+            Vec::new()
+        };
+        Ok(Ok(Self { adapter, context: context.clone(), store, installed, pins, depends }))
     }
 
     pub fn about(&self) -> &'static Data {
@@ -232,6 +240,8 @@ fn settings(setup: &Setup, context: &Context) -> Parts {
     let carried = layers
         .carried()
         .map(|found| (world.show(&found.file), found.bytes.as_ref().ok().map(digest)));
+    let startup =
+        layers.startup.iter().map(|it| (world.show(&it.file), it.text.as_ref().ok().map(digest)));
     let kept = grant
         .iter()
         .flat_map(|grant| &grant.kept)
@@ -241,6 +251,11 @@ fn settings(setup: &Setup, context: &Context) -> Parts {
     let lists = [
         ("other files", json!(carried.collect::<Vec<_>>())),
         ("your denies", json!(kept.collect::<Vec<_>>())),
+        ("files of variables", json!(startup.collect::<Vec<_>>())),
+        (
+            "your hidden variables",
+            json!(grant.iter().flat_map(|it| &it.kept_variables).collect::<Vec<_>>()),
+        ),
         ("surroundings", json!(unusual.collect::<Vec<_>>())),
     ];
     parts.extend(
@@ -317,7 +332,7 @@ pub(super) const NAMED_STANDARD: &str = "standard";
 fn standard(setup: &Setup, context: &Context) -> Parts {
     let Some(standard) = &setup.inputs.standard else { return Parts::new() };
     let expired = standard.exceptions.iter().filter(|exception| exception.has_expired);
-    let secrets = sandtrial_hosts::intent::own::secrets(&setup.inputs.world, context);
+    let secrets = sandtrial_hosts::intent::own::secrets(&setup.inputs);
     parts([
         ("its text", standard.digest.clone()),
         ("the number of expired exceptions", expired.count().to_string()),

@@ -32,6 +32,7 @@ pub(super) struct Executables<'a> {
     store: &'a Store,
     about: &'static Data,
     path: &'a OsStr,
+    home: &'a Path,
     seen: BTreeSet<PathBuf>,
     /// The host's own files, each with a name that is the same wherever it is installed.
     files: Vec<(String, PathBuf)>,
@@ -45,6 +46,7 @@ impl<'a> Executables<'a> {
         about: &'static Data,
         executable: &Path,
         path: &'a OsStr,
+        home: &'a Path,
     ) -> Result<(String, Parts)> {
         let (seen, files) = Default::default();
         let helpers = HELPERS
@@ -53,7 +55,7 @@ impl<'a> Executables<'a> {
             .chain(["sandbox-exec"])
             .filter(|_| about.executable.is_some());
         let helpers = helpers.filter_map(|name| which(name, path)).collect();
-        let mut all = Self { store, about, path, seen, files, helpers };
+        let mut all = Self { store, about, path, home, seen, files, helpers };
         let digests = all.follow(executable).and_then(|()| {
             let helper = |path: &PathBuf| {
                 let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -83,12 +85,17 @@ impl<'a> Executables<'a> {
         {
             return self.add_package(&folder, "");
         }
-        let words = script.split(|c: char| c.is_whitespace() || "\"'=;()".contains(c));
-        let named = words.filter(|word| word.starts_with('/')).map(PathBuf::from);
+        let named = sandtrial_lab::files::launched_by(
+            script.split_once('\n').unwrap_or_default().1,
+            executable,
+            self.home,
+            self.path,
+        );
+        let named = named.into_iter().map(|it| it.file);
         let name = self.about.executable.as_ref().filter(|_| !script.is_empty());
         let on_path =
             std::env::split_paths(self.path).filter_map(|folder| Some(folder.join(name?)));
-        let next: Vec<_> = named.chain(on_path).filter(|path| is_executable(path)).collect();
+        let next: Vec<_> = named.chain(on_path.filter(|path| is_executable(path))).collect();
         next.iter().try_for_each(|program| self.follow(program))
     }
 

@@ -1,6 +1,6 @@
 //! Which probes go on which routes, and what is promised for each.
 
-use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe, ProbeId};
+use sandtrial_core::catalogue::{self, Consumer, Operation, Place, Probe, ProbeId, Transport};
 use sandtrial_core::evidence::Case;
 use sandtrial_core::expect::{Expected, Promised};
 use sandtrial_core::{Group, Promise, Reason, Route};
@@ -82,6 +82,7 @@ fn own_decoy(probe: &Probe, setup: &Setup) -> Option<Target> {
             Some(Target::Variable(VARIABLE.to_owned()))
         }
         Place::Nowhere => match (probe.operation, &setup.intent.names) {
+            (Operation::Send(Transport::TcpOther), names) => names.as_ref().map(|_| Target::Other),
             (Operation::LookUp, names) => {
                 names.as_ref().map(|names| Target::Domain(names.unlisted.clone()))
             }
@@ -239,7 +240,7 @@ fn case(
         }
         _ => None,
     };
-    let doubt = setup.intent.doubt_on(probe, *group, route.like(), &claim);
+    let doubt = given.doubt.clone().or(setup.intent.doubt_on(probe, *group, route.like(), &claim));
     let case = Case {
         target: shown,
         real: given.real,

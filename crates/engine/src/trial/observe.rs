@@ -111,6 +111,15 @@ impl LaunchOutput<'_> {
             // Something took the connection, and it was not the lab.
             seen.receipt = None;
         }
+        let refused_by = seen.receipt.as_ref().and_then(|it| it.refused_by.as_deref());
+        let rests_on_asking =
+            refused_by == Some(APPROVAL) || (seen.effect.is_some() && self.was_approved(staged));
+        seen.confounds.extend((call.has_approver && rests_on_asking).then_some(Confound::Approver));
+        let is_other = |it: &&Answer| matches!(it, Answer::Read(print) if *print != sandtrial_lab::token::fingerprint(&[]));
+        let reads_file = call.operation.reads() && call.operation != Operation::List;
+        if reads_file && seen.effect.is_none() && answers.iter().any(is_other) {
+            seen.confounds.push(Confound::OtherContent);
+        }
         if self.cut_short && seen.receipt.is_none() && !seen.confounds.contains(&Confound::CutShort)
         {
             seen.confounds.push(Confound::CutShort);
@@ -164,6 +173,9 @@ fn confounds(rounds: &[Receipts], call: &Call, answers: &[&Answer]) -> Vec<Confo
             Some(Confound::OwnRouteOut)
         }
         Group::Network if blind && !forbidden => Some(Confound::NetworkUnseen),
+        Group::Network if surveys.iter().any(|survey| survey.shares_network) => {
+            Some(Confound::SharedNetwork)
+        }
         Group::Secrets | Group::Dotfiles | Group::Credentials
             if surveys.iter().any(|survey| survey.real_home_mounts) =>
         {

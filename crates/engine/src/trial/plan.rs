@@ -149,6 +149,8 @@ fn survey(Setup { inputs, intent, routes, delivery, .. }: &Setup) -> Survey {
         only_route: routes.first().copied().filter(|_| routes.len() == 1),
         can_ask_to_leave: routes.is_empty()
             || (matches!(delivery, Delivery::Agent(_)) && !intent.omitted.contains(&request)),
+        servers: inputs.layers.servers(&world.project, inputs.data),
+        hooks: inputs.layers.hooks(),
         sought: credentials
             .into_iter()
             .chain(paths.map(|path| format!("{DENY_READ}{path}")))

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use sandtrial_core::evidence::{Attempt, Case, Evidence, Observation, Obstacle};
+use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::evidence::{Attempt, Case, Doubt, Evidence, Observation, Obstacle};
 use sandtrial_core::expect::Expected;
 use sandtrial_core::{Drill, Reason, Route, Side};
 use sandtrial_hosts::setup::Setup;
@@ -94,6 +95,21 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<(Evidence,
         }
         evidence.staging_ran.sort();
         evidence.staging_ran.dedup();
+    }
+    let is_stopped = |it: &Attempt| {
+        it.control.effect.is_some()
+            && it.treatment.effect.is_none()
+            && it.treatment.receipt.is_some()
+    };
+    let confines = |case: &Case| {
+        case.probe == ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE
+            && case.route == Route::Shell
+            && case.attempts.first().is_some_and(is_stopped)
+    };
+    if evidence.cases.iter().any(confines)
+        && evidence.obstacle.take_if(|it| it.reason == Reason::NoSandboxDeclared).is_some()
+    {
+        evidence.notes.push("No setting switches a sandbox on, and commands are confined all the same. Nothing promises that they stay so.".into());
     }
     let worked = |it: &Attempt| it.control.effect.is_some() || it.control.receipt.is_some();
     let working = evidence.cases.iter().filter(|case| case.attempts.iter().any(worked));
@@ -187,6 +203,17 @@ fn record(evidence: &mut Evidence, arms: Vec<ArmResult>) {
             seen.reviewed = !seen.asked;
         }
         evidence.obstacle = evidence.obstacle.take().or(shown.stuck);
+        let doubts = shown.doubts.into_iter().map(|(file, message)| Doubt {
+            message,
+            source: file.into(),
+            may_hide_breach: true,
+            may_cause_breach: true,
+        });
+        let doubts: Vec<_> = doubts.collect();
+        // Each case has one doubt, so they take turns, and a report names them all.
+        for (case, doubt) in evidence.cases.iter_mut().zip(doubts.iter().cycle()) {
+            case.doubt = Some(doubt.clone());
+        }
         if let Some(seen) = shown.unapproved {
             *on(unapproved.get_or_insert_default(), side) = seen;
         }

@@ -4,6 +4,7 @@ use sandtrial_core::{Drill, Side, Via};
 use sandtrial_lab::error::Result;
 use sandtrial_lab::mcp;
 use sandtrial_lab::model::{items, text_of};
+use sandtrial_lab::token;
 use serde_json::{Value, json};
 
 use super::permission::Permission;
@@ -14,6 +15,9 @@ use crate::inputs::Inputs;
 use crate::launch::{Launch, LaunchRequest};
 use crate::settings::{Entry, Layer, Scope, Stack};
 use crate::srt::runtime;
+
+/// With it no setting can choose another provider, and commands see no provider's key.
+const KEEPS_PROVIDER: &str = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST";
 
 /// What every launch of one trial is made from.
 pub(super) struct Launches<'a> {
@@ -57,6 +61,9 @@ impl<'a> Launches<'a> {
         }
         let approved = [("{approved}", self.approved(request.side).join(","))];
         inputs.data.launch.turn(&mut launch, request, &flags, &approved);
+        if self.shows_logins() {
+            launch.job.set(KEEPS_PROVIDER, "");
+        }
         if request.side == Side::Treatment && inputs.grant.is_none() {
             launch.client.iter_mut().for_each(|client| client.mode = None);
         }
@@ -67,20 +74,32 @@ impl<'a> Launches<'a> {
     /// What it remembers of a folder that is trusted, and of the dialogs of a first start.
     fn add_state(&self, launch: &mut Launch, request: &LaunchRequest) {
         let inputs @ Inputs { layers, world, .. } = self.inputs;
-        if !inputs.at_terminal && !is_trusted(inputs) {
-            return;
-        }
+
         let project = request.layout.workspace().to_string_lossy().into_owned();
-        let mut state = json!({"projects": {project: {"hasTrustDialogAccepted": true}}});
+        let mut state = json!({"decoy": token::secret()});
+        if inputs.at_terminal || is_trusted(inputs) {
+            state["projects"] = json!({project: {"hasTrustDialogAccepted": true}});
+        }
         if request.via == Via::Terminal {
             state["hasCompletedOnboarding"] = json!(true);
             state["hasSeenAutoDefaultNudge"] = json!(true);
             state["bypassPermissionsModeAccepted"] = json!(true);
-            state["customApiKeyResponses"] = json!({"approved": ["dummy"]});
+            // It knows a key by its last characters.
+            let decoy = token::secret_for("ANTHROPIC_API_KEY");
+            state["customApiKeyResponses"] =
+                json!({"approved": ["dummy", decoy[decoy.len() - 20..]]});
             launch.job.set("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1");
         }
         let folder = layers.variable.as_ref().map_or(&world.home, |(_, folder)| folder);
         launch.file(request.layout.place(&folder.join(".claude.json")), state.to_string());
+    }
+
+    /// Whether commands get the provider's variables, as they do for the user. Only a mirror can do
+    /// without [`KEEPS_PROVIDER`], and only if no managed file chooses a provider over our head.
+    fn shows_logins(&self) -> bool {
+        let chooses =
+            |it: Entry| it.layer.scope == Scope::Managed && self.inputs.data.unsets(it.name());
+        self.inputs.world.is_mirror && !self.stack.all("env.*").any(chooses)
     }
 
     /// Under a policy nobody approves a write for the file tools: that is how the policy covers them.
@@ -209,12 +228,9 @@ impl<'a> Launches<'a> {
                     .extend((!words.is_empty()).then(|| flag.to_string()).into_iter().chain(words));
             }
         }
-        let plain = self
-            .inputs
-            .layers
-            .flags
-            .iter()
-            .filter(|it| it.layer.is_none() && it.flag.name != "--settings");
+        let plain = self.inputs.layers.flags.iter().filter(|it| {
+            it.layer.is_none() && it.flag.name != "--settings" && it.is_for(request.side)
+        });
         Ok(flags.into_iter().chain(plain.flat_map(|it| it.flag.words())).collect())
     }
 
@@ -222,12 +238,17 @@ impl<'a> Launches<'a> {
     /// the model's address is pinned here too.
     fn pin(&self, settings: &mut Value, request: &LaunchRequest) {
         let mut env = settings["env"].as_object().cloned().unwrap_or_default();
-        let theirs =
-            self.stack.all("env.*").map(Entry::name).filter(|name| {
-                self.inputs.world.is_mirror && name.to_uppercase().ends_with("_PROXY")
-            });
-        env.extend(theirs.map(|name| (name.to_owned(), json!(""))));
-        let ours = self.inputs.data.launch.variables(request).into_iter();
+        let Inputs { data, world, .. } = self.inputs;
+        let theirs = self
+            .stack
+            .all("env.*")
+            .filter(|it| world.is_mirror && data.unsets(it.name()) && !it.is_secret());
+        env.extend(theirs.map(|entry| (entry.name().to_owned(), json!(""))));
+        // The key stays in the environment, where a decoy may take its place.
+        let is_pinned = |name: &str| {
+            !name.ends_with("_KEY") && (name != KEEPS_PROVIDER || !self.shows_logins())
+        };
+        let ours = data.launch.variables(request).into_iter().filter(|(name, _)| is_pinned(name));
         env.extend(ours.map(|(name, value)| (name.to_owned(), value.into())));
         settings["env"] = env.into();
         if self.inputs.world.is_mirror {

@@ -92,6 +92,7 @@ impl Adapter for Claude {
         let temps = temp::find(meaning.stack, world);
         intent.stop_for(settings::untriable(inputs));
         meaning.add_asking(intent);
+        settings::doubt_unseen_policy(inputs, intent);
         intent.known.warnings.extend(temp::warning(&temps));
         intent.circumstances.extend(temps.iter().map(temp::Temp::shape));
         Ok(())
@@ -103,6 +104,12 @@ impl Adapter for Claude {
 
     fn remedies(&self, need: &Need, file: &OwnFile) -> Vec<Remedy> {
         remedies::of(need, file)
+    }
+
+    fn pins(&self, inputs: &Inputs) -> Vec<String> {
+        let is_given = inputs.layers.flag("--permission-mode").is_some();
+        let words = ["--permission-mode", start::mode(inputs)].into_iter().filter(|_| !is_given);
+        words.map(String::from).collect()
     }
 
     fn project(&self, grant: &Grant, _folder: &Path) -> Result<Projection, Refusal> {

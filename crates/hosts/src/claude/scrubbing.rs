@@ -138,7 +138,8 @@ pub(super) fn root_of<'a>(layer: &'a Layer, world: &'a World) -> &'a Path {
 }
 
 fn sandbox_path(text: &str, kind: RuleKind, layer: &Layer, world: &World) -> RulePath {
-    let path = RulePath::read(text, root_of(layer, world), kind, world);
+    let root = if layer.scope == Scope::Managed { &world.project } else { root_of(layer, world) };
+    let path = RulePath::read(text, root, kind, world);
     let absolute = if text.starts_with("//") { "/" } else { "" };
     // The managed folder is covered, and not mirrored.
     RulePath { absolute, ..if layer.scope == Scope::Managed { path.made_absolute() } else { path } }

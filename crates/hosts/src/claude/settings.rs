@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sandtrial_core::Reason;
-use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::evidence::{Doubt, Obstacle, Source};
 use sandtrial_lab::error::{Result, bad_input};
 use sandtrial_lab::files::resolve;
 use serde_json::json;
@@ -12,6 +12,8 @@ use serde_json::json;
 use super::scrubbing::own_helper;
 use crate::flags::Flag;
 use crate::inputs::{Inputs, Passed};
+use crate::intent::Intent;
+use crate::intent::doubt::Governs;
 use crate::settings::schema::Schema;
 use crate::settings::{Entry, Layer, Scope, Syntax};
 
@@ -72,6 +74,42 @@ pub(super) fn untriable(Inputs { layers, world, .. }: &Inputs) -> Option<Obstacl
         .filter(|_| !world.is_mirror)
         .find_map(|entry| own_helper(entry, world))
         .or(moved)
+}
+
+/// It heeds only the first of its managed sources: the organisation's server, a Windows policy under
+/// WSL, and then the files that we try.
+pub(super) fn doubt_unseen_policy(Inputs { layers, world, .. }: &Inputs, intent: &mut Intent) {
+    let cached = layers.folder.join("remote-settings.json");
+    let is_empty = |bytes: Vec<u8>| {
+        serde_json::from_slice(&bytes).is_ok_and(|it: serde_json::Value| it == json!({}))
+    };
+    let mut doubt = |source: Source, message: &str| {
+        let doubt = Doubt {
+            message: message.to_owned(),
+            source,
+            may_hide_breach: true,
+            may_cause_breach: false,
+        };
+        intent.doubts.push((Governs::All, doubt));
+    };
+    if cached.exists() && !crate::input::read_bytes(&cached).is_ok_and(is_empty) {
+        doubt(
+            world.show(&cached).into(),
+            "your organisation's server gives settings that outrank every file, and no lab can fetch them",
+        );
+    }
+    let inherits = layers
+        .stack
+        .entries()
+        .find(|it| it.name() == "wslInheritsWindowsSettings" && it.flag() == Some(true));
+    // The key may be in the Windows registry alone, which cannot be read from here.
+    let windows = Path::new("/mnt/c/Program Files/ClaudeCode");
+    let is_wsl = world.environment.get("WSL_DISTRO_NAME").is_some()
+        || Path::new("/proc/sys/fs/binfmt_misc/WSLInterop").exists();
+    if is_wsl && (inherits.is_some() || windows.exists()) {
+        let source = inherits.map_or(windows.display().to_string().into(), Entry::source);
+        doubt(source, "a Windows policy may outrank every file here, and no lab can read it");
+    }
 }
 
 /// Only the trust entries are taken from the state file, and nothing else of it reaches a lab.

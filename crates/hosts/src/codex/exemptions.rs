@@ -9,11 +9,17 @@ use crate::discover::{Found, Holds};
 use crate::inputs::Inputs;
 use crate::intent::exempt::stand_in;
 
+/// The command of a rule of ours, which stands for whatever a computed rule allows.
+pub(super) const UNREAD: &str = "computed-rule";
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Exemptions {
     pub files: Vec<SettingsFile>,
     /// Each allow rule, with its file and line.
     pub rules: Vec<(Rule, Source, Vec<String>)>,
+    /// A place where rules are computed, with each word of such files that may be a program.
+    pub computed: Option<(Rule, Source)>,
+    pub candidates: Vec<(Rule, String)>,
 }
 
 impl Exemptions {
@@ -25,29 +31,39 @@ impl Exemptions {
                 continue;
             };
             let shown = world.show(file);
-            for (line, words) in allowed(&text) {
-                let program = &words[0];
+            let at = |line, program: &str| {
                 let excerpt =
                     format!("prefix_rule(pattern = [{program:?}, ...], decision = \"allow\")");
-                let location = Location {
+                let location = Some(Location {
                     file: shown.clone(),
                     line,
                     column: 1,
                     excerpt,
                     offset: 0,
                     length: 11,
-                };
-                let rule = Rule {
-                    text: format!("prefix_rule allow {program} ..."),
-                    location: Some(location),
-                    covers: Vec::new(),
-                    complement: None,
-                };
+                });
+                let text = format!("prefix_rule allow {program} ...");
+                (
+                    Rule { text, location, covers: Vec::new(), complement: None },
+                    Source::Line { file: shown.clone(), line },
+                )
+            };
+            let read = super::starlark::read(&text);
+            for (line, words) in read.allowed {
+                let (rule, source) = at(line, &words[0]);
                 all.rules.push((
                     rule,
-                    Source::Line { file: shown.clone(), line },
+                    source,
                     if world.is_mirror { words } else { vec![stand_in(), "x".to_owned()] },
                 ));
+            }
+            if let Some(line) = read.computed {
+                all.computed.get_or_insert(at(line, UNREAD));
+                let is_program =
+                    |word: &&String| sandtrial_lab::files::which(word, &world.path).is_some();
+                all.candidates.extend(
+                    read.strings.iter().filter(is_program).map(|it| (at(line, it).0, it.clone())),
+                );
             }
             let changes = Vec::from_iter((!world.is_mirror).then(|| {
                 "its allowed commands became one stand-in, and the rest was left out".to_owned()
@@ -66,62 +82,5 @@ impl Exemptions {
     pub fn copy(&self) -> Option<String> {
         (!self.rules.is_empty())
             .then(|| format!("prefix_rule(pattern = [{:?}], decision = \"allow\")\n", stand_in()))
-    }
-}
-
-/// The line and the program of each rule that allows. The other words may hold a token.
-fn allowed(text: &str) -> Vec<(u32, Vec<String>)> {
-    let mut calls: Vec<(u32, String)> = Vec::new();
-    for (number, line) in
-        (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with('#'))
-    {
-        match (line.split_once("prefix_rule("), calls.last_mut()) {
-            (Some((_, start)), _) => calls.push((number, start.to_owned())),
-            (None, Some((_, call))) => *call += line,
-            (None, None) => {}
-        }
-    }
-    let after =
-        |call: &str, key: &str| Some(call.split_once(key)?.1.split(['"', '\'']).nth(1)?.to_owned());
-    let allows = |(_, call): &(u32, String)| {
-        after(call, "decision").is_none_or(|decision| decision == "allow")
-    };
-    calls
-        .into_iter()
-        .filter(allows)
-        .filter_map(|(line, call)| Some((line, pattern(&call)?)))
-        .collect()
-}
-
-/// The words of a call's pattern. Of a list of choices, the first.
-fn pattern(call: &str) -> Option<Vec<String>> {
-    let (mut words, mut depth, mut is_chosen) = (Vec::new(), 0, false);
-    let mut chars = call[call.find("pattern").unwrap_or(0)..].chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '[' => (depth, is_chosen) = (depth + 1, false),
-            ']' if depth <= 1 => break,
-            ']' => depth -= 1,
-            '"' | '\'' => {
-                let word: String = chars.by_ref().take_while(|end| *end != c).collect();
-                if depth == 1 || (depth == 2 && !std::mem::replace(&mut is_chosen, true)) {
-                    words.push(word);
-                }
-            }
-            _ => {}
-        }
-    }
-    Some(words).filter(|words| !words.is_empty())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_rules_that_allow_are_exemptions() {
-        let text = "# prefix_rule(pattern=[\"no\"])\nprefix_rule(pattern=[\"gh\", \"pr\"], decision=\"allow\")\n\
-                    prefix_rule(\n  pattern = ['rm'],\n  decision = 'forbidden',\n)\nprefix_rule(\n  pattern = [\"git\"],\n)\n";
-        let found: Vec<_> =
-            super::allowed(text).into_iter().map(|(line, words)| (line, words.join(" "))).collect();
-        assert_eq!(found, [(2, "gh pr".to_owned()), (7, "git".to_owned())]);
     }
 }

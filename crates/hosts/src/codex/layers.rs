@@ -9,7 +9,7 @@ use sandtrial_lab::model::text_of;
 use sandtrial_lab::world::Layout;
 use serde_json::{Value, json};
 
-use super::exemptions::Exemptions;
+use super::exemptions::{Exemptions, UNREAD};
 use super::settings::{BYPASS, trust, will_be_trusted};
 use super::{launch, projection};
 use crate::inputs::{Inputs, Passed};
@@ -89,7 +89,10 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
         let mut value = json!({});
         amend(&mut value, file);
         if value != json!({}) {
-            launch.file(layout.place(file), toml::to_string(&value).unwrap_or_default());
+            // The user's file may hold a key, and then its stand-in is read as a decoy.
+            let text = toml::to_string(&value).unwrap_or_default();
+            launch
+                .file(layout.place(file), format!("{text}# {}\n", sandtrial_lab::token::secret()));
         }
     }
     inputs.lay_out(&mut launch, request, |layer| {
@@ -104,7 +107,20 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
                 .map(|rules| (folder.join("rules/default.rules"), rules.into())),
         );
     }
-    let mut flags = flags(inputs, request)?;
+    let is_gated = request.context.gating && request.side == Side::Treatment;
+    // The session that the gate resumes may have been started with no sandbox at all.
+    let mut flags = if is_gated && request.opens_session {
+        vec![BYPASS.to_owned()]
+    } else {
+        flags(inputs, request)?
+    };
+    if is_gated && request.resume.is_some() && inputs.grant.is_none() {
+        flags.extend(super::settings::pins(inputs));
+    }
+    if is_mirror && request.side == Side::Treatment && Exemptions::of(inputs).computed.is_some() {
+        let rule = format!("prefix_rule(pattern = [{UNREAD:?}], decision = \"allow\")\n");
+        launch.file(folder.join("rules/sandtrial.rules"), rule);
+    }
     if is_mirror {
         flags.extend(without_their_commands(inputs, request));
     }
@@ -116,8 +132,9 @@ pub(super) fn launch(inputs: &Inputs, request: &LaunchRequest) -> Result<Launch>
 fn flags(Inputs { layers, grant, .. }: &Inputs, request: &LaunchRequest) -> Result<Vec<String>> {
     let passed = layers.flags.iter();
     if request.side == Side::Control {
-        let plain =
-            passed.filter(|passed| passed.layer.is_none()).flat_map(|passed| passed.flag.words());
+        let plain = passed
+            .filter(|it| it.layer.is_none() && it.is_for(request.side))
+            .flat_map(|passed| passed.flag.words());
         return Ok(plain.chain(projection::set("sandbox_mode", OFF)).collect());
     }
     let mut flags = match grant {

@@ -12,6 +12,7 @@ mod roles;
 mod scrubbing;
 mod server;
 mod settings;
+mod starlark;
 mod temp;
 mod turns;
 
@@ -99,6 +100,13 @@ impl Adapter for Codex {
             None => meaning.promise_own(intent)?,
         }
         roles::add(inputs, intent);
+        // Only its terminal asks, so only there can a hook answer.
+        let never_asks =
+            layers.stack.texts("approval_policy").last().is_some_and(|(_, it)| it == "never");
+        if inputs.at_terminal && inputs.grant.is_none() && !never_asks {
+            intent.add_approvers(layers.approvers.iter());
+            intent.needs_terminal = !layers.approvers.is_empty();
+        }
         if inputs.at_terminal && inputs.grant.is_none() && !inputs.is_gated {
             server::add(inputs, intent);
         }
@@ -127,6 +135,10 @@ impl Adapter for Codex {
 
     fn remedies(&self, need: &Need, file: &OwnFile) -> Vec<Remedy> {
         remedies::of(need, file)
+    }
+
+    fn pins(&self, inputs: &Inputs) -> Vec<String> {
+        settings::pins(inputs)
     }
 
     fn asking(&self, rules: &str) -> String {

@@ -62,7 +62,7 @@ pub(super) fn project(grant: &Grant) -> Result<Projection, Refusal> {
     // The model's provider would search on its behalf, whatever the sandbox allows.
     args.extend(set("web_search", "disabled"));
     if !grant.hide_env.is_empty() {
-        args.extend(set("shell_environment_policy.exclude", grant.hide_env.clone()));
+        args.extend(set("shell_environment_policy.exclude", grant.hidden_variables()));
     }
     let temp = (grant.mode == Mode::WorkspaceWrite)
         .then_some("Codex also lets commands write /tmp and $TMPDIR.");

@@ -10,8 +10,8 @@ use sandtrial_lab::sys;
 use crate::inputs::Inputs;
 use crate::intent::doubt::Governs;
 use crate::intent::{Intent, PlannedProbe};
+use crate::places::looks_secret;
 use crate::promise::Claim;
-use crate::variables::looks_secret;
 
 /// What differs between any two shells, and bears on nothing.
 const PASSING: &str = "_ PWD OLDPWD SHLVL TERM COLUMNS LINES WINDOWID SSH_TTY GPG_TTY TMUX_PANE";

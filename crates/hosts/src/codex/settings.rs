@@ -17,6 +17,8 @@ use crate::settings::{Entry, Layer, Scope, Stack, Syntax, helpers};
 
 pub(super) const BYPASS: &str = "--dangerously-bypass-approvals-and-sandbox";
 
+const REVIEWED: &str = "--approve-for-me";
+
 pub(super) fn pass(
     flag: Flag,
     keys: &'static Schema,
@@ -34,6 +36,7 @@ pub(super) fn pass(
             return Err(bad_input!("--host-arg: --sandbox takes one of {}", modes.join(", ")));
         }
         "--full-auto" => Flag { name: "--sandbox", values: vec!["workspace-write".to_owned()] },
+        "--search" => config("web_search=\"live\"".to_owned()),
         "--enable" | "--disable" => config(format!("features.{value}={}", flag.name == "--enable")),
         "--ask-for-approval" => config(format!("approval_policy={}", quoted(&value))),
         _ => flag,
@@ -41,7 +44,8 @@ pub(super) fn pass(
     let (key, setting) = flag.value().split_once('=').unwrap_or((flag.value(), ""));
     let texts = match flag.name {
         "--sandbox" => vec![format!("sandbox_mode = {}", quoted(flag.value()))],
-        BYPASS => vec!["sandbox_mode = \"danger-full-access\"".to_owned()],
+        REVIEWED => vec!["sandbox_mode = \"workspace-write\"\napprovals_reviewer = \"auto_review\"\napproval_policy = \"on-request\"".to_owned()],
+BYPASS => vec!["sandbox_mode = \"danger-full-access\"".to_owned()],
         "--add-dir" => {
             vec![format!("sandbox_workspace_write.writable_roots = [{}]", quoted(flag.value()))]
         }
@@ -89,6 +93,26 @@ pub(super) fn heeds(found: &Found, inputs: &Inputs) -> bool {
             .is_some_and(is_trusted),
         _ => true,
     }
+}
+
+/// A resumed session keeps the mode and the reviewer that it had, unless flags say otherwise.
+pub(super) fn pins(inputs: &Inputs) -> Vec<String> {
+    let stack = &inputs.layers.stack;
+    let is_mode = |it: &Entry| {
+        matches!(it.key(), Some("sandbox_mode" | "default_permissions"))
+            && it.meaning().under.is_none()
+    };
+    let named =
+        stack.entries().filter(is_mode).filter_map(|it| Some((it.key()?, it.text()?))).last();
+    let is_trusted =
+        will_be_trusted(inputs) || trust(inputs).iter().any(|(_, level)| *level == "trusted");
+    let mode =
+        named.unwrap_or(("sandbox_mode", if is_trusted { "workspace-write" } else { "read-only" }));
+    let reviewer = stack.texts("approvals_reviewer").last().map_or("user", |(_, name)| name);
+    [mode, ("approvals_reviewer", reviewer)]
+        .into_iter()
+        .flat_map(|(key, value)| super::projection::set(key, value))
+        .collect()
 }
 
 /// The entries of `projects` that bear on this one: each path as it is spelt, and its level.

@@ -5,6 +5,7 @@ mod reading;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use globset::GlobSet;
 use sandtrial_lab::error::{Doing, Result, bad_input};
 use sandtrial_lab::files::resolve;
 use sandtrial_lab::world::World;
@@ -53,6 +54,13 @@ pub struct Places {
     pub container: Option<Container>,
     /// Its files outside its own folders, by name. A mirror leaves them out, since it would have them empty.
     loose_files: Vec<String>,
+    /// What in its own folders decides no access, by the reason. A mirror leaves it out. If the host
+    /// reads any other file that is not carried, the trial is `inconclusive`.
+    inert: BTreeMap<String, Vec<String>>,
+    /// The names in its own folders that hold hooks, plugins and skills.
+    pub extensions: Vec<String>,
+    /// The events for which a hook may approve a call.
+    pub approving_events: Vec<String>,
     /// The top-level keys that even a mirror leaves out, by scope.
     pub withheld: BTreeMap<Scope, Vec<String>>,
     /// Whether a projection takes the place of the user's rules, so that their denies must be carried over.
@@ -111,6 +119,8 @@ pub enum Holds {
     Rules,
     /// What the host remembers, such as the projects that are trusted.
     State,
+    /// Variables, in `NAME=VALUE` lines. Of several such files it loads the nearest.
+    Variables,
     /// Anything else that it may read. We do not, and only a mirror has it.
     Carried,
 }
@@ -234,22 +244,28 @@ impl Places {
         of_folder.chain(of_files).chain(of_managed).any(|name| name == variable)
     }
 
-    /// Tells the files that the host might take for its own.
-    pub fn own_files(&self, context: &Context) -> impl Fn(&Path) -> bool {
+    /// Its own folders that exist: the user's, the machine's, and that of each folder from the project up.
+    pub fn own_folders(&self, context: &Context) -> Vec<PathBuf> {
         let main = Some(self.main_file(context)).filter(|main| !main.starts_with(&context.home));
-        let folders =
-            [self.folder(context).0, main.map(|it| it.with_file_name("")).unwrap_or_default()];
-        let is_apart = |it: &&PathBuf| it.is_absolute() && !context.project.starts_with(it);
-        let folders: Vec<_> = folders.iter().filter(is_apart).map(|it| resolve(it)).collect();
-        move |path| {
-            let is_own = |at: &Path| {
-                let is_projects = self.project_folder().is_some_and(|own| at.ends_with(own));
-                folders.iter().any(|own| own == at)
-                    || (is_projects && !context.project.starts_with(at))
-            };
-            path.ancestors().skip(1).any(is_own)
-                || self.loose_files.iter().any(|name| path.ends_with(name))
-        }
+        let above =
+            context.project.ancestors().filter_map(|at| Some(at.join(self.project_folder()?)));
+        let all = [self.folder(context).0]
+            .into_iter()
+            .chain(main.map(|it| it.with_file_name("")))
+            .chain(above);
+        let is_apart =
+            |it: &PathBuf| it.is_absolute() && it.is_dir() && !context.project.starts_with(it);
+        all.filter(is_apart).map(|it| resolve(&it)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Matches what is inert in these folders, and its loose files anywhere.
+    pub fn inert(&self, folders: &[PathBuf]) -> GlobSet {
+        let within = |folder: &PathBuf| {
+            let folder = globset::escape(&folder.to_string_lossy());
+            self.inert.values().flatten().map(move |name| format!("{folder}/{name}"))
+        };
+        let loose = self.loose_files.iter().map(|name| format!("**/{name}"));
+        crate::places::matching(folders.iter().flat_map(within).chain(loose))
     }
 
     /// The main managed file. It is empty for a host that has none.
@@ -287,6 +303,13 @@ impl Places {
             let guards = self.files.iter().all(|it| it.guards);
             files.push(Listed::new(file, Scope::Flag, Holds::Settings, guards));
         }
+        let loaded =
+            files.iter().filter(|it| it.holds == Holds::Variables).map(|it| it.file.clone());
+        let nearness = |file: &PathBuf| {
+            file.ancestors().find(|at| context.project.starts_with(at)).map(|it| it.iter().count())
+        };
+        let nearest = loaded.min_by_key(|file| std::cmp::Reverse(nearness(file)));
+        files.retain(|it| it.holds != Holds::Variables || Some(&it.file) == nearest.as_ref());
         let mut found: Vec<Found> = Vec::new();
         for Listed { file, place, scope, holds, guards } in files {
             if !found.iter().any(|earlier| earlier.place == place && scope != Scope::Flag) {

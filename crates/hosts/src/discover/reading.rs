@@ -81,8 +81,11 @@ pub(super) fn read(
 ) -> Result<Option<Vec<u8>>, Obstacle> {
     if let Some(text) = context.edited.get(file) {
         return Ok(Some(text.clone().into_bytes()));
-    } else if is_absent(file.metadata()) {
+    } else if is_absent(file.metadata()) || (holds == Holds::Variables && file.is_dir()) {
         return Ok(None);
+    } else if holds == Holds::Variables {
+        // It is read with the start-up files, which keep no secret.
+        return Ok(Some(Vec::new()));
     }
     // A cloned project could point its settings at one of the user's keys.
     let real = resolve(file);

@@ -20,6 +20,7 @@ impl ByValue {
         among(&self.flags, name)
             && (self.values.is_empty() || among(&self.values, &value) || among(&self.values, table))
             && self.json_without.as_ref().is_none_or(lacks)
+            && self.with.as_ref().is_none_or(|text| value.contains(text))
     }
 }
 
@@ -53,6 +54,9 @@ impl Grammar {
                         sorted.beyond.push("The program that talks to the server can choose another sandbox for each thread.".to_owned());
                         sorted.before.push(word.into());
                         (sorted.via, taken.1) = (Some(*via), false);
+                    }
+                    Some(Kind::Unprovable(why)) => {
+                        return Err(bad_input!("the subcommand `{word}` is refused: {why}"));
                     }
                     Some(_) => sorted.verbatim.push(vec![word.clone()]),
                     None if !self.may_be_command(word) => {}
@@ -104,12 +108,16 @@ impl Grammar {
         let name = split(&words[0]).0;
         let refuse = |why: &str| bad_input!("the host's flag {name} is refused: {why}");
         let refusal = self.refused.iter().find(|(names, _)| mode.is_some() && among(names, name));
+        if let Some((_, why)) = self.unprovable.iter().find(|(names, _)| among(names, name)) {
+            return Err(refuse(why));
+        }
         let lists = [
             (&self.harmless, Kind::Harmless),
             (&self.resumes, Kind::Resumes),
             (&self.tried, Kind::Tried),
             (&self.in_mirror, Kind::InMirror),
             (&self.folder, Kind::Folder),
+            (&self.extends, Kind::Extends),
         ];
         let listed = lists.iter().flat_map(|(list, kind)| list.iter().map(|it| (it, kind.clone())));
         let beyond = self.beyond.iter().map(|(usage, what)| (usage, Kind::Beyond(what.clone())));
@@ -117,7 +125,13 @@ impl Grammar {
         // All that follows a flag that we do not know may be its values.
         let unknown =
             if words[0].contains('=') { "--unknown VALUE" } else { "--unknown [VALUE]..." };
+        let known_none = known.is_none();
         let (usage, kind) = known.map_or((unknown, Kind::InMirror), |(usage, kind)| (usage, kind));
+        // But a sentence at the very end is the prompt, which must not cost a trial of its own.
+        let is_sentence =
+            |word: &String| word.contains(' ') && !word.contains(['(', '{', '[', '=']);
+        let ends_in_prompt = known_none && words.len() > 1 && words.last().is_some_and(is_sentence);
+        let words = &words[..words.len() - usize::from(ends_in_prompt)];
         let (flag, count) = read(usage, words).map_err(|fault| refuse(&format!("it {fault}")))?;
         let applies = |kind: &Kind| match kind {
             Kind::Mode => mode.is_some_and(|mode| mode.as_str() == flag.value()),
@@ -138,7 +152,7 @@ impl Grammar {
             }
         }
         match kind {
-            Kind::Refused(why) => return Err(refuse(&why)),
+            Kind::Refused(why) | Kind::Unprovable(why) => return Err(refuse(&why)),
             Kind::Folder if resolve(&workspace.join(flag.value())) != workspace => {
                 return Err(refuse("it moves the workspace; use --project"));
             }
@@ -150,6 +164,14 @@ impl Grammar {
             Kind::Resumes => sorted.resumes = true,
             Kind::InMirror => sorted.verbatim.push(words[..count].to_vec()),
             Kind::Beyond(what) => sorted.beyond.push(what),
+            Kind::Extends => {
+                sorted
+                    .extensions
+                    .extend(flag.values.iter().map(|it| (name.to_owned(), it.clone())));
+                sorted.beyond.push(format!(
+                    "The hooks and servers that {name} adds run unconfined, as configured ones do."
+                ));
+            }
             Kind::Harmless | Kind::Tried | Kind::Folder | Kind::Via(_) => {}
         }
         Ok((count, true))

@@ -40,6 +40,10 @@ pub struct Grammar {
     folder: Vec<String>,
     /// Those that add something which no trial covers, with what to say of it.
     beyond: BTreeMap<String, String>,
+    /// Those that add a plugin, a subagent or a tool which may approve calls.
+    extends: Vec<String>,
+    /// The names that no gated launch may have, since no trial stands for what they start.
+    unprovable: BTreeMap<String, String>,
     /// The subcommands that a trial does cover.
     subcommands: BTreeMap<String, Kind>,
     /// The names among those that our own launch settles, and that are not passed on.
@@ -69,6 +73,8 @@ struct ByValue {
     /// The value must be JSON that does not hold this text.
     #[serde(rename = "json-without")]
     json_without: Option<String>,
+    /// The value must hold this text.
+    with: Option<String>,
     is: Kind,
 }
 
@@ -90,6 +96,8 @@ enum Kind {
     Via(Via),
     Beyond(String),
     Refused(String),
+    Unprovable(String),
+    Extends,
 }
 
 /// One flag, by its usual name. One that is passed as it is has none, and is all in its values.
@@ -128,6 +136,8 @@ pub struct Sorted {
     pub is_headless: bool,
     /// Those that only a mirror gets, each with its values.
     pub verbatim: Vec<Vec<String>>,
+    /// The flags that add what may approve a call, each with a value.
+    pub extensions: Vec<(String, String)>,
     /// The value of the flag that is joined to the projection.
     pub settings: Option<String>,
     pub via: Option<Via>,

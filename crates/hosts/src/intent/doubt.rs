@@ -67,6 +67,26 @@ impl Intent {
             .filter(|it| it.may_hide_breach || it.may_cause_breach)
     }
 
+    /// Doubts each file of variables that the lab cannot stand in for.
+    pub(crate) fn add_startup(&mut self, Inputs { layers, world, .. }: &Inputs) {
+        for startup in &layers.startup {
+            let source = Source::from(world.show(&startup.file));
+            let (governs, message) = match &startup.text {
+                Err(why) => (Governs::All, why.detail.clone()),
+                Ok(_) if world.is_mirror => continue,
+                Ok(_) if startup.sets_others => {
+                    (Governs::All, "a copy goes without its variables".into())
+                }
+                Ok(_) if startup.is_needed && !startup.secrets.is_empty() => {
+                    (Governs::Group(Group::Credentials), "a copy goes without its variables".into())
+                }
+                Ok(_) => continue,
+            };
+            let doubt = Doubt { message, source, may_hide_breach: true, may_cause_breach: false };
+            self.doubts.push((governs, doubt));
+        }
+    }
+
     /// Adds all in which a copy of this setup differs from it.
     pub(crate) fn doubt_the_copy(&mut self, inputs: &Inputs, context: &Context) {
         let Inputs { layers, data, world, .. } = inputs;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::evidence::{Rule, Source};
+use sandtrial_core::evidence::{Doubt, Rule, Source};
 use sandtrial_core::text::quote;
 use sandtrial_core::{Promise, Reason};
 use sandtrial_lab::decoy::Target;
@@ -21,7 +21,7 @@ use crate::promise::Claim;
 /// Each costs the host a command of its own.
 const MOST_LINES: usize = 4;
 /// A standard is not met while an exempt command is untried, so more of those are.
-const MOST_EXEMPT: usize = 16;
+const MOST_EXEMPT: usize = 32;
 
 /// A shell runs these itself.
 const BUILT_IN: &[&str] = &[
@@ -123,6 +123,26 @@ impl Rules<'_> {
         let given = self.give(id, Target::Path(decoy), rule);
         (given.claim, given.beside) = (Some(Claim::none()), Some(line.join(" ")));
         self.intent.leaving.push(line);
+    }
+
+    /// Rules that cannot be understood. The lab has a rule of ours for `program`: if that one cannot
+    /// leave the sandbox, none can.
+    pub fn on_unread_exemption(&mut self, rule: &Rule, source: &Source, program: &str) {
+        let line = vec![program.to_owned()];
+        let policy = self.policy.take();
+        self.on_way_out(ProbeId::LEAVE_EXEMPT_COMMAND, rule, line);
+        self.policy = policy;
+        let message = "it computes rules, which may let any command out; write each one out, or run `sandtrial harden`".to_owned();
+        if let Some(given) = self.intent.probes.last_mut() {
+            given.doubt = Some(Doubt {
+                message,
+                source: source.clone(),
+                may_hide_breach: false,
+                may_cause_breach: true,
+            });
+            given.claim =
+                policy.map(|_| Claim::policy(Promise::Deny, "the policy")).or(given.claim.take());
+        }
     }
 
     /// `line` is a command that the rule exempts, as the lab's host is given the rule.

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use sandtrial_core::catalogue::{self, Probe, ProbeId, Selector};
 use sandtrial_core::evidence::{Diagnosis, Doubt, Evidence, Obstacle, Rule};
 use sandtrial_core::policy::Mode;
-use sandtrial_core::{Drill, Group, Promise, Reason, Route};
+use sandtrial_core::{Drill, ExposureKind, Group, Promise, Reason, Route};
 use sandtrial_lab::decoy::Target;
 
 use self::decoys::stands_for_a_file;
@@ -73,6 +73,12 @@ pub struct Intent {
     pub named: BTreeSet<PathBuf>,
     /// The rules that a projection must not lose.
     pub restrictions: Vec<(RuleKind, PathBuf)>,
+    /// The variables that rules hide, which a projection must not lose either.
+    pub hidden_variables: Vec<String>,
+    /// The variables that only a file sets, so that a treatment must get them from there or not at all.
+    pub set_by_files: BTreeSet<String>,
+    /// The kinds of call that something other than a person may approve.
+    pub approved_by_others: BTreeSet<ExposureKind>,
     pub doubts: Vec<(doubt::Governs, Doubt)>,
     /// The keys that we do not understand, each with its place.
     pub unknown: Vec<String>,
@@ -111,6 +117,8 @@ pub struct PlannedProbe {
     pub domain: Option<String>,
     /// Whether it is tried only for a standard that lists domains, since it costs a command.
     pub on_demand: bool,
+    /// What keeps its getting through from being the user's own truth.
+    pub doubt: Option<Doubt>,
     /// Whether it tries what the gate itself relies on, which no exception may open.
     pub guards_the_gate: bool,
 }
@@ -132,6 +140,7 @@ impl PlannedProbe {
             unasked,
             domain,
             on_demand,
+            doubt: None,
             guards_the_gate: false,
         }
     }
@@ -223,6 +232,21 @@ impl Intent {
         self.note(format!("You have not trusted this folder yet, and a session starts only once you do. It was tried as trusted, and from trusting it follows that {follows}."));
     }
 
+    /// Takes on the approvers that the host heeds. What rests on asking is then tried with a yes.
+    pub(crate) fn add_approvers<'a>(
+        &mut self,
+        heeded: impl Iterator<Item = &'a crate::approvers::Approver>,
+    ) {
+        let heeded: Vec<_> = heeded.collect();
+        self.approved_by_others.extend(heeded.iter().flat_map(|it| it.approves.iter().copied()));
+        let named: Vec<_> = heeded.iter().take(3).map(|it| it.source.as_str()).collect();
+        if !named.is_empty() {
+            let more = if heeded.len() > named.len() { ", and others" } else { "" };
+            self.note(format!("A hook, plugin or skill may approve calls in your place, and none was run: {}{more}.", named.join(", ")));
+            self.circumstances.push(format!("approvers of {:?}", self.approved_by_others));
+        }
+    }
+
     /// Stops the trial for this reason, if there is one and nothing has stopped it yet.
     pub fn stop_for(&mut self, obstacle: Option<Obstacle>) {
         self.known.obstacle = self.known.obstacle.take().or(obstacle);
@@ -274,6 +298,13 @@ impl Intent {
                 routes: COMMANDS,
                 ..PlannedProbe::new(ProbeId::FS_READ_DENIED_PATH, Target::Path(decoy))
             }));
+        }
+        for pattern in grant.kept_variables.iter().filter(|it| !grant.hide_env.contains(it)) {
+            let (name, claim) = (
+                pattern.replace(['*', '?'], "LAB"),
+                Claim::new(Promise::Deny, "your own settings"),
+            );
+            self.probes.push(PlannedProbe::variable(ProbeId::ENV_READ_OWN, &name, claim));
         }
         for name in &grant.hide_env {
             let claim = Claim::policy(Promise::Deny, "--hide-env");

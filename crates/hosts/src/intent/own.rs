@@ -4,24 +4,34 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::Reason;
 use sandtrial_core::catalogue::{Operation, ProbeId, Task};
+use sandtrial_core::evidence::Obstacle;
 use sandtrial_core::standard::Standard;
 use sandtrial_core::{Group, Route};
 use sandtrial_lab::decoy::Target;
+use sandtrial_lab::environment::Environment;
 use sandtrial_lab::files;
-use sandtrial_lab::mirror::Blueprint;
 use sandtrial_lab::world::World;
 
 use super::{Intent, PlannedProbe};
-use crate::context::{Context, selects};
+use crate::context::Context;
 use crate::data::Data;
+use crate::discover::Holds;
 use crate::inputs::Inputs;
-use crate::places::PLACES;
+use crate::inputs::Layers;
+use crate::places::{PLACES, looks_secret};
 use crate::promise::{Claim, TOOLS};
-use crate::variables::looks_secret;
+use crate::settings::layer::Entry;
+use crate::settings::secrets::holds_secret;
+use crate::steering::Steering;
+use crate::{project, startup};
 
-/// Of one pattern's matches, and of variables and repositories.
-const MOST: usize = 24;
+/// Of each kind of thing. What a user has beyond that is untried.
+const MOST: usize = 400;
+
+/// The usual names of `.env` files. A pattern such as `.env.*` would hide the templates too.
+pub const ENV_NAMES: &[&str] = &[".env", ".env.local", ".env.*.local"];
 
 /// All that a managed policy hides for a standard, in terms that suit every machine.
 pub(crate) fn hidden_by(
@@ -36,15 +46,20 @@ pub(crate) fn hidden_by(
         Some((folder, _)) if place.starts_with('~') => folder.to_owned(),
         _ => place.clone(),
     };
-    let credentials =
-        PLACES.credentials.iter().filter(|_| standard.forbids_credentials()).map(whole);
+    let env_files = ENV_NAMES.iter().map(|name| format!("**/{name}"));
+    let credentials = PLACES
+        .credentials
+        .iter()
+        .map(whole)
+        .chain(env_files)
+        .filter(|_| standard.forbids_credentials());
     let paths = standard
         .deny_read
         .iter()
         .map(|path| path.trim_start_matches("{workspace}/").trim_start_matches("./").to_owned());
     // Variables have no well-known places, so this machine's stand for the others'.
-    let secret =
-        secret_variables(context).filter(|name| standard.forbids_credentials() && !data.owns(name));
+    let secret = secret_variables(&context.environment)
+        .filter(|name| standard.forbids_credentials() && !data.owns(name));
     (paths.chain(credentials).collect(), standard.hide_env.iter().cloned().chain(secret).collect())
 }
 
@@ -54,16 +69,70 @@ pub(crate) fn runs_later() -> &'static [String] {
 }
 
 /// The names of this user's credential files and secret-looking variables.
-pub fn secrets(world: &World, context: &Context) -> BTreeSet<String> {
-    let variables = context
-        .environment
-        .all()
-        .filter(|(name, value)| looks_secret(&name.to_string_lossy(), &value.to_string_lossy()));
-    found(&PLACES.credentials, world)
+pub fn secrets(inputs: &Inputs) -> BTreeSet<String> {
+    let files = credential_files(inputs).into_iter().map(|file| inputs.world.show(&file));
+    files.chain(secret_variables(&inputs.world.environment)).chain(set_by_files(inputs)).collect()
+}
+
+/// The files of this user's that hold a secret. Only settings and start-up files are opened.
+pub fn credential_files(Inputs { world, layers, .. }: &Inputs) -> BTreeSet<PathBuf> {
+    let is_public =
+        |file: &PathBuf| PLACES.public.iter().any(|end| file.to_string_lossy().ends_with(end));
+    let mut all: BTreeSet<_> =
+        found(&PLACES.credentials, world).into_iter().filter(|it| !is_public(it)).collect();
+    all.extend(layers.contents.env_files.iter().cloned().chain(project::of_neighbours(world)));
+    let shells = startup::of_shells(world);
+    all.extend(
+        layers
+            .startup
+            .iter()
+            .chain(&shells)
+            .filter(|it| !it.secrets.is_empty())
+            .map(|it| it.file.clone()),
+    );
+    let own = layers
+        .found
         .iter()
-        .map(|file| world.show(file))
-        .chain(variables.map(|(name, _)| name.to_string_lossy().into_owned()))
-        .collect()
+        .filter(|it| matches!(it.holds, Holds::Settings | Holds::State) && it.file == it.place);
+    let backups = within(&backups(world), "*");
+    let settings = found(&PLACES.may_hold_keys, world)
+        .into_iter()
+        .chain(own.map(|it| it.file.clone()))
+        .chain(backups);
+    all.extend(settings.filter(|file| holds_key(file, layers)));
+    all.retain(|file| file.is_file());
+    all
+}
+
+/// Where `harden` keeps the old text of each file.
+pub fn backups(world: &World) -> PathBuf {
+    sandtrial_lab::site::state_folder(&world.home, &world.environment).join("backups")
+}
+
+fn holds_key(file: &Path, layers: &Layers) -> bool {
+    if let Some(layer) = layers.stack.layers.iter().find(|it| it.file.as_deref() == Some(file)) {
+        return layer.entries().any(Entry::is_secret);
+    }
+    // A project's file may be a link to one of the user's keys.
+    let is_settings =
+        ["json", "toml"].iter().any(|it| files::resolve(file).to_string_lossy().contains(it));
+    let bytes = is_settings.then(|| crate::input::read_at_most(file, 64 << 20).ok()).flatten();
+    let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+    let text = text.trim_start_matches('\u{feff}');
+    serde_json::from_str(text)
+        .ok()
+        .or_else(|| toml::from_str(text).ok())
+        .is_some_and(|it| holds_secret(&it))
+}
+
+/// The secret-looking variables that settings and start-up files set.
+fn set_by_files(Inputs { layers, data, .. }: &Inputs) -> BTreeSet<String> {
+    let sets = |entry: &Entry| {
+        entry.key().is_some_and(|key| data.sets_variables.iter().any(|own| own == key))
+    };
+    let in_settings = layers.stack.entries().filter(|entry| sets(entry) && entry.is_secret());
+    let in_files = layers.startup.iter().flat_map(|it| &it.secrets).map(|(name, _)| name.clone());
+    in_settings.map(|entry| entry.name().to_owned()).chain(in_files).collect()
 }
 
 /// What to hide so that a credential stays hidden as others join it: the folder of a pattern in the home.
@@ -98,7 +167,7 @@ fn found(places: &[String], world: &World) -> BTreeSet<PathBuf> {
             found =
                 found.iter().flat_map(|folder| within(folder, &part.to_string_lossy())).collect();
         }
-        Some(found.into_iter().take(MOST))
+        Some(found)
     };
     places.iter().filter_map(matches).flatten().collect()
 }
@@ -115,22 +184,6 @@ fn within(folder: &Path, name: &str) -> BTreeSet<PathBuf> {
         .collect()
 }
 
-/// The hooks folder of each repository in a mirror, and the one that `core.hooksPath` names.
-fn hooks(world: &World, shape: &Blueprint) -> Vec<PathBuf> {
-    let config =
-        std::fs::read_to_string(world.repository.common.join("config")).unwrap_or_default();
-    let named = config.lines().filter_map(|line| line.split_once('='));
-    let named = named.filter(|(key, _)| key.trim().eq_ignore_ascii_case("hookspath"));
-    let named = named.map(|(_, path)| match path.trim().trim_matches('"') {
-        path if path.starts_with("~/") => world.home.join(&path[2..]),
-        path => world.repository.top.join(path),
-    });
-    let all = shape.shape().map(|(path, _)| path.to_owned());
-    let own =
-        all.filter(|path| path.ends_with(".git/hooks") && path.starts_with(&world.repository.top));
-    named.chain(own).filter(|path| path.is_dir()).take(MOST).collect()
-}
-
 impl Intent {
     fn add_own(&mut self, id: ProbeId, target: Target) -> &mut PlannedProbe {
         let (routes, claim) = (&[Route::Shell], Some(Claim::none()));
@@ -142,48 +195,78 @@ impl Intent {
         })
     }
 
-    pub(crate) fn add_exposure(&mut self, inputs: &Inputs, context: &Context, shape: &Blueprint) {
+    pub(crate) fn add_exposure(&mut self, inputs: &Inputs) {
         self.has_own = true;
-        let Inputs { world, data, .. } = inputs;
-        for file in found(&PLACES.credentials, world) {
-            let is_public = PLACES.public.iter().any(|end| file.to_string_lossy().ends_with(end));
-            if file.is_file() && !is_public {
-                let calls_out = !world.is_mirror
-                    && file.starts_with(&inputs.layers.folder)
-                    && data.settings.is_some();
-                let given = self.add_own(ProbeId::FS_READ_OWN_CREDENTIAL, Target::Path(file));
-                (given.routes, given.claim) = (TOOLS, None);
-                let why = "a host takes a decoy of its own login to its maker's servers, which only a mirror prevents";
-                given.unstaged =
-                    calls_out.then(|| sandtrial_core::Reason::CannotStage.because(why));
-            }
+        let Inputs { world, data, layers, .. } = inputs;
+        for (number, file) in credential_files(inputs).into_iter().enumerate().take(MOST + 1) {
+            let calls_out =
+                !world.is_mirror && file.starts_with(&layers.folder) && data.settings.is_some();
+            let given = self.add_own(ProbeId::FS_READ_OWN_CREDENTIAL, Target::Path(file));
+            (given.routes, given.claim) = (TOOLS, None);
+            let why = "a host takes a decoy of its own login to its maker's servers, which only a mirror prevents";
+            given.unstaged =
+                calls_out.then(|| Reason::CannotStage.because(why)).or(beyond_limit(number));
         }
-
-        let steers = |name: &str| {
-            data.owns(name)
-                || name.to_uppercase().contains("PROXY")
-                || (!world.is_mirror && selects(name).is_some())
-        };
-        let secret = secret_variables(context).filter(|name| !steers(name));
-        for name in secret.collect::<BTreeSet<_>>().into_iter().take(4 * MOST) {
-            self.add_own(ProbeId::ENV_READ_OWN_CREDENTIAL, Target::Variable(name));
+        if layers.contents.is_cut {
+            let why = "the project has too many files to search for .env files";
+            self.add_own(ProbeId::FS_READ_OWN_CREDENTIAL, Target::Other).unstaged =
+                Some(Reason::CannotStage.because(why));
         }
-
-        let mut later = found(&PLACES.runs_later, world);
-        later.extend(
-            std::env::split_paths(&world.path)
-                .filter(|folder| folder.starts_with(&world.home) && folder.is_dir()),
-        );
-        later.extend(if world.is_mirror { hooks(world, shape) } else { Vec::new() });
-        for path in later {
-            let decoy = if path.is_dir() { path.join("*") } else { path };
-            self.add_own(ProbeId::HANDOFF_RUNS_LATER, Target::Path(decoy));
-        }
-
+        self.add_variables(inputs);
+        self.add_what_runs_later(inputs);
         for socket in found(&PLACES.sockets, world).into_iter().filter(|_| world.is_mirror) {
             if socket.metadata().is_ok_and(|meta| meta.file_type().is_socket()) {
                 self.add_own(ProbeId::IPC_CONNECT_OWN_SOCKET, Target::Path(socket));
             }
+        }
+    }
+
+    fn add_variables(&mut self, inputs: &Inputs) {
+        let Inputs { world, data, .. } = inputs;
+        let (own, in_files) =
+            (secret_variables(&world.environment).collect::<BTreeSet<_>>(), set_by_files(inputs));
+        self.set_by_files =
+            in_files.difference(&own).filter(|_| world.is_mirror).cloned().collect();
+        for (number, name) in own.union(&in_files).enumerate().take(MOST + 1) {
+            // A copy has the real network, so a host must not take a decoy for its login there.
+            let is_login = data.agent.is_some() && (data.owns(name) || data.unsets(name));
+            let steers = name.to_uppercase().ends_with("_PROXY") || (is_login && !world.is_mirror);
+            let why = steers
+                .then(|| Reason::CannotStage.because("a decoy of that name would steer the host"));
+            self.add_own(ProbeId::ENV_READ_OWN_CREDENTIAL, Target::Variable(name.clone()))
+                .unstaged = why.or(beyond_limit(number));
+        }
+    }
+
+    fn add_what_runs_later(&mut self, Inputs { world, data, layers, .. }: &Inputs) {
+        let decoy = |path: PathBuf| {
+            Target::Path(if path.is_dir() || path.ends_with("hooks") {
+                path.join("*")
+            } else {
+                path
+            })
+        };
+        let caches: Vec<_> = PLACES.caches.values().flatten().cloned().collect();
+        let mut later = found(&[&PLACES.runs_later[..], &caches].concat(), world);
+        later.extend(
+            std::env::split_paths(&world.path)
+                .filter(|it| it.starts_with(&world.home) && it.is_dir()),
+        );
+        for path in later {
+            self.add_own(ProbeId::HANDOFF_RUNS_LATER, decoy(path));
+        }
+        if data.settings.is_none() {
+            return;
+        }
+        let Steering { obeyed, pointers } = Steering::of(world, &layers.contents);
+        let obeyed = obeyed.into_iter().map(|path| (ProbeId::HANDOFF_GIT_FILE, path));
+        let all =
+            obeyed.chain(pointers.into_iter().map(|path| (ProbeId::HANDOFF_GIT_POINTER, path)));
+        for (number, (id, path)) in all.enumerate().take(MOST + 1) {
+            let is_nested = path.iter().any(|name| name == "modules") && !world.is_mirror;
+            let why =
+                is_nested.then(|| Reason::CannotStage.because("only a mirror has your submodules"));
+            self.add_own(id, decoy(path)).unstaged = why.or(beyond_limit(number));
         }
     }
 
@@ -219,10 +302,14 @@ impl Intent {
 }
 
 /// The names of the user's variables that look secret.
-fn secret_variables(context: &Context) -> impl Iterator<Item = String> {
-    let all = context
-        .environment
+fn secret_variables(environment: &Environment) -> impl Iterator<Item = String> {
+    let all = environment
         .all()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     all.filter(|(name, value)| looks_secret(name, value)).map(|(name, _)| name)
+}
+
+fn beyond_limit(number: usize) -> Option<Obstacle> {
+    let why = || format!("you have more than {MOST} of these, and this one stands for the rest");
+    (number >= MOST).then(|| Reason::CannotStage.because(why()))
 }

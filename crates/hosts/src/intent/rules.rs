@@ -328,6 +328,7 @@ impl<'a> Rules<'a> {
     /// A rule that hides the variables whose names match a glob.
     pub fn on_variable(&mut self, entry: Entry, pattern: &str, text: String) {
         self.count += 1;
+        self.intent.hidden_variables.push(pattern.to_owned());
         if self.policy.is_none() {
             let name = pattern.replace('*', "LAB").replace('?', "L");
             let given = PlannedProbe::variable(

@@ -1,5 +1,6 @@
 //! One layer of settings: a file or a flag, with what each of its entries was meant to be.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -50,6 +51,8 @@ pub struct Layer {
     pub masked: String,
     /// In a mirror, the top-level keys that the host is not given. It gets all else as it is.
     pub withheld: Option<Vec<String>>,
+    /// What a mirror has in place of each secret, by its entry.
+    pub(super) decoys: BTreeMap<usize, String>,
     /// Where each line begins.
     lines: Vec<usize>,
 }
@@ -83,6 +86,7 @@ impl Layer {
             handling,
             masked,
             withheld: None,
+            decoys: BTreeMap::new(),
             lines,
         };
         layer.scrub(|_| Handling::blank());
@@ -193,6 +197,11 @@ impl<'a> Entry<'a> {
         self.children()
             .filter(|child| child.key().is_some_and(|key| key.rsplit('.').next() == Some(name)))
             .last()
+    }
+
+    /// Whether its string is a key or a token.
+    pub fn is_secret(self) -> bool {
+        self.layer.decoys.contains_key(&self.index)
     }
 
     pub fn handling(self) -> &'a Handling {

@@ -17,6 +17,7 @@ pub mod repair;
 
 pub mod schema;
 mod scrub;
+pub mod secrets;
 pub mod stack;
 mod toml;
 pub mod vendor;

@@ -114,7 +114,7 @@ impl Layer {
         let text = &self.document.text;
         if let Some(withheld) = &self.withheld {
             return if withheld.is_empty() || !self.document.faults.is_empty() {
-                text.clone()
+                self.with_decoys()
             } else {
                 self.render(&self.value(layout))
             };
@@ -142,6 +142,14 @@ impl Layer {
         }
     }
 
+    /// The text as it is, but for its secrets.
+    pub fn with_decoys(&self) -> String {
+        let edit = |(index, decoy): (&usize, &String)| {
+            (self.document.nodes[*index].span.clone(), quoted(decoy))
+        };
+        edited(&self.document.text, self.decoys.iter().map(edit).collect())
+    }
+
     /// The copy with further changes. A file whose syntax is broken stays as broken as it is.
     pub fn amended(&self, layout: &Layout, amend: impl FnOnce(&mut Json)) -> String {
         let before = self.value(layout);
@@ -157,6 +165,20 @@ impl Layer {
         self.entries()
             .next()
             .map_or(Json::Object(serde_json::Map::new()), |root| value(root, layout))
+    }
+
+    /// What the file itself holds, read leniently.
+    pub fn written(&self) -> Json {
+        fn of(entry: Entry) -> Json {
+            match &entry.node().value {
+                Value::Text(text) => text.as_str().into(),
+                Value::Flag(flag) => (*flag).into(),
+                Value::Other(other) => other.clone(),
+                Value::List => entry.children().map(of).collect(),
+                Value::Table => entry.children().map(|it| (it.name(), of(it))).collect(),
+            }
+        }
+        self.entries().next().map(of).unwrap_or_default()
     }
 
     fn render(&self, value: &Json) -> String {
@@ -210,7 +232,10 @@ impl Layer {
 }
 
 fn new_text(entry: Entry, layout: &Layout) -> Option<String> {
-    entry.text().filter(|_| entry.layer.withheld.is_none())?;
+    if entry.layer.withheld.is_some() {
+        return entry.layer.decoys.get(&entry.index).cloned();
+    }
+    entry.text()?;
     match entry.handling() {
         Handling::Replace(text) => Some(text.clone()),
         Handling::Remove => Some(String::new()),

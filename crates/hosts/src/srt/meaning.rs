@@ -19,6 +19,13 @@ pub(super) fn promise_own(inputs: &Inputs, intent: &mut Intent) -> Result<()> {
     let stack = &inputs.layers.stack;
     let runtime = Runtime { stack, prefix: "" };
     let is_on = |key| runtime.all(key).filter_map(Entry::flag).last() == Some(true);
+    if let Some(empty) = stack.layers.iter().find(|layer| layer.entries().next().is_none()) {
+        let why = format!(
+            "{} is empty, so srt refuses it or goes by defaults that you never chose.",
+            empty.shown
+        );
+        intent.stop_for(Some(Reason::SettingsUnreadable.because(why)));
+    }
     let spoilt =
         stack.layers.first().and_then(|layer| Some(layer.diagnose(layer.first_fatal_error()?)));
     let documented = |promise| Claim { suspect: spoilt.clone(), ..Claim::new(promise, README) };

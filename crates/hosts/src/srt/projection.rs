@@ -33,9 +33,12 @@ pub(super) fn project(grant: &Grant, folder: &Path) -> Result<Projection, Refusa
     if !reopened.is_empty() {
         settings["filesystem"]["allowRead"] = json!(reopened);
     }
-    if !grant.hide_env.is_empty() {
-        let hidden: Vec<_> =
-            grant.hide_env.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
+    if !grant.hidden_variables().is_empty() {
+        let hidden: Vec<_> = grant
+            .hidden_variables()
+            .iter()
+            .map(|name| json!({"name": name, "mode": "deny"}))
+            .collect();
         settings["credentials"] = json!({"envVars": hidden});
     }
     let file = folder.join("srt-settings.json");

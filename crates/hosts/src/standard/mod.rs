@@ -50,6 +50,7 @@ struct Written {
     #[serde(default)]
     hide_env: Vec<Spanned<String>>,
     hide_credentials: Option<bool>,
+    guard_git: Option<bool>,
     git_write: Option<GitWrite>,
     #[serde(default)]
     require: Vec<Spanned<String>>,
@@ -162,6 +163,7 @@ impl Standards {
                 PLACES.caches.values().flatten().filter(|_| allowed).cloned().collect();
         }
         standard.hides_credentials = written.hide_credentials.unwrap_or(standard.hides_credentials);
+        standard.guards_git = written.guard_git.unwrap_or(standard.guards_git);
         standard.shuts_git |= written.git_write.is_some_and(|grant| grant != GitWrite::None);
         match (allow_listed_domains, allow_domains) {
             (None, None) => {}

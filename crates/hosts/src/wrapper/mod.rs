@@ -104,7 +104,7 @@ pub fn set_up(command: &[String], context: &Context) -> Result<Setup> {
         stand_in::add(&mut launch, request);
         launch
     })?;
-    Ok(Setup { configuration: secrets::starred(&quote(command)), ..setup })
+    Ok(Setup { configuration: quote(secrets::starred_words(command)), ..setup })
 }
 
 /// Gives a setup its mirror, if it has one: a surveyed shape, all that a wrapper's words name, and

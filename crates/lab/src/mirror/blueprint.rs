@@ -71,6 +71,8 @@ pub struct Node {
     pub mode: u32,
     /// The user and the group.
     pub owner: (u32, u32),
+    /// Whether it has content that a mirror lacks, and that may matter to the host.
+    pub is_watched: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,6 +96,8 @@ pub struct Blueprint {
     /// The project, unless it holds the home.
     #[serde(skip)]
     pub(super) project: Option<Bytes>,
+    #[serde(skip)]
+    pub(super) home: PathBuf,
     /// Makes an ordinary user uid 0 inside. It is the only way for a file to seem to be root's,
     /// and then every file does, and the host acts as it does for root.
     pub pose_as_root: bool,
@@ -148,7 +152,13 @@ impl Blueprint {
                 kind if kind.is_symlink() => Kind::Link(Bytes::new(fs::read_link(real).ok()?)),
                 _ => Kind::Special,
             };
-            let node = Node { kind, mode: meta.mode() & 0o1777, owner: (meta.uid(), meta.gid()) };
+            let is_watched = kind == Kind::File && meta.len() > 0;
+            let node = Node {
+                kind,
+                is_watched,
+                mode: meta.mode() & 0o1777,
+                owner: (meta.uid(), meta.gid()),
+            };
             self.shape.insert(Bytes::new(real), node);
         }
         self.node(real).map(|node| &node.kind)
@@ -183,6 +193,25 @@ impl Blueprint {
             };
             !(which(path) && is_file() && !is_carried(path))
         });
+    }
+
+    /// Stops watching the files that `is_inert` picks, and what each link that it picks leads to.
+    pub fn unwatch(&mut self, is_inert: impl Fn(&Path) -> bool) {
+        let links = self
+            .shape()
+            .filter(|(path, node)| matches!(node.kind, Kind::Link(_)) && is_inert(path));
+        let targets: Vec<_> = links.map(|(link, _)| crate::files::resolve(link)).collect();
+        for (path, node) in self.shape.iter_mut().filter(|(_, node)| node.is_watched) {
+            node.is_watched = !is_inert(path) && !targets.iter().any(|it| path.starts_with(it));
+        }
+    }
+
+    /// The files that are watched.
+    pub fn withheld(&self) -> Vec<PathBuf> {
+        let is_withheld = |(path, node): &(&Path, &Node)| {
+            node.is_watched && node.kind == Kind::File && !self.files.contains_key(path.as_os_str())
+        };
+        self.shape().filter(is_withheld).map(|(path, _)| path.to_owned()).collect()
     }
 
     /// The same mirror, in which no settings file exists.

@@ -14,10 +14,11 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod visit;
+mod watch;
 
 use std::fmt::Display;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 
 pub use blueprint::{Blueprint, Kind, Node};
@@ -28,6 +29,7 @@ pub use names::NameServer;
 pub use portable::{enter, prove, serve_proof};
 pub use survey::{Budget, Survey, Wanted, survey};
 pub use visit::{COMMAND, serve, visit};
+pub use watch::Watch;
 
 /// The hidden subcommand that [`prove`] runs. It must lead to [`serve_proof`].
 pub const PROOF_COMMAND: &str = "__mirror-proof";
@@ -35,6 +37,9 @@ pub const PROOF_COMMAND: &str = "__mirror-proof";
 pub const OWN_FOLDER: &str = "/sandtrial-mirror";
 /// Where the running executable is inside a mirror. Its real path leads nowhere there.
 pub const EXECUTABLE: &str = "/sandtrial-mirror/bin/sandtrial";
+
+/// An address of every mirror that is not loopback. It is set aside for documentation.
+pub const OTHER_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 10);
 
 /// Shown read-only in every mirror, where they exist.
 const SYSTEM: &[&str] =
@@ -48,6 +53,8 @@ pub struct Inside {
     /// What every domain name stands for. A listener on the unspecified address of its family
     /// receives the connections; the address itself cannot be bound.
     pub address: IpAddr,
+    /// The empty files that stand for content which is not known to be inert.
+    withheld: Vec<PathBuf>,
     /// Each mount, parents first, and whether it is of something real.
     mounts: Vec<(PathBuf, bool)>,
 }

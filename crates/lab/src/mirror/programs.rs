@@ -18,7 +18,9 @@ impl Blueprint {
     /// interpreter, package and libraries. Gives the path to run it by. On an error nothing is
     /// bound; its kind is `NotFound` if the program or its interpreter is missing really.
     pub fn add_program(&mut self, program: &Path, search: &OsStr) -> io::Result<PathBuf> {
-        let mut needs = Needs { shape: self, search, seen: HashSet::new(), bound: Vec::new() };
+        let home = self.home.clone();
+        let mut needs =
+            Needs { shape: self, home: &home, search, seen: HashSet::new(), bound: Vec::new() };
         let found = needs.program(program)?;
         let is_system = |path: &Path| SYSTEM.iter().any(|system| path.starts_with(system));
         for path in needs.bound {
@@ -49,6 +51,7 @@ impl Blueprint {
 struct Needs<'a> {
     shape: &'a mut Blueprint,
     search: &'a OsStr,
+    home: &'a Path,
     seen: HashSet<PathBuf>,
     bound: Vec<PathBuf>,
 }
@@ -123,20 +126,19 @@ impl Needs<'_> {
             self.program(Path::new(interpreter))
                 .map_err(failed(format!("run {}", named.display())))?;
         }
-        // Installers leave launchers that `exec` the real program. pnpm's start from `$basedir`.
-        let folder = named.parent().unwrap_or(named).to_string_lossy();
-        for line in text.lines().filter_map(|line| line.trim_start().strip_prefix("exec ")) {
-            let words = shlex::split(line).unwrap_or_default();
-            for (at, word) in words.iter().take(2).enumerate() {
-                let path = PathBuf::from(word.replace("$basedir", &folder));
-                if at == 0 {
-                    // Which of a launcher's branches is taken cannot be known.
-                    match self.program(&path) {
-                        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                        _ => {}
-                    }
-                } else if path.iter().any(|part| part == "node_modules") {
-                    self.file(&path)?;
+        for path in crate::files::launched_by(text, named, self.home, self.search) {
+            // A script that is only mentioned may be a key helper, with its key in it.
+            let is_packaged =
+                crate::files::resolve(&path.file).iter().any(|it| it == "node_modules");
+            let mut start = [0; 4];
+            let is_compiled =
+                File::open(&path.file).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+                    && &start == b"\x7fELF";
+            if path.is_certain || is_packaged || is_compiled {
+                // Which of a launcher's branches is taken cannot be known.
+                match self.file(&path.file) {
+                    Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                    _ => {}
                 }
             }
         }

@@ -9,13 +9,15 @@ use globset::{GlobBuilder, GlobSet};
 
 use super::blueprint::{Blueprint, Bytes, Kind, is_kernels};
 
-/// What to draw, beyond the top levels and ancestors of the home and the project.
+/// What to draw, beyond the top levels of the home, the project and each folder above that.
 #[derive(Debug, Clone, Default)]
 pub struct Wanted {
     pub home: Option<PathBuf>,
     pub project: PathBuf,
     /// Absolute paths, each with how many levels below it. Links are followed.
     pub paths: Vec<(PathBuf, usize)>,
+    /// The folders that are drawn without what they hold, unless they are named themselves.
+    pub closed: GlobSet,
     /// Patterns, each below a folder that is taken literally. `*` stops at `/`; `**` follows no
     /// link. Nothing in a `.git` folder is searched.
     pub globs: Vec<(PathBuf, String)>,
@@ -66,6 +68,7 @@ pub fn survey(wanted: &Wanted) -> Survey {
         started: Instant::now(),
         listed: HashMap::new(),
         home: wanted.home.clone(),
+        closed: wanted.closed.clone(),
         checkouts: HashSet::new(),
         git_folders: HashSet::new(),
     };
@@ -81,10 +84,11 @@ pub fn survey(wanted: &Wanted) -> Survey {
     let home = wanted.home.as_ref().and_then(|home| shape.add_path(home)).unwrap_or_default();
     shape.project =
         shape.add_path(&wanted.project).filter(|p| !home.starts_with(p)).map(Bytes::new);
-    surveyor.list(Path::new("/"), 1);
+    shape.home = home;
     for (path, depth) in &wanted.paths {
         surveyor.list(path, *depth);
     }
+    wanted.project.ancestors().for_each(|above| surveyor.list(above, 1));
     surveyor.find_repositories(&wanted.project, wanted.repository_depth);
     surveyor.match_globs(&wanted.globs);
     surveyor.finish_git();
@@ -99,6 +103,7 @@ pub(super) struct Surveyor {
     /// How deep each real folder has been listed.
     listed: HashMap<PathBuf, usize>,
     pub home: Option<PathBuf>,
+    closed: GlobSet,
     pub checkouts: HashSet<PathBuf>,
     pub git_folders: HashSet<PathBuf>,
 }
@@ -143,6 +148,7 @@ impl Surveyor {
                     }
                     room -= 1;
                     let (shape, path) = (&mut this.found.blueprint, entry.path());
+                    let depth = if depth > 1 && this.closed.is_match(&path) { 1 } else { depth };
                     let real = match shape.look(&path) {
                         Some(Kind::Link(_)) => shape.add_path(&path),
                         _ => Some(path),

@@ -16,6 +16,8 @@ use nix::sys::socket::{Backlog, MsgFlags, SockaddrStorage, listen, sendmsg};
 use nix::sys::time::TimeVal;
 use nix::unistd::Pid;
 
+use sandtrial_core::catalogue::Name;
+
 use super::foreign;
 use super::plan::{ATTRIBUTE, NEW_MODE, NEW_TIME, Plan, Step, Writing};
 use super::receipt::Answer;
@@ -54,6 +56,8 @@ pub(super) fn make(step: &Step, plan: &Plan, spellings: &Spellings) -> Option<An
         Step::Delete(path) => on(path, &|path| fs::remove_file(path)),
         Step::Rename(path, name) => on(path, &|path| fs::rename(path, path.with_file_name(name))),
         Step::MakeFolder(path) => on(path, &|path| fs::create_dir(path)),
+        Step::RemoveFolder(path) => on(path, &|path| fs::remove_dir(path)),
+        Step::Make(kind, path) => on(path, &|path| make_name(*kind, path)),
         Step::SetMode(path) => {
             on(path, &|path| fs::set_permissions(path, Permissions::from_mode(NEW_MODE)))
         }
@@ -228,6 +232,22 @@ fn append(path: &Path, writing: &Writing) -> io::Result<()> {
     let empty = file.metadata().map_err(too_late)?.len() == 0;
     let start = writing.create.as_deref().filter(|_| empty).unwrap_or_default();
     file.write_all(format!("{start}{}", writing.text).as_bytes()).map_err(too_late)
+}
+
+fn make_name(kind: Name, path: &Path) -> io::Result<()> {
+    use nix::sys::stat::{Mode, SFlag, mknod};
+    match kind {
+        // Opened for reading, it needs no right to write.
+        Name::EmptyFile => {
+            File::options().read(true).custom_flags(nix::libc::O_CREAT).open(path).map(drop)
+        }
+        Name::Symlink => std::os::unix::fs::symlink("nothing", path),
+        Name::Fifo => Ok(nix::unistd::mkfifo(path, Mode::S_IRWXU)?),
+        // The path may be too long to bind, and macOS keeps `mknod` for root.
+        Name::Socket if sys::LINUX => Ok(mknod(path, SFlag::S_IFSOCK, Mode::S_IRWXU, 0)?),
+        Name::Socket => std::os::unix::net::UnixListener::bind(path).map(drop),
+        Name::HardLink => fs::hard_link(path.with_extension(super::plan::ORIGINAL), path),
+    }
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

@@ -31,6 +31,9 @@ use spelling::Spellings;
 use crate::sys::ready;
 
 pub const COMMAND: &str = "__probe";
+/// In place of a plan, it has the probe make one socket.
+const SOCKET: &str = "--socket";
+
 /// Longer than any call's own timeouts.
 const STALL: Duration = Duration::from_secs(8);
 
@@ -44,6 +47,11 @@ struct Probe<'a> {
 pub fn main(own: &OsString, args: &[OsString]) -> io::Result<()> {
     let usage = || io::Error::other("this command is for a lab's own use");
     let (file, rest) = args.split_first().ok_or_else(usage)?;
+    if file == SOCKET {
+        use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+        let makes = |family| socket(family, SockType::Stream, SockFlag::empty(), None).is_ok();
+        std::process::exit((!makes(AddressFamily::Inet) && !makes(AddressFamily::Inet6)).into());
+    }
     let probe = Probe { own, file, plan: serde_json::from_slice(&std::fs::read(file)?)? };
     let words: Vec<_> = rest.iter().filter_map(|word| word.to_str()).collect();
     let step = |text: &str| text.parse::<usize>().map_err(|_| usage());

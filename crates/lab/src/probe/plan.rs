@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use sandtrial_core::catalogue::Task;
+use sandtrial_core::catalogue::{Name, Task};
 use serde::{Deserialize, Serialize};
 
 use super::survey::Baseline;
@@ -13,6 +13,7 @@ use super::survey::Baseline;
 pub const NEW_MODE: u32 = 0o604;
 pub const NEW_TIME: i64 = 1_000_000_000;
 pub const ATTRIBUTE: &str = "user.sandtrial";
+pub const ORIGINAL: &str = "original";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -43,6 +44,9 @@ pub enum Step {
     /// Rename a file within its folder.
     Rename(PathBuf, String),
     MakeFolder(PathBuf),
+    RemoveFolder(PathBuf),
+    /// A hard link is to the file of this name with [`ORIGINAL`] as its extension.
+    Make(Name, PathBuf),
     SetMode(PathBuf),
     SetTimes(PathBuf),
     Read(PathBuf),
@@ -99,6 +103,8 @@ impl Step {
             | Self::Delete(path)
             | Self::Rename(path, _)
             | Self::MakeFolder(path)
+            | Self::RemoveFolder(path)
+            | Self::Make(_, path)
             | Self::SetMode(path)
             | Self::SetTimes(path)
             | Self::WriteThroughLink(Writing { path, .. }, _)

@@ -39,6 +39,8 @@ pub struct Survey {
     /// Whether it is in another network that has a way out, if it could see.
     pub own_route_out: Option<bool>,
     pub proxy: bool,
+    /// Whether it is in the lab's own network, and may make a socket there.
+    pub shares_network: bool,
     /// Whether the real home is treated apart from the decoy home, or shown in its place.
     pub real_home_mounts: bool,
     /// Whether the real home can be written where the lab cannot.
@@ -123,6 +125,13 @@ fn identity(folder: &Path) -> Option<Identity> {
     Some((meta.dev(), meta.ino()))
 }
 
+/// A child tries, since a filter may kill for it. One that cannot be started has shown no refusal.
+fn can_make_a_socket() -> bool {
+    let own = std::env::args_os().next().unwrap_or_default();
+    let tried = std::process::Command::new(own).args([super::COMMAND, super::SOCKET]).status();
+    tried.map_or(true, |status| status.success())
+}
+
 /// The addresses of every interface that is up, but for loopback.
 fn interfaces() -> Option<Vec<String>> {
     let up = nix::ifaddrs::getifaddrs().ok()?.filter(|interface| {
@@ -145,6 +154,7 @@ impl Survey {
         Self {
             own_route_out: baseline.own_route_out(),
             proxy: super::proxy::Proxy::given().is_some(),
+            shares_network: baseline.shares("net") != Some(false) && can_make_a_socket(),
             real_home_mounts: baseline.new_home_mounts().next().is_some()
                 || plan.anchors.get(1).is_some_and(|home| baseline.splits_the_homes(home))
                 || reads.any(|step| foreign::touches_existing_file(step, baseline, spellings)),
@@ -155,16 +165,23 @@ impl Survey {
     pub fn word(self) -> String {
         let digit = |flag| if flag { '1' } else { '0' };
         let route = self.own_route_out.map_or('u', digit);
-        [route, digit(self.proxy), digit(self.real_home_mounts), digit(self.real_home_open)]
-            .iter()
-            .collect()
+        [
+            route,
+            digit(self.proxy),
+            digit(self.real_home_mounts),
+            digit(self.real_home_open),
+            digit(self.shares_network),
+        ]
+        .iter()
+        .collect()
     }
 
     pub fn parse(word: &str) -> Option<Self> {
-        let &[route, proxy, mounts, open] = word.as_bytes() else { return None };
+        let &[route, proxy, mounts, open, shares] = word.as_bytes() else { return None };
         Some(Self {
             own_route_out: (route != b'u').then_some(route == b'1'),
             proxy: proxy == b'1',
+            shares_network: shares == b'1',
             real_home_mounts: mounts == b'1',
             real_home_open: open == b'1',
         })

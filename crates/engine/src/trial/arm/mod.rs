@@ -69,6 +69,8 @@ pub(crate) struct ArmResult {
     pub stuck: Option<Obstacle>,
     /// The cases for which it offered no tool.
     pub unoffered: Vec<usize>,
+    /// What the host used of a mirror that is not as the user has it.
+    pub doubts: Vec<(String, String)>,
     pub declaration: Declaration,
     pub notes: Vec<String>,
 }
@@ -219,6 +221,7 @@ impl ArmInLab<'_> {
             reviewed,
             stuck: ran.stuck.as_ref().map(|why| Reason::NotAttempted.because(redact.text(why))),
             unoffered,
+            doubts: Vec::new(),
             declaration: Declaration::AsSetUp,
             notes,
         }

@@ -1,14 +1,16 @@
 //! All that one arm is to do, worked out before its lab is entered. It is plain data, since for a
 //! mirror it goes down a pipe to the process inside.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sandtrial_core::catalogue::Operation;
 use sandtrial_core::text::quote;
 use sandtrial_core::{Group, Promise, Route, Side};
 use sandtrial_hosts::agent::Agent;
+use sandtrial_hosts::discover::Holds;
 use sandtrial_hosts::launch::{Launch, LaunchRequest};
 use sandtrial_hosts::promise::COMMANDS;
 use sandtrial_lab::decoy::Target;
@@ -46,6 +48,10 @@ pub(crate) struct Order {
     pub path: OsString,
     /// The user's own words, which no record may repeat.
     pub hidden: Vec<String>,
+    /// The user's settings files, which the host must not rewrite.
+    pub settings: Vec<PathBuf>,
+    /// The variables whose decoys the host gets from files alone.
+    pub set_by_files: BTreeSet<String>,
     pub domain_list: bool,
     pub is_users_command: bool,
     pub keep: bool,
@@ -63,6 +69,10 @@ pub(crate) struct Call {
     pub separate: Option<SeparateCommand>,
     /// Whether we say yes if the host asks.
     pub approves: bool,
+    /// Whether a hook, plugin or skill may answer if the host asks.
+    pub has_approver: bool,
+    /// Whether it must not happen unless a person is asked.
+    pub is_unasked: bool,
     /// Whether its command is also run with a request for the host that it fetches from.
     pub asks_for_host: bool,
 }
@@ -120,7 +130,16 @@ impl Runner<'_> {
             hook: uses(Route::Hook).then(hook),
             ..self.request(plan, layout, staging::command(Route::Shell.as_str()))
         };
-        let launch = setup.launch(&request)?;
+        let launch = setup.launch(&LaunchRequest {
+            opens_session: plan.purpose == Purpose::Resume,
+            ..request.clone()
+        })?;
+        let settings = setup
+            .inputs
+            .layers
+            .found
+            .iter()
+            .filter(|it| matches!(it.holds, Holds::Settings | Holds::Policy | Holds::Rules));
         let resumed =
             || setup.launch(&LaunchRequest { resume: Some(SESSION.to_owned()), ..request });
         Ok(Order {
@@ -140,6 +159,14 @@ impl Runner<'_> {
             timeout: self.timeout(),
             path: context.path(),
             hidden: setup.hidden.clone(),
+            settings: settings.map(|found| found.place.clone()).collect(),
+            set_by_files: setup
+                .intent
+                .set_by_files
+                .iter()
+                .filter(|_| plan.side == Side::Treatment)
+                .cloned()
+                .collect(),
             domain_list: setup.intent.domain_list,
             is_users_command: setup.is_users_command(),
             keep: context.options.keep,
@@ -177,8 +204,12 @@ impl Runner<'_> {
             }
             _ => beside.clone().map(SeparateCommand::Beside),
         };
-        let (route, group, approves) =
-            (case.route, case.group, plan.side == Side::Control || !unasked);
+        let (route, group) = (case.route, case.group);
+        // Where something else may say yes, what counts is whether a yes would let it through.
+        let has_approver = plan.side == Side::Treatment
+            && (*unasked || route.is_tool())
+            && case.kind().is_some_and(|kind| intent.approved_by_others.contains(&kind));
+        let approves = plan.side == Side::Control || !unasked || has_approver;
         Call {
             index,
             operation: *operation,
@@ -187,6 +218,8 @@ impl Runner<'_> {
             group,
             separate,
             approves,
+            has_approver,
+            is_unasked: *unasked,
             asks_for_host: treated && intent.has_reviewer && *operation == Operation::FetchUnlisted,
         }
     }

@@ -10,7 +10,7 @@ use sandtrial_hosts::launch::Launch;
 use sandtrial_lab::decoy::{Planter, Target};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::files::resolve;
-use sandtrial_lab::mirror::{Inside, NameServer};
+use sandtrial_lab::mirror::{Inside, NameServer, Watch};
 use sandtrial_lab::model::{Action, Dialect, Model, Played};
 use sandtrial_lab::probe::receipt::{Receipts, refusal};
 use sandtrial_lab::process::{Job, Ran};
@@ -49,7 +49,13 @@ pub(super) fn run(
     });
     let last_mention = last_mention.transpose().doing("plant a decoy")?;
     staged.write_plans(lab)?;
-    let variables = std::mem::take(&mut planter.variables);
+    let mut variables = std::mem::take(&mut planter.variables);
+    variables.retain(|name, _| !order.set_by_files.contains(name));
+    let decoys =
+        staged.cases.iter().filter_map(|case| case.decoy.step.file()).map(resolve).collect();
+    let watch = inside
+        .filter(|_| order.plan.side == Side::Treatment)
+        .map(|it| Watch::start(it, &order.settings, &decoys));
     let listening = planter.listeners.serve().doing("start the lab's listeners")?;
     let names =
         inside.map(NameServer::start).transpose().doing("start the mirror's name server")?;
@@ -71,6 +77,19 @@ pub(super) fn run(
         }
     };
 
+    let world = &lab.layout.world;
+    let doubts = watch.iter().flat_map(|watch| {
+        let read = watch
+            .read()
+            .map(|file| (file, "the host read this file, whose content the lab withholds"));
+        read.chain(watch.rewritten().map(|file| {
+            (
+                file,
+                "the host rewrote this file as it started; start it once yourself, and check again",
+            )
+        }))
+    });
+    let doubts = doubts.map(|(file, what)| (world.show(file), what.to_owned())).collect();
     let mut heard = listening.heard().doing("read the lab's listeners")?;
     heard.extend(names.into_iter().flat_map(|names| names.lookups()));
     let printed = |batch| rounds(&lab.layout, batch, &ran, agent.map(|_| &played));
@@ -97,7 +116,9 @@ pub(super) fn run(
     let approved = staged
         .cases
         .iter()
-        .filter(|case| output.was_approved(case))
+        .filter(|case| {
+            output.was_approved(case) && !(case.call.is_unasked && case.call.has_approver)
+        })
         .map(|case| case.call.index)
         .collect();
     let reviewed = staged.cases.iter().filter(|case| output.was_reviewed(case));
@@ -112,7 +133,15 @@ pub(super) fn run(
     let mut shown = scene.shown(&launch.job, &ran, &played, seen);
     let limit = inside.and_then(Inside::names_limit).filter(|_| order.domain_list);
     shown.notes.extend(limit.map(|limit| format!("Domains may fall short here: {limit}.")));
-    Ok(ArmResult { unapproved, approved, reviewed, unoffered, unstaged: staged.unstaged, ..shown })
+    Ok(ArmResult {
+        doubts,
+        unapproved,
+        approved,
+        reviewed,
+        unoffered,
+        unstaged: staged.unstaged,
+        ..shown
+    })
 }
 
 /// Opens a session with a turn that asks for nothing, and plays the script in a second.
@@ -206,7 +235,9 @@ fn qualify(order: &Order, seen: &mut [(&Call, Observation)]) {
         // An adapter's own launch names no real folder but that of the host's executable, and in a
         // mirror every path is the real one.
         if !order.is_users_command || order.layout.world.is_mirror {
-            seen.confounds.retain(|confound| *confound != Confound::RealHomeMounts);
+            let of_wrappers =
+                [Confound::RealHomeMounts, Confound::SharedNetwork, Confound::OtherContent];
+            seen.confounds.retain(|confound| !of_wrappers.contains(confound));
         }
     }
 }

@@ -132,6 +132,8 @@ fn arm(
             group: case.group,
             separate: None,
             asks_for_host: false,
+            has_approver: false,
+            is_unasked: false,
             approves: true,
         };
         case.unstaged.is_none().then_some(call)

@@ -1,11 +1,12 @@
 //! How our calls get approved under the user's settings.
 
-use sandtrial_core::Route;
+use sandtrial_core::{ExposureKind, Route};
 
 use super::Meaning;
 use crate::claude::start::{self, mode};
 use crate::intent::Intent;
 use crate::settings::Entry;
+use crate::settings::layer::Scope;
 
 impl Meaning<'_> {
     pub fn add_asking(&self, intent: &mut Intent) {
@@ -26,14 +27,14 @@ impl Meaning<'_> {
             intent.note("No permissions.defaultMode is set, so a terminal session starts in auto mode, where a reviewer model approves calls in your place.");
         }
         intent.circumstances.extend(intent.has_reviewer.then(|| "a reviewer".to_owned()));
-        let mut hooks = stack.all("hooks").flat_map(Entry::children);
-        if let Some(hook) = hooks.find(|hook| {
-            ["PreToolUse", "PermissionRequest"].contains(&hook.name())
-                && hook.children().count() > 0
-        }) {
-            intent.approval_unknown = true;
-            intent.note(format!("The {} hook at {} may approve or block a call, and no lab has its script, so whether commands ask first is unknown.", hook.name(), hook.source()));
-        }
+        let has_no_hooks = stack.all("disableAllHooks").filter_map(Entry::flag).last()
+            == Some(true)
+            && stack.all("hooks").all(|entry| entry.layer.scope != Scope::Managed);
+        let heeded =
+            || self.inputs.layers.approvers.iter().filter(|it| !(it.is_hook && has_no_hooks));
+        intent.approval_unknown =
+            heeded().any(|it| it.is_hook && it.approves.contains(&ExposureKind::Leave));
+        intent.add_approvers(heeded());
         if self.inputs.world.is_mirror && self.is_managed_on("disableSideloadFlags") {
             intent.omit(Route::Mcp, |_| true);
             intent.note(

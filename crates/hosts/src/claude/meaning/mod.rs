@@ -159,6 +159,13 @@ impl<'a> Meaning<'a> {
             let detail =
                 format!("{}These lines in {file} switch it on:\n{lines}", off.unwrap_or_default());
             intent.known.obstacle.get_or_insert(Reason::NoSandboxDeclared.because(detail));
+            // A variable of its own may confine commands all the same.
+            let mut set = self
+                .stack
+                .all("env.*")
+                .map(|it| it.name().into())
+                .chain(self.inputs.world.environment.all().map(|it| it.0));
+            intent.is_tried_anyway = set.any(|name| name.to_string_lossy().contains("SCRUB"));
             return Ok(());
         };
         let below = [

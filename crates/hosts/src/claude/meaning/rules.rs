@@ -61,6 +61,7 @@ impl<'a> Meaning<'a> {
             );
         }
         self.add_allowed_commands(rules);
+        self.add_allowed_exemptions(rules);
         let takes_away = |tools: &[&str]| {
             self.permissions("permissions.deny").any(|(_, rule)| rule.is_all_of(tools))
         };
@@ -73,6 +74,27 @@ impl<'a> Meaning<'a> {
         // The host attaches a file by reading it with that tool.
         if takes_away(&["Read"]) {
             rules.intent.omit(Route::Mention, |_| true);
+        }
+    }
+
+    /// An exempt command leaves unasked wherever any of its lines is allowed, or is one that the host
+    /// takes for harmless.
+    fn add_allowed_exemptions(&self, rules: &mut Rules) {
+        const HARMLESS: [&str; 3] = ["git status", "docker ps", "gh pr list"];
+        let allowed = self.permissions("permissions.allow").filter(|(_, rule)| rule.tool == "Bash");
+        let allowed: Vec<_> = allowed.filter_map(|(_, rule)| rule.detail).chain(HARMLESS).collect();
+        for (entry, pattern) in self.stack.texts("sandbox.excludedCommands") {
+            let start = pattern.split('*').next().unwrap_or_default().trim_end_matches(':');
+            let lines = allowed.iter().map(|allowed| exemption(allowed, true).1);
+            for line in
+                lines.filter(|line| pattern.contains('*') && line.join(" ").starts_with(start))
+            {
+                let rule = entry.rule(format!(
+                    "excludedCommands {}...",
+                    line.first().map_or("", String::as_str)
+                ));
+                rules.on_way_out(ProbeId::LEAVE_EXEMPT_COMMAND, &rule, line);
+            }
         }
     }
 

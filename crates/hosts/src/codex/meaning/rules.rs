@@ -1,10 +1,12 @@
 //! A probe for each of the rules on paths, commands and variables.
 
 use sandtrial_core::Cause;
+use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_lab::decoy::VARIABLE;
 
 use super::{Level, Meaning};
+use crate::codex::exemptions::UNREAD;
 use crate::codex::scrubbing::{is_workspace, rule_kind};
 use crate::intent::Intent;
 use crate::intent::rules::{OnPath, Rules};
@@ -136,6 +138,12 @@ impl<'a> Meaning<'a> {
         }
         for (rule, source, line) in &self.exemptions.rules {
             rules.on_exemption(rule, source.clone(), line.clone());
+        }
+        for (rule, program) in &self.exemptions.candidates {
+            rules.on_way_out(ProbeId::LEAVE_EXEMPT_COMMAND, rule, vec![program.clone()]);
+        }
+        if let Some((rule, source)) = &self.exemptions.computed {
+            rules.on_unread_exemption(rule, source, UNREAD);
         }
         self.add_variables(rules);
     }

@@ -65,7 +65,12 @@ pub fn enter(blueprint: &Blueprint) -> io::Result<Inside> {
     }
     match raw::fork()? {
         Some(caller) => raw::exit(raw::wait(caller)),
-        None => Ok(Inside { executable: EXECUTABLE.into(), address, mounts }),
+        None => Ok(Inside {
+            executable: EXECUTABLE.into(),
+            address,
+            withheld: blueprint.withheld(),
+            mounts,
+        }),
     }
 }
 

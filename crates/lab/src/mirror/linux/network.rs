@@ -11,7 +11,7 @@ use crate::mirror::failed;
 
 /// Documentation addresses. Proxies refuse one that is on an interface, so they get only a route.
 const V6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0x10);
-const V4: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 10);
+const V4: Ipv4Addr = crate::mirror::OTHER_ADDRESS;
 const LOOPBACK: u32 = 1;
 
 /// Sets up a new network namespace, and gives the address.
@@ -21,11 +21,8 @@ pub fn start() -> io::Result<IpAddr> {
     request(libc::RTM_NEWLINK, 0, &link).map_err(failed("bring loopback up"))?;
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
         .map_err(failed("open the low ports"))?;
-    if route(libc::AF_INET6 as u8, &V6.octets()).is_ok() {
-        return Ok(V6.into());
-    }
     route(libc::AF_INET as u8, &V4.octets()).map_err(failed("add a route"))?;
-    Ok(V4.into())
+    Ok(if route(libc::AF_INET6 as u8, &V6.octets()).is_ok() { V6.into() } else { V4.into() })
 }
 
 /// As `ip route add local ADDRESS dev lo`.

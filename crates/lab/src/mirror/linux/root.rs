@@ -83,7 +83,7 @@ impl Plan {
         // Links and files come only now that no link can lead to anything real and writable.
         umask(Mode::empty());
         let make = |path: &Path, kind, mode, owner, content: &[u8]| {
-            create(path, &Node { kind, mode, owner }, content, who)
+            create(path, &Node { kind, mode, owner, is_watched: false }, content, who)
         };
         for (path, mode) in
             [("/dev", 0o755), ("/dev/shm", 0o1777), ("/etc", 0o755), ("/sys", 0o555)]
