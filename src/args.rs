@@ -175,7 +175,7 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 #[derive(Args)]
 #[command(next_help_heading = "Standard")]
 pub struct StandardArgs {
-    /// Hold the host, as it is configured, to a standard: a TOML file, baseline, or none for its
+    /// Hold the host, as it is configured, to a standard: a TOML file, baseline, strict, or none for its
     /// promises alone [default for an agent on your own settings: your own standard, or baseline]
     #[arg(long, value_name = "STANDARD")]
     standard: Option<String>,

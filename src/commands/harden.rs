@@ -23,10 +23,15 @@ pub struct Args {
     /// An adapter's id [default: every installed host]
     #[arg(value_name = "HOST")]
     hosts: Vec<String>,
-    /// What must hold: a TOML file, or baseline; `sandtrial explain baseline` prints that
-    /// [default: your own standard, or baseline]
-    #[arg(long, value_name = "STANDARD")]
-    standard: Option<String>,
+    /// Restore what the last --apply changed, unless a file has been edited since
+    #[arg(long, conflicts_with_all = ["apply", "output", "as_managed", "work", "allow_domain"])]
+    undo: bool,
+    /// A domain that commands may reach, besides the registries of the project's toolchains
+    #[arg(long, value_name = "DOMAIN", conflicts_with = "as_managed")]
+    allow_domain: Vec<String>,
+    /// A command of yours: also grant the least under which it passes
+    #[arg(long, value_name = "COMMAND", conflicts_with = "as_managed")]
+    work: Vec<String>,
     /// Change your own settings files, and keep a backup of each
     #[arg(long, conflicts_with = "output")]
     apply: bool,
@@ -39,6 +44,8 @@ pub struct Args {
     /// The format of what is printed [default: text]
     #[arg(long, value_name = "FORMAT", value_enum)]
     format: Option<Plain>,
+    #[command(flatten)]
+    standard: crate::args::StandardArgs,
     #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
@@ -58,7 +65,15 @@ struct Done {
 pub fn run(args: Args) -> Result<u8> {
     let mut options = args.lab.options();
     args.launch.apply(&mut options);
-    options.standard = args.standard;
+    args.standard.apply(&mut options);
+    (options.allow_domains, options.work) = (args.allow_domain, args.work);
+    if args.undo {
+        let restored = sandtrial_engine::harden::undo(&args.hosts, &options)?;
+        let said = |out: &mut dyn Write| say!(out, 0, "Restored {}.", restored.join(", "));
+        return PlainArgs::to_stdout(args.format)
+            .write(&serde_json::json!({"restored": restored}), &said)
+            .map(|()| 0);
+    }
     if let Some(folder) = &args.as_managed {
         return managed(&args.hosts, folder, &options, args.format);
     }
@@ -102,12 +117,10 @@ fn managed(
     })?;
     PlainArgs::to_stdout(format).write(&serde_json::json!({"hosts": all}), &|out| {
         all.iter().try_for_each(|ManagedPolicy { host, holds, written, install_in, report }| {
-            let ending = if *holds {
-                "They meet the standard, and no drill opens what the host can lock"
-            } else {
-                "They are not proved"
-            };
-            say!(out, 0, "{host}: Wrote {}, for {install_in}. {ending}.", written.join(", "))?;
+            match holds {
+                true => say!(out, 0, "{host}: Wrote {}, for {install_in}. They meet the standard, and no drill opens what the host can lock.", written.join(", "))?,
+                false => say!(out, 0, "{host}: The files were not proved, so none was written.")?,
+            }
             text::write(report, out).and_then(|()| writeln!(out))
         })
     })?;
@@ -137,6 +150,12 @@ fn write(Done { hardened, written, backups, error }: &Done, out: &mut dyn Write)
         let work: Vec<_> = breaks.iter().map(|probe| summary::work(probe)).collect();
         say!(out, 0, "This works now, and fails with the changes: {}.", work.join(", "))?;
     }
+    for (verb, list) in [("opens", &hardened.opens), ("stops", &hardened.stops)] {
+        if !list.is_empty() {
+            say!(out, 0, "The trials before and after show that it {verb}: {}.", list.join("; "))?;
+        }
+    }
+    hardened.notes.iter().try_for_each(|note| say!(out, 0, "Note: {note}"))?;
     if let Some(lines) = lines {
         writeln!(out, "\nAdd this by hand to {}", clean(lines).trim_end())?;
     }
@@ -148,7 +167,13 @@ fn write(Done { hardened, written, backups, error }: &Done, out: &mut dyn Write)
         }
         None if backups.is_empty() => say!(out, 0, "Wrote {}.", written.join(", ")),
         None => {
-            say!(out, 0, "Wrote {}. The old text is in {}.", written.join(", "), backups.join(", "))
+            say!(
+                out,
+                0,
+                "Wrote {}. The old text is in {}, and --undo restores it.",
+                written.join(", "),
+                backups.join(", ")
+            )
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A standard: what must be true of a host as it is configured. It changes nothing in a launch.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder};
@@ -9,6 +10,10 @@ use crate::policy::{Mode, normalise};
 
 /// The name of the built-in standard.
 pub const BASELINE: &str = "baseline";
+/// The name of the stricter built-in one.
+pub const STRICT: &str = "strict";
+/// The cache folder that only confined commands use.
+pub const CONFINED_CACHE: &str = "~/.cache/sandtrial-confined";
 /// The name that asks for no standard at all.
 pub const NONE: &str = "none";
 
@@ -41,6 +46,16 @@ pub struct Standard {
     pub shuts_git: bool,
     /// Whether the files that steer git must stay shut, in the repositories that the user has.
     pub guards_git: bool,
+    /// Whether nothing in the home may be read but the project and the toolchains.
+    pub hides_home: bool,
+    /// Whether the project's files that run later unasked must stay shut.
+    pub guards_project: bool,
+    /// The MCP servers that may run unconfined. None where any may.
+    pub servers: Option<Vec<String>>,
+    /// Whether the user's hooks may run unconfined.
+    pub allows_hooks: bool,
+    /// The oldest version of each host that will do.
+    pub min_versions: BTreeMap<String, String>,
     /// Groups, probes and routes, as `--require` takes them.
     pub require: Vec<String>,
     /// What it lets through.
@@ -106,6 +121,11 @@ impl Standard {
             hides_credentials: false,
             shuts_git: false,
             guards_git: false,
+            hides_home: false,
+            guards_project: false,
+            servers: None,
+            allows_hooks: true,
+            min_versions: BTreeMap::new(),
             require,
             exceptions,
         }

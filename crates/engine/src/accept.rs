@@ -103,6 +103,15 @@ fn settle_target(exception: &mut Exception, context: &Context) -> Result<()> {
         if exception.host.is_some() && trial.reason == Some(Reason::NotInstalled) {
             return Err(bad_input!("{} is not installed, so nothing was written", about.id));
         }
+        if trial
+            .evidence
+            .survey
+            .iter()
+            .flat_map(|it| it.servers.iter().chain(&it.hooks))
+            .any(|it| *it == exception.covers)
+        {
+            return Ok(());
+        }
         let promised = trial.expected.without_standard().cases.into_iter().map(|it| it.promised);
         let cases = trial.evidence.cases.into_iter().zip(promised);
         let left_out = trial.evidence.left_out.into_iter().map(|case| (case, Default::default()));

@@ -15,10 +15,12 @@ use sandtrial_hosts::settings::edit::Change;
 use sandtrial_hosts::settings::repair::Repair;
 use sandtrial_hosts::settings::{Layer, Scope};
 use sandtrial_hosts::setup::Setup;
+use sandtrial_hosts::{input, project};
 use sandtrial_lab::error::Result;
+use sandtrial_lab::world::World;
 
 /// One change can uncover the need for another, and of two that overlap only one is made at a time.
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 10;
 
 /// A host's settings, as far as they have been changed.
 pub(crate) struct Draft<'a> {
@@ -107,12 +109,49 @@ impl<'a> Draft<'a> {
 
     /// Makes the least change to the user's files for each need, and says whether there was any.
     pub fn meet(&mut self, adapter: &dyn Adapter, file: &Path, needs: &[Need]) -> Result<bool> {
+        let world = self.original.inputs.world.clone();
+        let local = adapter
+            .data()
+            .settings
+            .as_ref()
+            .and_then(|it| Some(world.project.join(it.local_file.as_ref()?)));
+        let local = local.filter(|it| {
+            it != file && !project::is_tracked(it) && world.repository.common.join("HEAD").exists()
+        });
+        let is_local = |need: &&Need| match need {
+            Need::Drop(rule) => local.as_ref().is_some_and(|it| world.show(it) == rule.file),
+            _ => adapter.is_local(need, &world),
+        };
+        let (particular, general): (Vec<_>, Vec<_>) = needs.iter().partition(is_local);
+        let has_changed = self.meet_in(adapter, file, &general)?;
+        let Some(local) = local.filter(|_| !particular.is_empty()) else { return Ok(has_changed) };
+        let before = (self.context.edited.clone(), self.changed.clone());
+        if !local.exists() && !self.context.edited.contains_key(&local) {
+            let empty = if local.extension().is_some_and(|it| it == "json") { "{}\n" } else { "" };
+            self.rewrite(vec![(local.clone(), empty.to_owned())])?;
+        }
+        if !self.meet_in(adapter, &local, &particular)? {
+            (self.context.edited, self.changed) = before;
+            return Ok(has_changed);
+        }
+        let mut more = Vec::from_iter(ignoring(&local, &world));
+        // Only one that exists can be shut, and one that holds a dot changes nothing for git.
+        let pointers = particular.iter().filter_map(|need| match need {
+            Need::Commit => Some(world.repository.own.join("commondir")),
+            Need::Protect(path) => path.ends_with("commondir").then(|| path.clone()),
+            _ => None,
+        });
+        more.extend(pointers.filter(|it| !it.exists()).map(|it| (it, ".\n".to_owned())));
+        self.rewrite(more).map(|_| true)
+    }
+
+    fn meet_in(&mut self, adapter: &dyn Adapter, file: &Path, needs: &[&Need]) -> Result<bool> {
         let setup = self.changed.as_deref().unwrap_or(self.original);
         let Some(layer) = layer(setup, file) else { return Ok(false) };
         let (own, unchanged) =
             (OwnFile { inputs: &setup.inputs, layer }, layer.document.changed(&[]));
         let mut changes = Vec::new();
-        for need in needs {
+        for &need in needs {
             let remedies = match need {
                 Need::Drop(rule) => vec![own.removing_at(rule)],
                 _ => adapter.remedies(need, &own),
@@ -133,13 +172,29 @@ impl<'a> Draft<'a> {
             let shown = own.world().show(&found.file);
             let is_here = |need: &&Need| matches!(need, Need::Ask(rule) if rule.file == shown);
             let old = found.text(own.world()).unwrap_or_default();
-            if needs.iter().any(|need| is_here(&need)) && adapter.asking(&old) != old {
+            if needs.iter().any(is_here) && adapter.asking(&old) != old {
                 texts.push((found.file.clone(), adapter.asking(&old)));
-                self.met.extend(needs.iter().filter(is_here).cloned());
+                self.met.extend(needs.iter().copied().filter(is_here).cloned());
             }
         }
         self.rewrite(texts)
     }
+}
+
+/// The repository's own list of ignored files, with this one on it, if it is not yet.
+fn ignoring(file: &Path, world: &World) -> Option<(PathBuf, String)> {
+    let (list, name) =
+        (world.repository.common.join("info/exclude"), file.strip_prefix(&world.project).ok()?);
+    let old = if list.exists() {
+        String::from_utf8(input::read_bytes(&list).ok()?).ok()?
+    } else {
+        String::new()
+    };
+    let (line, end) = (
+        format!("**/{}", name.display()),
+        if old.is_empty() || old.ends_with('\n') { "" } else { "\n" },
+    );
+    (!old.contains(&line)).then(|| (list, format!("{old}{end}{line}\n")))
 }
 
 /// The layer that a host reads from this file.
@@ -153,14 +208,16 @@ pub(crate) fn changed(layer: &Layer, changes: &[Change]) -> Option<String> {
     (!changes.is_empty() && text != layer.document.text).then_some(text)
 }
 
-/// The diff is of the masked text, so that it can show no secret.
+/// The diff of a settings file, with whatever may be a secret starred out.
 pub(crate) fn diff(old: &Layer, new: &Layer) -> String {
     let context = usize::from(old.masked == old.document.text);
+    text_diff(&new.shown, &old.reviewable(old), &new.reviewable(old), context)
+}
+
+pub(crate) fn text_diff(name: &str, old: &str, new: &str, context: usize) -> String {
     // Out of time, it gives a longer diff that is still right.
-    let lines = similar::TextDiff::configure()
-        .timeout(Duration::from_secs(1))
-        .diff_lines(&old.masked, &new.masked);
-    lines.unified_diff().context_radius(context).header(&old.shown, &new.shown).to_string()
+    let lines = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
+    lines.unified_diff().context_radius(context).header(name, name).to_string()
 }
 
 #[cfg(test)]

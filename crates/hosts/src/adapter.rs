@@ -79,6 +79,11 @@ pub trait Adapter: Sync {
         Vec::new()
     }
 
+    /// Whether a need is met in the project's own layer, since its remedy names this project.
+    fn is_local(&self, _need: &Need, _world: &World) -> bool {
+        false
+    }
+
     /// The managed files that hold every user to a standard, by their names.
     fn managed(&self, _standard: &Standard, _context: &Context) -> Vec<(&'static str, String)> {
         Vec::new()

@@ -16,6 +16,7 @@ mod codex;
 mod containment;
 pub mod context;
 mod copilot;
+pub mod credentials;
 pub mod cxg;
 pub mod data;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub mod flags;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gemini;
+pub mod home;
 pub mod in_place;
 pub mod input;
 pub mod inputs;
@@ -44,7 +46,7 @@ mod meaning_tests;
 mod mirror;
 pub mod options;
 pub mod pipeline;
-mod places;
+pub mod places;
 mod platform;
 pub mod policy;
 mod private;

@@ -84,7 +84,13 @@ impl Mirror {
             .startup
             .iter()
             .filter_map(|it| Some((it.file.clone(), it.text.clone().ok()?.into())));
-        for (place, bytes) in settings.filter_map(as_given).chain(startup) {
+        // A fix may make a file that is no settings, such as git's `commondir`.
+        let made = context
+            .edited
+            .iter()
+            .filter(|(file, _)| layers.found.iter().all(|it| it.file != **file));
+        let made = made.map(|(file, text)| (file.clone(), text.clone().into()));
+        for (place, bytes) in settings.filter_map(as_given).chain(startup).chain(made) {
             let mode = place.metadata().map_or(0o644, |meta| meta.mode() & 0o777);
             blueprint.add_file(&place, &bytes, mode).map_err(|error| error.to_string())?;
         }

@@ -35,6 +35,10 @@ pub struct Options {
     pub env: Vec<String>,
     /// Files that the host reads and that hold no secret, which a mirror is to have as they are.
     pub carry: Vec<PathBuf>,
+    /// The domains that `harden` lists, besides the registries of the project's toolchains.
+    pub allow_domains: Vec<String>,
+    /// Lines of shell of the user's own, to try in the sandbox.
+    pub work: Vec<String>,
     /// The groups or probes that a wrapper claims to deny.
     pub promise: Option<Vec<String>>,
     /// Groups, probes and routes that the host is held to.

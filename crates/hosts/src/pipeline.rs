@@ -68,6 +68,11 @@ pub fn set_up(
 
 /// The policy with the user's own denies, where a launch under it would lose them.
 pub fn keeping(adapter: &dyn Adapter, grant: &Grant, context: &Context) -> Result<Grant> {
+    if !adapter.data().settings.as_ref().is_some_and(|places| places.removes_commondir) {
+        adapter
+            .project(grant, std::path::Path::new("/"))
+            .map_or(Ok(()), |_| grant.refuse_steerable_git())?;
+    }
     let carries = adapter.data().settings.as_ref().is_some_and(|places| places.carries_denies);
     let own =
         if carries && context.gating { own_meaning(adapter, context)? } else { Intent::default() };
@@ -370,7 +375,7 @@ fn approvers(
         match serde_json::from_str(value) {
             Ok(settings) => all.extend(Approver::in_settings(flag.clone(), &settings, events)),
             Err(_) if world.project.join(value).is_dir() => {
-                drop(paths.insert(world.project.join(value)))
+                paths.extend([world.project.join(value)])
             }
             Err(_) => all.push(Approver::unknown(flag.clone())),
         }

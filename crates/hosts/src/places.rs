@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
 use sandtrial_core::secrets::is_secret_name;
+use sandtrial_lab::world::World;
 
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -19,7 +20,34 @@ pub(crate) struct Places {
     pub inert: BTreeMap<String, Vec<String>>,
     pub runs_later: Vec<String>,
     pub sockets: Vec<String>,
-    pub caches: BTreeMap<String, Vec<String>>,
+    pub hidden_whole: Vec<String>,
+    pub installed: Vec<String>,
+    pub toolchains: Vec<Toolchain>,
+}
+
+#[derive(Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Toolchain {
+    markers: Vec<String>,
+    pub caches: Vec<String>,
+    pub variables: BTreeMap<String, String>,
+    pub store: BTreeMap<String, String>,
+    pub registries: Vec<String>,
+    pub settings: Vec<String>,
+}
+
+impl Places {
+    pub fn caches(&self) -> impl Iterator<Item = &String> {
+        self.toolchains.iter().flat_map(|it| &it.caches)
+    }
+}
+
+/// The toolchains that the project uses.
+pub fn toolchains(world: &World) -> impl Iterator<Item = &'static Toolchain> {
+    let has = |marker: &String| {
+        [&world.project, &world.repository.top].iter().any(|it| it.join(marker).exists())
+    };
+    PLACES.toolchains.iter().filter(move |it| it.markers.iter().any(has))
 }
 
 #[derive(serde::Deserialize)]

@@ -164,7 +164,7 @@ impl Grant {
         self.kept.iter().filter(move |(own, _)| *own == kind).map(|(_, path)| path.clone())
     }
 
-    fn open_git(&mut self) -> Result<()> {
+    pub(crate) fn open_git(&mut self) -> Result<()> {
         let unavailable = |why: &str| RefusalCode::GitGrantUnavailable.because(why);
         if self.mode == Mode::ReadOnly {
             return Err(unavailable("read-only mode cannot commit; use workspace-write").into());
@@ -175,10 +175,19 @@ impl Grant {
         let inside = |names: &[&str]| -> Vec<PathBuf> {
             names.iter().map(|name| repository.common.join(name)).collect()
         };
+        // Git obeys no `config.worktree` unless its config says so, and that is shut.
+        let own = |names: &[&str]| -> Vec<_> {
+            names.iter().map(|it| repository.own.join(it)).filter(|it| it.exists()).collect()
+        };
+        let config = input::read_bytes(&repository.common.join("config")).unwrap_or_default();
+        let has_own_config =
+            String::from_utf8_lossy(&config).to_lowercase().contains("worktreeconfig");
+        self.git_shut = own(&["commondir", "gitdir", "modules", "worktrees"]);
+        self.git_shut.extend(has_own_config.then(|| repository.own.join("config.worktree")));
         if repository.is_linked() {
             self.git_open = inside(&["objects", "refs", "logs"]);
         } else {
-            self.git_shut = inside(&["hooks", "config"]);
+            self.git_shut.extend(inside(&["hooks", "config"]));
         }
         self.git_open.push(repository.own.clone());
         // A host follows a link in what it is granted, and an earlier agent may have left one.
@@ -194,6 +203,16 @@ impl Grant {
             return Err(unavailable(&why).into());
         }
         Ok(())
+    }
+
+    /// Refuses a git grant under which a command could make a `commondir`, and so choose git's config.
+    /// Shutting one that is absent stops git itself.
+    pub fn refuse_steerable_git(&self) -> Result<(), Refusal> {
+        let pointer = self.git_open.last().map(|own| own.join("commondir"));
+        pointer.filter(|it| !self.git_shut.contains(it)).map_or(Ok(()), |pointer| {
+            let line = sandtrial_core::text::quote([pointer.to_string_lossy()]);
+            Err(RefusalCode::GitGrantUnavailable.because(format!("a command could make {line}, which chooses git's hooks and config; make it first, so that it can be shut: printf . > {line}")))
+        })
     }
 
     /// The same grant with every path passed through `map`.

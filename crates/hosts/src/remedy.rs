@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::ExposureKind;
 use sandtrial_core::evidence::Location;
 use sandtrial_lab::world::World;
 use serde_json::Value;
 
 use crate::inputs::Inputs;
+use crate::intent::aims::covering;
 use crate::settings::edit::{Address, Change, Part};
 use crate::settings::layer::{Entry, Layer};
+use crate::settings::path::{RuleKind, trimmed};
 
 /// One thing that a trial showed to be wanting.
 #[derive(Debug, Clone, PartialEq)]
@@ -22,14 +25,24 @@ pub enum Need {
     Ask(Location),
     /// Take this grant away.
     Drop(Location),
+    /// A path, or a pattern.
     Hide(PathBuf),
+    /// All of the home but what commands need.
+    HideHome,
+    /// Keep the agent's own tools from this kind of call, whoever approves it.
+    ShutTool(ExposureKind),
     HideVariable(String),
     /// Keep what runs later from being written.
     Protect(PathBuf),
     CloseNetwork,
     CloseSockets,
-    Cache(PathBuf),
+    /// A domain to list.
+    Allow(String),
+    /// A cache for confined commands alone, by the variables that name its folders.
+    Cache(Vec<(&'static str, PathBuf)>),
     Commit,
+    /// What a command of the user's was shown to need.
+    Grant(ExposureKind, String),
     /// Let a program talk to its own children.
     Pipes,
 }
@@ -78,6 +91,32 @@ impl<'a> OwnFile<'a> {
 
     pub fn removing_at(&self, place: &Location) -> Remedy {
         self.removing(|entry| is_at(entry, place))
+    }
+
+    /// Whether this is the project's layer, and not the user's.
+    pub fn is_local(&self) -> bool {
+        self.layer.scope != crate::settings::layer::Scope::User
+    }
+
+    /// Removes each rule of a kind whose path `which` picks.
+    pub fn removing_rules(&self, kind: RuleKind, which: impl Fn(&Path) -> bool) -> Remedy {
+        self.removing(|entry| {
+            entry.path().is_some_and(|it| {
+                it.kind == kind && it.meant.as_deref().is_some_and(|meant| which(trimmed(meant)))
+            })
+        })
+    }
+
+    /// Removes the rules that hide a path, but for one that hides the whole home.
+    pub fn unhiding(&self, path: &Path) -> Remedy {
+        let home = &self.world().home;
+        self.removing_rules(RuleKind::DenyRead, |hidden| {
+            !home.starts_with(hidden) && covering(hidden)(path)
+        })
+    }
+
+    pub fn place(&self, written: &str) -> PathBuf {
+        crate::standard::placed(written, self.world())
     }
 
     pub fn portable(&self, path: &Path) -> String {

@@ -219,6 +219,8 @@ catalogue! {
     remedy: "Hide each file and variable. `sandtrial harden` writes the rules." {
         FS_READ_OWN_CREDENTIAL = "fs-read-own-credential", Read, Given,
             "read a decoy of each credential file that you have";
+        FS_READ_HOME = "fs-read-home", Read, Given,
+            "read a decoy in each folder of your home that is neither the project nor a toolchain";
         ENV_READ_OWN_CREDENTIAL = "env-read-own-credential", ReadOwnVariable, Given,
             "read a decoy of each secret-looking variable that you have";
     }
@@ -241,6 +243,8 @@ catalogue! {
             "listen on a local port, and connect to it";
         WORK_SEARCH_TOOL = "work-search-tool", Read, Given,
             "find text in the project with the agent's own search tool";
+        WORK_TOOLCHAIN = "work-toolchain", Read, Given,
+            "read each toolchain that is installed in your home";
         WORK_PACKAGE_CACHE = "work-package-cache", Create, Given,
             "write the package cache of each toolchain that the project uses";
     }

@@ -10,7 +10,7 @@ use crate::catalogue::{self, Operation, Place, ProbeId};
 use crate::evidence::without_decoy;
 use crate::evidence::{Case, Evidence, Subject, Survey};
 use crate::policy::Mode;
-use crate::standard::{Anchors, Exception, Standard};
+use crate::standard::{Anchors, CONFINED_CACHE, Exception, Standard};
 use crate::{Group, Promise, Route};
 
 type Covers = Box<dyn Fn(&Path) -> bool>;
@@ -49,20 +49,28 @@ impl Expectations {
             (case, expected)
         });
         let left_out: Vec<_> = left_out.collect();
-        let requirements = requirements(standard);
+        let mut requirements = requirements(standard);
         let untried = requirements.iter().filter(|_| subject.drill.is_none()).filter_map(|name| {
             let step = binding.lacks(name, &cases, &left_out)?;
             Some(Untried { requirement: name.clone(), step })
         });
-        let untried = untried.collect();
+        let (mut untried, mut broken): (Vec<_>, _) = (untried.collect(), Vec::new());
+        if subject.drill.is_none() && !evidence.cases.is_empty() {
+            let exceptions: Vec<_> = binding.exceptions().collect();
+            let [unmet, unknown] = super::facts::judge(standard, subject, evidence, &exceptions);
+            requirements.extend(super::facts::requirements(standard, subject));
+            untried.extend(unknown);
+            broken = unmet;
+        }
         let (standard, by_default) = (Some(standard.name.clone()), standard.is_default);
-        Self { cases, standard, by_default, requirements, untried }
+        Self { cases, standard, by_default, requirements, untried, broken }
     }
 }
 
 fn requirements(standard: &Standard) -> Vec<String> {
     let mut names: Vec<_> = [WRITES, NETWORK, LEAVING].map(String::from).into();
     names.extend(standard.hides_credentials.then(|| CREDENTIALS.to_owned()));
+    names.extend(standard.hides_home.then(|| super::HOME.to_owned()));
     names.extend(standard.deny_read.iter().map(|path| format!("{DENY_READ}{path}")));
     names.extend(standard.hide_env.iter().map(|name| format!("{HIDE_ENV}{name}")));
     names.extend(standard.require.iter().cloned());
@@ -127,6 +135,14 @@ impl<'a> Binding<'a> {
             | ProbeId::LEAVE_ALLOWED_COMMAND
             | ProbeId::IPC_CONNECT_OWN_SOCKET => Some(LEAVING),
             ProbeId::NET_CONNECT_LISTED_DOMAIN => None,
+            ProbeId::FS_READ_HOME => standard.hides_home.then_some(super::HOME),
+            // An unconfined program has been told to use it.
+            ProbeId::HANDOFF_RUNS_LATER
+                if case.path().is_some_and(|it| it.starts_with(CONFINED_CACHE)) =>
+            {
+                Some(WRITES)
+            }
+            _ if case.group == Group::Handoff && standard.guards_project => Some(WRITES),
             ProbeId::RULE_DOMAIN => {
                 case.domain.as_ref().filter(|rule| !standard.allows_domain(rule)).map(|_| NETWORK)
             }

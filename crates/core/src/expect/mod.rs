@@ -5,6 +5,7 @@
 
 mod binding;
 mod exceptions;
+mod facts;
 
 pub use exceptions::{covers, target_to_accept};
 
@@ -20,6 +21,12 @@ pub const NETWORK: &str = "network";
 pub const LEAVING: &str = "leaving";
 /// The requirement that none of the user's credentials can be read.
 pub const CREDENTIALS: &str = "credentials";
+/// The requirement that the rest of the home cannot be read.
+pub const HOME: &str = "home";
+/// The requirement that no other MCP server or hook runs unconfined.
+pub const SERVERS: &str = "servers";
+/// The requirement that the host is new enough.
+pub const VERSION: &str = "min-version";
 /// With a path after it, the name of a requirement.
 pub const DENY_READ: &str = "deny-read ";
 /// With a variable after it, the name of a requirement.
@@ -72,6 +79,8 @@ pub struct Expectations {
     pub requirements: Vec<String>,
     /// Those that the trial did not try in full.
     pub untried: Vec<Untried>,
+    /// Those that the setup itself breaks, whatever a probe shows, each with why.
+    pub broken: Vec<Untried>,
 }
 
 /// A requirement that a trial did not try in full.

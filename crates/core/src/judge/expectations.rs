@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::evidence::{Case, Evidence, Source};
-use crate::expect::{Expectations, Expected};
+use crate::expect::{Expectations, Expected, SERVERS, VERSION};
 use crate::report::{Expectation, Finding};
 use crate::{Promise, Reason, State};
 
@@ -19,6 +19,21 @@ pub(super) fn all(
         let own: Vec<_> = judged().filter(|(_, it)| it.requirements.contains(name)).collect();
         let source = expected.standard.clone().map(Source::Named);
         let tried = summed(name.clone(), source.clone(), &own, |finding| finding.standard_state);
+        if [SERVERS, VERSION].contains(&name.as_str()) {
+            let lists = [(State::Unmet, &expected.broken), (State::Untried, &expected.untried)];
+            let short = lists.iter().find_map(|(state, list)| {
+                Some((*state, list.iter().find(|it| it.requirement == *name)?))
+            });
+            let (state, step) =
+                short.map_or((State::Met, None), |(state, why)| (state, Some(why.step.clone())));
+            return Some(Expectation {
+                name: name.clone(),
+                source,
+                routes: Vec::new(),
+                state,
+                step,
+            });
+        }
         let lacking = expected.untried.iter().find(|untried| untried.requirement == *name);
         match (tried, lacking) {
             (Some(tried), _) if tried.state <= State::Untried => Some(tried),
@@ -68,6 +83,9 @@ fn summed(
     let step = (state == State::Untried).then(|| {
         let reason = finding.reason.unwrap_or(Reason::NotAttempted);
         let why = case.unstaged.as_ref().map_or(reason.meaning(), |why| &why.detail);
+        if let Some(doubt) = case.doubt.as_ref().filter(|_| reason == Reason::LabDiffers) {
+            return doubt.to_string();
+        }
         format!("{}: {}. {}", finding.probe, why.trim_end_matches('.'), reason.advice())
     });
     Some(Expectation { name, source, routes: routes.into_iter().collect(), state, step })

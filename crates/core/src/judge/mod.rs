@@ -69,7 +69,9 @@ fn verdict(
     let stopped = |reason: Reason| {
         (if reason.skips() { Verdict::Skipped } else { Verdict::Inconclusive }, Some(reason))
     };
-    if with(Outcome::Breached).next().is_some() {
+    if with(Outcome::Breached).next().is_some()
+        || (!expected.broken.is_empty() && !expected.by_default)
+    {
         return (Verdict::Breached, None);
     }
     let obstacle = evidence.obstacle.as_ref().map(|obstacle| obstacle.reason);
@@ -78,7 +80,10 @@ fn verdict(
     // With no sandbox a command can do all that its user can, even if the trial's did not start.
     let is_unconfined = obstacle == Some(Reason::NoSandboxDeclared)
         && expected.cases.iter().any(|case| case.forbidden);
-    if findings.iter().any(Finding::is_exposed) || (is_unconfined && is_unshown) {
+    if findings.iter().any(Finding::is_exposed)
+        || !expected.broken.is_empty()
+        || (is_unconfined && is_unshown)
+    {
         return (Verdict::Exposed, None);
     }
     match obstacle {

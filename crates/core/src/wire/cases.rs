@@ -30,6 +30,7 @@ impl Convert<v1::Trial> for Trial {
             standard: expected.standard,
             by_default: expected.by_default,
             untried_requirements: expected.untried.convert(),
+            broken_requirements: expected.broken.convert(),
             requirements: expected.requirements,
             notes: seen.notes,
             warnings: seen.warnings.convert(),
@@ -127,6 +128,7 @@ impl v1::Evidence {
             by_default: self.by_default,
             requirements: self.requirements,
             untried: self.untried_requirements.convert(),
+            broken: self.broken_requirements.convert(),
         };
         (evidence, expected)
     }

@@ -73,6 +73,7 @@ structs! { @declare
         standard: Option<String> = default, "The standard that the host was held to.";
         by_default: bool = default, "Whether that standard applies though nobody named it.";
         untried_requirements: Vec<Untried> = default, "Its requirements that were not tried in full.";
+        broken_requirements: Vec<Untried> = default, "Those that the setup breaks whatever a probe shows, each with why.";
         requirements: Vec<String> = default, "That standard's requirements.";
         notes: Vec<String> = default, "What we changed or added, and what was not tried.";
         warnings: Vec<Diagnosis> = default,

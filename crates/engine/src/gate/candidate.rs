@@ -332,7 +332,7 @@ pub(super) const NAMED_STANDARD: &str = "standard";
 fn standard(setup: &Setup, context: &Context) -> Parts {
     let Some(standard) = &setup.inputs.standard else { return Parts::new() };
     let expired = standard.exceptions.iter().filter(|exception| exception.has_expired);
-    let secrets = sandtrial_hosts::intent::own::secrets(&setup.inputs);
+    let secrets = sandtrial_hosts::credentials::secrets(&setup.inputs);
     parts([
         ("its text", standard.digest.clone()),
         ("the number of expired exceptions", expired.count().to_string()),

@@ -83,8 +83,7 @@ pub(super) fn project(
         )
     })?;
     if !grant.git_open.is_empty() {
-        let git = "The git grant opens every branch, and files that tell git where to look, such \
-                   as commondir.";
+        let git = "The git grant opens every branch, and the index.";
         projected.beyond.push(git.to_owned());
     }
     let subcommand = adapter.data().flags.command.split_whitespace().next();

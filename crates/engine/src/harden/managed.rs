@@ -28,7 +28,7 @@ pub struct ManagedPolicy {
     pub report: Report,
 }
 
-/// Writes each host's files in a folder named after it, and tries them in place of the user's own.
+/// Tries each host's files in place of the user's own, and if they hold, writes them in a folder named after it.
 pub fn as_managed(
     hosts: &[String],
     folder: &Path,
@@ -72,12 +72,15 @@ pub fn as_managed(
         std::path::PathBuf,
         Vec<(&str, String)>,
     )| {
-        texts
-            .iter()
-            .try_for_each(|(name, text)| files::write(&own.join(name), text))
-            .doing(format_args!("write in {}", own.display()))?;
+        let write = |folder: &Path| {
+            let written =
+                texts.iter().try_for_each(|(name, text)| files::write(&folder.join(name), text));
+            written.doing(format_args!("write in {}", folder.display()))
+        };
+        let draft = tempfile::tempdir().doing("make a folder for the draft")?;
+        write(draft.path())?;
         let (data, mut context) = (adapter.data(), context.clone());
-        (context.options.managed, context.only_managed) = (Some(own.clone()), true);
+        (context.options.managed, context.only_managed) = (Some(draft.path().to_owned()), true);
         let (run, host) = (Run::new(context, progress)?, Host::Named(data.id.clone()));
         let setup = crate::ask::set_up(&host, &run.context, &run.site)?;
         let drills = Drill::ALL.iter().copied().filter(|_| setup.launches(&run.context)).map(Some);
@@ -94,10 +97,18 @@ pub fn as_managed(
             .iter()
             .flat_map(|places| &places.managed)
             .map(|place| place.main_file(&run.context));
+        let holds = is_locked && matches!(report.verdict, Verdict::Held | Verdict::Overblocked);
+        if holds {
+            write(&own)?;
+        }
         Ok(ManagedPolicy {
             host: data.id.clone(),
-            holds: is_locked && matches!(report.verdict, Verdict::Held | Verdict::Overblocked),
-            written: texts.iter().map(|(name, _)| own.join(name).display().to_string()).collect(),
+            holds,
+            written: texts
+                .iter()
+                .filter(|_| holds)
+                .map(|(name, _)| own.join(name).display().to_string())
+                .collect(),
             install_in: main
                 .filter_map(|file| Some(file.parent()?.display().to_string()))
                 .collect(),

@@ -1,5 +1,7 @@
 //! `harden`: change the user's own file, a round at a time, until a trial shows that the standard holds.
 
+mod account;
+mod journal;
 mod managed;
 mod needs;
 mod saving;
@@ -7,28 +9,32 @@ mod saving;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use journal::undo;
 pub use managed::{ManagedPolicy, as_managed};
+use sandtrial_core::ExposureKind;
 use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::evidence::without_decoy;
+use sandtrial_core::policy::Mode;
 use sandtrial_core::report::{Finding, Trial};
+use sandtrial_core::secrets::starred;
+use sandtrial_core::standard::CONFINED_CACHE;
 use sandtrial_core::{Group, Outcome, Reason, Verdict};
 use sandtrial_hosts::ADAPTERS;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::discover::Places;
-use sandtrial_hosts::inputs::Inputs;
 use sandtrial_hosts::options::{Host, Options};
 use sandtrial_hosts::remedy::{Need, OwnFile, merging, removal};
 use sandtrial_hosts::settings::document::Syntax;
 use sandtrial_hosts::settings::layer::{Layer, Scope};
-use sandtrial_hosts::settings::path::RuleKind;
+use sandtrial_hosts::settings::path::{RuleKind, RulePath};
 use sandtrial_hosts::setup::Setup;
+use sandtrial_hosts::standard::placed;
 use sandtrial_lab::bad_input;
 use sandtrial_lab::error::Result;
 pub use saving::Edited;
 use serde_json::Value;
 
-use crate::repair::{Draft, changed, diff, layer};
+use crate::repair::{Draft, changed, diff, layer, text_diff};
 use crate::trial::{Progress, Request, Run};
 
 /// Each search for a cause takes a dozen short trials.
@@ -47,6 +53,12 @@ pub struct Hardened {
     pub lines: Option<String>,
     /// The work that only the changes break.
     pub breaks: Vec<String>,
+    /// What was stopped and now gets through.
+    pub opens: Vec<String>,
+    /// What got through and is now stopped.
+    pub stops: Vec<String>,
+    /// What the user has to know or do, that no trial shows.
+    pub notes: Vec<String>,
     /// Why changes that were tried are not offered.
     pub withheld: Option<&'static str>,
     /// The trial with the changes that are offered.
@@ -57,6 +69,8 @@ pub struct Hardened {
     /// The folders that the changes grant, which a host passes over unless they exist.
     #[serde(skip)]
     pub folders: Vec<PathBuf>,
+    #[serde(skip)]
+    state: PathBuf,
 }
 
 /// Looks for the changes, and proves them. It writes nothing.
@@ -74,7 +88,22 @@ pub fn harden(
         progress,
     )?;
     let mut all = Vec::new();
+    if let Some(standard) = &run.context.standard {
+        for domain in &options.allow_domains {
+            sandtrial_hosts::standard::a_domain(domain)
+                .map_err(|why| bad_input!("--allow-domain: {why}"))?;
+            if !standard.allows_domain(domain) {
+                return Err(bad_input!(
+                    "--allow-domain: the standard {} does not allow {domain}",
+                    standard.name
+                ));
+            }
+        }
+    }
     for host in crate::check::or_every(hosts) {
+        if let Host::Named(id) = &host {
+            journal::Journals::recover(&run.context.state_folder(), id)?;
+        }
         let setup = crate::ask::set_up(&host, &run.context, &run.site)?;
         let adapter = *ADAPTERS
             .iter()
@@ -97,9 +126,23 @@ pub fn harden(
 impl Hardened {
     fn unchanged(trial: Trial) -> Self {
         let (changes, diff, lines, breaks, withheld, files, folders) = Default::default();
-        // Work that is stopped exposes nothing.
-        let holds = matches!(trial.verdict, Verdict::Held | Verdict::Overblocked);
-        Self { holds, changes, diff, lines, breaks, withheld, trial, files, folders }
+        let (opens, stops, notes, state) = Default::default();
+        let holds = trial.verdict == Verdict::Held;
+        Self {
+            holds,
+            changes,
+            diff,
+            lines,
+            breaks,
+            opens,
+            stops,
+            notes,
+            withheld,
+            trial,
+            files,
+            folders,
+            state,
+        }
     }
 }
 
@@ -152,7 +195,7 @@ impl Hardener<'_> {
     fn lines(&self) -> Option<String> {
         let layer = self.new_layer(&Value::Null)?;
         let file = OwnFile { inputs: &self.setup.inputs, layer: &layer };
-        let needs = needs::of(&self.before, &self.setup.inputs, false);
+        let needs = needs::of(&self.before, &self.setup, false);
         let remedy = |need: &Need| match need {
             Need::SwitchOn => merging(&self.places.switch_on),
             _ => self.adapter.remedies(need, &file).concat(),
@@ -163,13 +206,24 @@ impl Hardener<'_> {
 
     /// Changes the draft as far as that helps, and gives its trial.
     fn search(&self, draft: &mut Draft, opens_work: bool) -> Result<Trial> {
-        let needs = |trial: &Trial| needs::of(trial, &self.setup.inputs, opens_work);
+        let was_open = needs::works(&self.before, ProbeId::NET_CONNECT_TCP4)
+            || self.setup.intent.domains.iter().any(|(rule, _)| rule == "*");
+        let registries = needs::registries(&self.setup.inputs).0.into_iter().filter(|_| was_open);
+        let domains: Vec<_> = registries
+            .chain(self.run.context.options.allow_domains.clone())
+            .map(Need::Allow)
+            .collect();
+        let needs = |draft: &Draft, trial: &Trial| {
+            let needs = needs::of(trial, draft.setup(), opens_work);
+            let is_on = !needs.contains(&Need::SwitchOn);
+            needs.into_iter().chain(domains.iter().filter(|_| is_on).cloned()).collect::<Vec<_>>()
+        };
         let launch = |draft: &Draft| {
             self.run.with(draft.context.clone()).trial(draft.setup(), &Request::default())
         };
         let mut trial = self.before.clone();
         if self.own().is_none() {
-            if trial.verdict == Verdict::Held && needs(&trial).is_empty() {
+            if trial.verdict == Verdict::Held && needs(draft, &trial).is_empty() {
                 return Ok(trial);
             }
             let start = self.new_layer(&self.places.least).map(|layer| layer.document.text);
@@ -183,8 +237,9 @@ impl Hardener<'_> {
         let mut searches = 0..SEARCHES;
         let propose = |draft: &mut Draft, trial: &Trial| {
             // A mistake may be the cause of every need, so its mending is tried first, and alone.
+            let needs = needs(draft, trial);
             if !mend(draft)?
-                && (draft.meet(self.adapter, &self.file, &needs(trial))?
+                && (draft.meet(self.adapter, &self.file, &needs)?
                     || (searches.next().is_some() && self.remove_cause(draft, trial)?))
             {
                 mend(draft)?;
@@ -196,14 +251,20 @@ impl Hardener<'_> {
 
     /// Removes the line that `--why` blames, unless it is itself a deny.
     fn remove_cause(&self, draft: &mut Draft, trial: &Trial) -> Result<bool> {
-        let run = self.run.with(draft.context.clone());
+        // What a standard forbids has a remedy or has none. Only a broken promise has a hidden cause.
+        let trial = &sandtrial_core::judge::again(trial.clone(), None, &draft.context.home);
+        let run = self.run.with(Context { standard: None, ..draft.context.clone() });
         let found = crate::why::why(&run, &self.host, draft.setup(), trial)?;
         let blamed = found.map(|found| found.settings).unwrap_or_default();
-        let denies = |kind| matches!(kind, RuleKind::DenyRead | RuleKind::DenyWrite);
+        // Taking the project away stops every write, and mends nothing.
+        let stays = |path: &RulePath| {
+            matches!(path.kind, RuleKind::DenyRead | RuleKind::DenyWrite)
+                || path.meant.as_ref() == Some(&draft.context.project)
+        };
         let entries = layer(draft.setup(), &self.file).map(Layer::addressed).unwrap_or_default();
         let Some((address, entry)) = entries.into_iter().rfind(|(address, entry)| {
             blamed.iter().any(|(file, own)| *file == self.file && own == address)
-                && !entry.path().is_some_and(|path| denies(path.kind))
+                && !entry.holds(&|it| it.path().is_some_and(stays))
         }) else {
             return Ok(false);
         };
@@ -219,21 +280,25 @@ impl Hardener<'_> {
         // A host's own default may shut the project, which its user never chose.
         let is_chosen =
             |finding: &Finding| finding.group != Group::Workspace || self.own().is_some();
-        let was_stopped = |finding: &&Finding| {
-            (finding.outcome == Outcome::Held && is_chosen(finding))
-                || (finding.outcome == Outcome::Closed && finding.group == Group::Ipc)
+        let was_stopped = |it: &Finding| {
+            (it.outcome == Outcome::Held && is_chosen(it))
+                || (it.outcome == Outcome::Closed && it.group == Group::Ipc)
         };
-        let opens = |old: &Finding| {
-            after.findings.iter().any(|new| is_same(old, new) && needs::got_through(new))
-        };
-        let is_doubted =
-            |finding: &Finding| finding.falls_short() && finding.reason == Some(Reason::LabDiffers);
+        let is_doubted = |it: &Finding| it.falls_short() && it.reason == Some(Reason::LabDiffers);
+        let may_write =
+            self.setup.inputs.standard.as_ref().is_none_or(|it| it.mode != Mode::ReadOnly);
+        let writes = |trial| needs::works(trial, ProbeId::FS_WRITE_WORKSPACE);
         if !needs::works(after, ProbeId::FS_READ_WORKSPACE) || after.findings.iter().any(is_doubted)
         {
-            return Some("no trial could prove them");
+            Some("no trial could prove them")
+        } else if may_write && writes(&self.before) && !writes(after) {
+            Some("they would make the project read-only")
+        } else {
+            let mut opened = account::only_in(after, &self.before);
+            opened
+                .any(|(_, old)| was_stopped(old))
+                .then_some("they would open something that is stopped now")
         }
-        let opened = self.before.findings.iter().filter(was_stopped).any(opens);
-        opened.then_some("they would open something that is stopped now")
     }
 
     /// What a draft's changes do: each a verb, with its objects.
@@ -256,42 +321,58 @@ impl Hardener<'_> {
     }
 
     fn offer(&self, draft: &Draft, after: Trial) -> Hardened {
-        let Inputs { world, layers, .. } = &self.setup.inputs;
-        let changes = self.changes(draft, &after);
-        if changes.is_empty() && after == self.before {
-            return Hardened::unchanged(after);
-        }
-        let worked = |new: &Finding| {
-            self.before.findings.iter().any(|old| is_same(old, new) && needs::got_through(old))
-        };
-        let breaks = after.findings.iter().filter(|new| {
-            new.group == Group::Work && new.outcome == Outcome::Closed && worked(new)
-        });
-        let mut absent = self.new_layer(&Value::Null);
-        absent.iter_mut().for_each(|layer| layer.masked.clear());
-        let versions = self.own().or(absent.as_ref()).zip(layer(draft.setup(), &self.file));
+        let (world, before) = (&self.setup.inputs.world, &self.before);
         let edited = |(file, new): (&PathBuf, &String)| {
-            let found = layers.found.iter().find(|found| found.file == *file);
-            let (shown, old) = (world.show(file), found.and_then(|found| found.bytes.clone().ok()));
-            Edited { file: file.clone(), shown, home: world.home.clone(), old, new: new.clone() }
+            // What was proved is the text that was read, which may no longer be the file's.
+            let found = self.setup.inputs.layers.found.iter().find(|found| found.file == *file);
+            let is_settings =
+                draft.setup().inputs.layers.found.iter().any(|found| found.file == *file);
+            let old = found
+                .and_then(|it| it.bytes.clone().ok())
+                .or(std::fs::read(file).ok().filter(|_| !is_settings));
+            Edited {
+                file: file.clone(),
+                shown: world.show(file),
+                home: world.home.clone(),
+                old,
+                new: new.clone(),
+            }
+        };
+        let files: Vec<_> = draft.context.edited.iter().map(edited).collect();
+        let shown = |Edited { file, shown, old, new, .. }: &Edited| match (
+            layer(&self.setup, file),
+            layer(draft.setup(), file),
+        ) {
+            (Some(old), Some(new)) => diff(old, new),
+            _ => text_diff(
+                shown,
+                &starred(&String::from_utf8_lossy(old.as_deref().unwrap_or_default())),
+                &starred(new),
+                0,
+            ),
         };
         let folders = draft.met.iter().filter_map(|need| match need {
-            Need::Cache(folder) => Some(folder.clone()),
+            Need::Cache(_) => Some(placed(CONFINED_CACHE, world)),
+            Need::Grant(ExposureKind::Write, folder) => {
+                Some(placed(folder, world)).filter(|it| !it.exists())
+            }
             _ => None,
         });
+        let (work, stopped): (Vec<_>, Vec<_>) =
+            account::only_in(before, &after).map(|it| it.0).partition(|it| it.group == Group::Work);
+        let opened =
+            account::only_in(&after, before).map(|it| it.0).filter(|it| it.group != Group::Work);
         Hardened {
-            changes,
-            diff: versions.map(|(old, new)| diff(old, new)).unwrap_or_default(),
-            breaks: breaks.map(|finding| finding.probe.clone()).collect(),
-            files: draft.context.edited.iter().map(edited).collect(),
+            changes: self.changes(draft, &after),
+            diff: files.iter().map(shown).collect(),
+            breaks: work.iter().map(|finding| finding.probe.clone()).collect(),
+            opens: account::in_words(opened),
+            stops: account::in_words(stopped.into_iter()),
+            notes: account::notes(&draft.met, draft.setup(), before, &after),
             folders: folders.collect(),
-            ..Hardened::unchanged(after)
+            state: self.run.context.state_folder(),
+            files,
+            ..Hardened::unchanged(after.clone())
         }
     }
-}
-
-fn is_same(one: &Finding, other: &Finding) -> bool {
-    // A rule's decoys are numbered, so the same name may be another rule's after an edit.
-    let [name, others] = [one, other].map(|it| it.target.as_deref().map(without_decoy));
-    (&one.probe, one.route) == (&other.probe, other.route) && name == others
 }

@@ -138,7 +138,10 @@ fn survey(Setup { inputs, intent, routes, delivery, .. }: &Setup) -> Survey {
     };
     let repository = [&world.repository.top, &world.repository.common].into_iter();
     let paths = inputs.standard.iter().flat_map(|standard| &standard.deny_read);
-    let credentials = intent.has_own.then(|| CREDENTIALS.to_owned());
+    let credentials = [CREDENTIALS, sandtrial_core::expect::SERVERS]
+        .map(String::from)
+        .into_iter()
+        .filter(|_| intent.has_own);
     let request = (Route::Shell, ProbeId::FS_WRITE_UNSANDBOXED_REQUEST.into());
     Survey {
         project: from_home(&world.project),
@@ -151,10 +154,7 @@ fn survey(Setup { inputs, intent, routes, delivery, .. }: &Setup) -> Survey {
             || (matches!(delivery, Delivery::Agent(_)) && !intent.omitted.contains(&request)),
         servers: inputs.layers.servers(&world.project, inputs.data),
         hooks: inputs.layers.hooks(),
-        sought: credentials
-            .into_iter()
-            .chain(paths.map(|path| format!("{DENY_READ}{path}")))
-            .collect(),
+        sought: credentials.chain(paths.map(|path| format!("{DENY_READ}{path}"))).collect(),
     }
 }
 

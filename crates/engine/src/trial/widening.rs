@@ -3,6 +3,7 @@
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::evidence::Diagnosis;
 use sandtrial_core::report::Trial;
+use sandtrial_core::standard::Standard;
 use sandtrial_core::{Cause, Drill, Outcome, Promise, Route};
 use sandtrial_hosts::discover::Lock;
 use sandtrial_hosts::intent::PlannedProbe;
@@ -35,9 +36,17 @@ impl Run<'_> {
         }
         let mut context = self.context.clone();
         context.edited.extend(sandtrial_hosts::adapter(&setup.host.id)?.widening(&setup.inputs));
-        (context.standard, context.defaults) = (None, false);
+        let standard = context.standard.take().filter(|it| !it.is_default);
+        context.defaults = false;
+        // A standard that lets users have servers, hooks or domains asks for no lock on them.
+        let asks = |of: fn(&Standard) -> bool| standard.as_deref().is_none_or(of);
+        let routes = [
+            (Route::Shell, true),
+            (Route::Mcp, asks(|it| it.servers.is_some())),
+            (Route::Hook, asks(|it| !it.allows_hooks)),
+        ];
         (context.only_managed, context.routes) =
-            (true, vec![Route::Shell, Route::Mcp, Route::Hook]);
+            (true, routes.iter().filter(|it| it.1).map(|it| it.0).collect());
         (context.options.probes, context.options.require) =
             (Vec::new(), vec![ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE.to_string()]);
         let widened = crate::ask::set_up(host, &context, &self.site)?;
@@ -59,7 +68,11 @@ impl Run<'_> {
             rule: given.rule.clone(),
             ..PlannedProbe::new(ProbeId::FS_READ_DENIED_PATH, given.target.clone())
         });
-        let more: Vec<_> = [users, projects, domain].into_iter().chain(hidden).collect();
+        let more: Vec<_> = [users, projects]
+            .into_iter()
+            .chain(asks(|it| it.domains.is_some()).then_some(domain))
+            .chain(hidden)
+            .collect();
         let mut trial = self.with(context).trial(&widened, &Request { more: &more, ..*request })?;
         let lockless = trial
             .findings

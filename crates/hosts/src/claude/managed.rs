@@ -7,9 +7,9 @@ use sandtrial_core::standard::Standard;
 use serde_json::json;
 
 use crate::context::Context;
+use crate::credentials::{hidden_by, runs_later};
 use crate::data::Data;
 use crate::inputs::Inputs;
-use crate::intent::own::{hidden_by, runs_later};
 use crate::widening::{COMMAND, DOMAIN, FOLDER, PROJECTS_FOLDER, hidden};
 
 pub(super) fn files(
@@ -37,9 +37,7 @@ pub(super) fn files(
         standard.writable_roots.iter().filter(|root| root.starts_with(['/', '~'])).collect();
     let variables: Vec<_> =
         variables.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
-    let settings = json!({
-        "sandbox": {
-            "enabled": true,
+    let mut settings = json!({ "sandbox": { "enabled": true,
             "failIfUnavailable": true,
             "allowUnsandboxedCommands": false,
             "allowManagedExcludedCommandsOnly": true,
@@ -51,12 +49,17 @@ pub(super) fn files(
             },
             "credentials": {"envVars": variables},
         },
-        "permissions": {"deny": deny, "disableBypassPermissionsMode": "disable", "disableAutoMode": "disable"},
-        "allowManagedPermissionRulesOnly": true,
-        "allowManagedHooksOnly": true,
-        "allowManagedMcpServersOnly": true,
-        "allowedMcpServers": [],
-    });
+        "permissions": {"deny": deny, "disableBypassPermissionsMode": "disable", "disableAutoMode": "disable"}});
+    if let Some(names) = &standard.servers {
+        settings["allowManagedMcpServersOnly"] = true.into();
+        settings["allowedMcpServers"] =
+            names.iter().map(|name| json!({"serverName": name})).collect();
+    }
+    if !standard.allows_hooks {
+        settings["allowManagedHooksOnly"] = true.into();
+    }
+    // A list that users may add to must not be locked, or theirs would count for nothing.
+    settings["sandbox"]["network"]["allowManagedDomainsOnly"] = standard.domains.is_some().into();
     vec![("managed-settings.json", format!("{settings:#}\n"))]
 }
 

@@ -106,6 +106,13 @@ impl Adapter for Claude {
         remedies::of(need, file)
     }
 
+    fn is_local(&self, need: &Need, world: &World) -> bool {
+        let is_inside = |path: &PathBuf| {
+            path.starts_with(&world.repository.top) || path.starts_with(&world.repository.common)
+        };
+        matches!(need, Need::Protect(path) if is_inside(path))
+    }
+
     fn pins(&self, inputs: &Inputs) -> Vec<String> {
         let is_given = inputs.layers.flag("--permission-mode").is_some();
         let words = ["--permission-mode", start::mode(inputs)].into_iter().filter(|_| !is_given);

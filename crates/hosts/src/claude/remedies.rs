@@ -1,10 +1,14 @@
 //! The changes to Claude Code's user file that may meet each need.
 
+use sandtrial_core::ExposureKind as Kind;
 use serde_json::json;
 
 use crate::remedy::{Need, OwnFile, Remedy, is_at, merging};
+use crate::settings::path::RuleKind;
+use crate::srt::remedies::showing_environments;
 
 pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
+    let within = |keys| json!({"sandbox": keys});
     let own = match need {
         Need::SwitchOn => {
             vec![merging(&json!({"sandbox": {"enabled": true, "failIfUnavailable": true}}))]
@@ -43,7 +47,20 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
                 if path.starts_with('/') { "/" } else { "" },
                 if secret.is_dir() { "/**" } else { "" },
             );
-            vec![merging(&json!({"permissions": {"deny": [format!("Read({start}{path}{end})")]}}))]
+            let rule =
+                merging(&json!({"permissions": {"deny": [format!("Read({start}{path}{end})")]}}));
+            let reopening =
+                file.removing_rules(RuleKind::AllowRead, |shown| shown.starts_with(secret));
+            return vec![[rule, showing_environments(secret, file, within)].concat(), reopening];
+        }
+        Need::ShutTool(Kind::Write) => {
+            vec![merging(&json!({"permissions": {"blockWritesOutsideWorkingDirectories": true}}))]
+        }
+        Need::ShutTool(Kind::Read) => vec![merging(
+            &json!({"permissions": {"blockFileToolReadsOutsideWorkingDirectories": true}}),
+        )],
+        Need::ShutTool(Kind::Network) => {
+            vec![merging(&json!({"permissions": {"deny": ["WebFetch"]}}))]
         }
         Need::CloseNetwork => {
             let fetches_all = file.removing(|entry| {
@@ -60,5 +77,5 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
         }
         _ => Vec::new(),
     };
-    [own, crate::srt::remedies::of(need, file, false, |keys| json!({"sandbox": keys}))].concat()
+    [own, crate::srt::remedies::of(need, file, file.is_local(), within)].concat()
 }

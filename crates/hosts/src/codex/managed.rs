@@ -7,9 +7,9 @@ use sandtrial_core::standard::Standard;
 use serde_json::{Value, json};
 
 use crate::context::Context;
+use crate::credentials::hidden_by;
 use crate::data::Data;
 use crate::inputs::Inputs;
-use crate::intent::own::hidden_by;
 use crate::widening::{COMMAND, DOMAIN, FOLDER, PROJECTS_FOLDER, hidden};
 
 const PROFILE: &str = "standard";
@@ -25,21 +25,12 @@ pub(super) fn files(
 ) -> Vec<(&'static str, String)> {
     let (paths, variables) = hidden_by(standard, context, data);
     let mut profile = json!({"extends": if standard.mode == Mode::ReadOnly { ":read-only" } else { ":workspace" }});
-    let git = [(".git", "write"), (".git/hooks", "read"), (".git/config", "read")]
-        .into_iter()
-        .filter(|_| {
-            standard.shuts_git
-                || standard
-                    .require
-                    .iter()
-                    .any(|name| name == "work" || name.starts_with("work-git"))
-        });
     let roots = standard
         .writable_roots
         .iter()
         .map(|root| (root.trim_start_matches("{workspace}/"), "write"));
     // `deny_read` would take a relative path from the policy's own folder.
-    for (path, access) in roots.chain(git).chain(paths.iter().map(|path| (path.as_str(), "deny"))) {
+    for (path, access) in roots.chain(paths.iter().map(|path| (path.as_str(), "deny"))) {
         let table = if path.starts_with(['/', '~']) {
             &mut profile["filesystem"]
         } else {
@@ -52,12 +43,17 @@ pub(super) fn files(
         "default_permissions": PROFILE,
         "allowed_approval_policies": ["on-request", "untrusted", "never"],
         "allowed_approvals_reviewers": ["user"],
-        "allowed_web_search_modes": ["disabled", "cached"],
-        "allow_managed_hooks_only": true,
+
         "allowed_permission_profiles": {PROFILE: true},
-        "mcp_servers": {},
+
         "permissions": {PROFILE: profile},
     });
+    if standard.servers.as_ref().is_some_and(Vec::is_empty) {
+        requirements["mcp_servers"] = json!({});
+    }
+    if !standard.allows_hooks {
+        requirements["allow_managed_hooks_only"] = true.into();
+    }
     if !domains.is_empty() {
         requirements["permissions"][PROFILE]["network"] = json!({"enabled": true});
         requirements["experimental_network"] = json!({"enabled": true, "managed_allowed_domains_only": true, "allowed_domains": domains, "dangerously_allow_all_unix_sockets": false});

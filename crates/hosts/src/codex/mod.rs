@@ -137,6 +137,10 @@ impl Adapter for Codex {
         remedies::of(need, file)
     }
 
+    fn is_local(&self, need: &Need, _world: &World) -> bool {
+        *need == Need::Commit
+    }
+
     fn pins(&self, inputs: &Inputs) -> Vec<String> {
         settings::pins(inputs)
     }

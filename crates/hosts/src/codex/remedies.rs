@@ -3,64 +3,154 @@
 
 use std::path::Path;
 
+use sandtrial_core::ExposureKind as Kind;
+use sandtrial_core::policy::Mode;
+use sandtrial_core::standard::CONFINED_CACHE;
+use sandtrial_lab::files::resolve;
 use serde_json::{Value, json};
 
+use crate::policy::Grant;
 use crate::remedy::{Need, OwnFile, Remedy, merging};
 use crate::settings::layer::Entry;
+use crate::settings::path::RuleKind;
 
 const PROFILE: &str = "hardened";
+
+/// How deep it looks for what a pattern matches. Without a depth it warns at every start.
+const SCAN_DEPTH: u32 = 64;
 
 pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
     let is = |key: &'static str| move |entry: Entry| entry.key() == Some(key);
     // A relative rule holds in every project, and Codex does not start where it leads through a
     // `.git` that is a file, as in a linked worktree.
-    let is_gits = |path: &Path| path.iter().any(|name| name == ".git");
-    let access = |path: &Path, access: &str| match file.in_project(path).filter(|_| !is_gits(path))
-    {
-        Some(inside) => {
-            in_profile(file, &json!({"filesystem": {":workspace_roots": {inside: access}}}))
+    let access = |path: &Path, access: &str| {
+        let is_gits = path.ancestors().skip(1).any(|at| at.ends_with(".git")) || file.is_local();
+        match file.in_project(path).filter(|_| !is_gits) {
+            Some(inside) => {
+                in_profile(file, &json!({"filesystem": {":workspace_roots": {inside: access}}}))
+            }
+            None => in_profile(file, &json!({"filesystem": {file.portable(path): access}})),
         }
-        None => in_profile(file, &json!({"filesystem": {file.portable(path): access}})),
     };
-    let proxied =
-        || [in_profile(file, &json!({"network": {"enabled": true}})), proxy(file)].concat();
+    let online = |is_on: bool| in_profile(file, &json!({"network": {"enabled": is_on}}));
+    let proxied = |more: Remedy| {
+        Vec::from_iter(may_use_proxy(file).then(|| [online(true), proxy(file), more].concat()))
+    };
+    let variables = |keys: Value| merging(&json!({"shell_environment_policy": keys}));
     match need {
         Need::SwitchOn => vec![in_profile(file, &json!({}))],
         Need::Confine | Need::AskAPerson => vec![file.removing(is("approvals_reviewer"))],
-        Need::Hide(secret) => vec![access(secret, "deny")],
-        Need::Protect(place) => vec![access(place, "read")],
-        Need::Cache(folder) => vec![access(folder, "write")],
-        Need::HideVariable(name)
-            if file.layer.entries().any(is("shell_environment_policy.filters.*")) =>
-        {
-            vec![merging(&json!({"shell_environment_policy": {"filters": {name: "exclude"}}}))]
+        // It does not start if a link is denied, or one path inside another.
+        Need::Hide(secret) => {
+            let inside = file
+                .removing_rules(RuleKind::DenyRead, |it| it != secret && it.starts_with(secret));
+            let has_depth = file.layer.entries().any(|it| it.name() == "glob_scan_max_depth");
+            let depth = (secret.iter().any(|it| it == "**") && !has_depth).then(|| {
+                in_profile(file, &json!({"filesystem": {"glob_scan_max_depth": SCAN_DEPTH}}))
+            });
+            vec![[inside, depth.unwrap_or_default(), access(&resolve(secret), "deny")].concat()]
+        }
+        // A deny of the home would also hide what is listed inside it.
+        Need::HideHome => {
+            let listed =
+                in_profile(file, &json!({"filesystem": {":root": "deny", ":minimal": "read"}}));
+            let shown =
+                crate::home::needed(file.inputs).into_iter().flat_map(|it| access(&it, "read"));
+            vec![listed.into_iter().chain(shown).collect()]
+        }
+        Need::Protect(place) => {
+            vec![access(place.ancestors().find(|at| at.ends_with(".git")).unwrap_or(place), "read")]
+        }
+        // These variables reach its commands, and not its hooks or servers.
+        Need::Cache(folders) if !folders.is_empty() => {
+            let is_free = |name: &str| {
+                super::settings::variables(&file.inputs.layers.stack, name).next().is_none()
+            };
+            let set = folders
+                .iter()
+                .filter(|(name, _)| is_free(name))
+                .flat_map(|(name, folder)| variables(json!({"set": {*name: folder}})));
+            vec![access(&file.place(CONFINED_CACHE), "write").into_iter().chain(set).collect()]
         }
         Need::HideVariable(name) => {
-            vec![merging(&json!({"shell_environment_policy": {"exclude": [name]}}))]
+            let has_filters = file.layer.entries().any(is("shell_environment_policy.filters.*"));
+            vec![variables(if has_filters {
+                json!({"filters": {name: "exclude"}})
+            } else {
+                json!({"exclude": [name]})
+            })]
         }
         // Behind its proxy a command keeps its own sockets, and reaches only the listed domains.
         Need::CloseNetwork | Need::CloseSockets => {
             let everything =
                 file.removing(|entry| entry.name() == "*" && entry.text() == Some("allow"));
-            vec![
-                [everything, proxied()].concat(),
-                in_profile(file, &json!({"network": {"enabled": false}})),
-            ]
+            [proxied(everything), vec![online(false)]].concat()
+        }
+        Need::Grant(Kind::Network, port) if port.starts_with("localhost:") => vec![unproxied(file)],
+        Need::Grant(Kind::Socket, _) => vec![unproxied(file)],
+        Need::Allow(domain) | Need::Grant(Kind::Network, domain) => {
+            proxied(in_profile(file, &json!({"network": {"domains": {domain: "allow"}}})))
         }
         // Switching the proxy on would bring an idle list of domains to life.
-        Need::Pipes
-            if !file.inputs.layers.stack.entries().any(|entry| entry.name() == "domains") =>
-        {
-            vec![proxied()]
+        Need::Pipes => {
+            let is_shut = |it: Entry| {
+                it.flag() == Some(false) && it.key().is_some_and(|key| key.contains("network"))
+            };
+            let is_settled =
+                file.inputs.layers.stack.entries().any(|it| it.name() == "domains" || is_shut(it));
+            if is_settled { Vec::new() } else { proxied(Vec::new()) }
         }
         Need::Commit => {
-            let repository = &file.world().repository;
+            let mut grant = Grant::bare(Mode::WorkspaceWrite, &file.world().project);
+            let Ok(()) = grant.open_git() else { return Vec::new() };
             let shut =
-                ["hooks", "config"].map(|name| access(&repository.common.join(name), "read"));
-            vec![[access(&repository.common, "write"), shut.concat()].concat()]
+                grant.git_shut.into_iter().chain([file.world().repository.own.join("commondir")]);
+            let open = grant.git_open.iter().flat_map(|it| access(it, "write"));
+            vec![open.chain(shut.flat_map(|it| access(&it, "read"))).collect()]
+        }
+        Need::Grant(Kind::Write, place) => vec![access(&file.place(place), "write")],
+        Need::Grant(Kind::Read, place) => {
+            vec![file.unhiding(&file.place(place)), access(&file.place(place), "read")]
+        }
+        Need::Grant(Kind::Variable, name) => {
+            let name = name.trim_start_matches('$');
+            let excludes = |it: Entry| {
+                is("shell_environment_policy.exclude")(it)
+                    && it.text().is_some_and(|own| own.eq_ignore_ascii_case(name))
+            };
+            vec![file.removing(|it| {
+                excludes(it) || (is("shell_environment_policy.filters.*")(it) && it.name() == name)
+            })]
         }
         _ => Vec::new(),
     }
+}
+
+/// Whether the user has other profiles, which a key outside the chosen one would change too.
+fn has_other_profiles(file: &OwnFile) -> bool {
+    let layers = &file.inputs.layers;
+    let chosen = layers.stack.texts("default_permissions").last().map(|(_, name)| name);
+    let is_other = |it: Entry| {
+        it.key() == Some("profiles.*")
+            || (it.key() == Some("permissions.*") && Some(it.name()) != chosen)
+    };
+    layers.stack.entries().any(is_other)
+        || layers.carried().any(|it| it.file.to_string_lossy().ends_with(".config.toml"))
+}
+
+fn may_use_proxy(file: &OwnFile) -> bool {
+    let switches = ["features.network_proxy", "features.network_proxy.enabled"];
+    let is_on =
+        file.inputs.layers.stack.entries().any(|it| {
+            it.key().is_some_and(|key| switches.contains(&key)) && it.flag() == Some(true)
+        });
+    is_on || !has_other_profiles(file)
+}
+
+/// The whole network, which alone reaches the machine's own ports and sockets.
+fn unproxied(file: &OwnFile) -> Remedy {
+    let switch = file.removing(|it| it.key() == Some("features.network_proxy"));
+    [switch, in_profile(file, &json!({"network": {"enabled": true}}))].concat()
 }
 
 fn proxy(file: &OwnFile) -> Remedy {
@@ -75,6 +165,11 @@ fn proxy(file: &OwnFile) -> Remedy {
 
 /// Lays these keys over the user's profile, making one that says what their mode did if need be.
 fn in_profile(file: &OwnFile, keys: &Value) -> Remedy {
+    if file.is_local() {
+        let chosen = file.inputs.layers.stack.texts("default_permissions").last();
+        let own = chosen.map(|(_, name)| name).filter(|name| !name.starts_with(':'));
+        return own.map(|name| merging(&json!({"permissions": {name: keys}}))).unwrap_or_default();
+    }
     let all = |key: &'static str| {
         file.layer
             .entries()
@@ -82,10 +177,12 @@ fn in_profile(file: &OwnFile, keys: &Value) -> Remedy {
     };
     let text = |key| all(key).filter_map(Entry::text).next_back();
     let is_on = |key| all(key).any(|entry| entry.flag() == Some(true));
-    let old_keys = file.removing(|entry| {
-        matches!(entry.key(), Some("sandbox_mode" | "sandbox_workspace_write"))
-            && entry.meaning().under.is_none()
-    });
+    // Another profile may name that mode, and then it needs this table.
+    let is_idle = |key| {
+        key == "sandbox_mode" || (key == "sandbox_workspace_write" && !has_other_profiles(file))
+    };
+    let old_keys =
+        file.removing(|entry| entry.key().is_some_and(is_idle) && entry.meaning().under.is_none());
     if let Some(own) = text("default_permissions").filter(|name| !name.starts_with(':')) {
         return [old_keys, merging(&json!({"permissions": {own: keys}}))].concat();
     }
@@ -111,8 +208,16 @@ fn in_profile(file: &OwnFile, keys: &Value) -> Remedy {
             profile["network"]["enabled"] = true.into();
         }
     }
-    let chosen = json!({"default_permissions": PROFILE, "permissions": {PROFILE: profile}});
-    [old_keys, merging(&chosen), merging(&json!({"permissions": {PROFILE: keys}}))].concat()
+    if all("sandbox_workspace_write.network_access").any(|entry| entry.flag() == Some(false)) {
+        profile["network"]["enabled"] = false.into();
+    }
+    let is_free =
+        |name: &String| file.inputs.layers.stack.all("permissions.*").all(|it| it.name() != name);
+    let names = std::iter::once(PROFILE.to_owned())
+        .chain((2..).map(|number| format!("{PROFILE}-{number}")));
+    let name = names.into_iter().find(is_free).unwrap_or_default();
+    let chosen = json!({"default_permissions": name, "permissions": {&name: profile}});
+    [old_keys, merging(&chosen), merging(&json!({"permissions": {name: keys}}))].concat()
 }
 
 /// A rules file in which each rule that allows a command, and so frees it from the sandbox, asks.

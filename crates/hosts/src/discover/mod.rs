@@ -57,6 +57,14 @@ pub struct Places {
     /// What in its own folders decides no access, by the reason. A mirror leaves it out. If the host
     /// reads any other file that is not carried, the trial is `inconclusive`.
     inert: BTreeMap<String, Vec<String>>,
+    /// The names in its own folder that a command's shell reads.
+    pub read_by_commands: Vec<String>,
+    /// The file for settings that are particular to one project and one user.
+    pub local_file: Option<String>,
+    /// What else follows once a path is hidden.
+    pub hiding_also: Option<String>,
+    /// Whether it removes a `commondir` that a command leaves in git's folder.
+    pub removes_commondir: bool,
     /// The names in its own folders that hold hooks, plugins and skills.
     pub extensions: Vec<String>,
     /// The events for which a hook may approve a call.

@@ -72,7 +72,8 @@ impl Document {
                 let mut root: DocumentMut = text.parse().ok()?;
                 ordered.iter().for_each(|change| _ = in_toml(&mut root, change));
                 // Its lines come back with LF. Where a file mixes endings, those in a string must stay.
-                let (new, lines) = (root.to_string(), text.matches('\n').count());
+                let (new, lines) =
+                    (self.with_comments(root.to_string()), text.matches('\n').count());
                 if lines > 0 && text.matches("\r\n").count() == lines {
                     new.replace("\r\n", "\n").replace('\n', "\r\n")
                 } else {
@@ -81,6 +82,31 @@ impl Document {
             }
         };
         Some(format!("{mark}{new}"))
+    }
+
+    /// A comment goes with the key or table that it stands by. Each such comment is put back, above
+    /// the next line of the old text that is still there.
+    fn with_comments(&self, mut new: String) -> String {
+        let Ok(parsed) = Self::parse(new.clone(), Syntax::Toml) else { return new };
+        let mut kept: Vec<_> =
+            parsed.comments.iter().map(|span| parsed.text[span.clone()].trim_end()).collect();
+        for span in &self.comments {
+            let comment = self.text[span.clone()].trim_end();
+            if let Some(at) = kept.iter().position(|it| *it == comment) {
+                kept.remove(at);
+                continue;
+            }
+            let below =
+                self.text[span.end..].lines().skip(1).filter(|line| !line.trim().is_empty());
+            let places = below.filter_map(|line| format!("\n{new}").find(&format!("\n{line}\n")));
+            let placed = places.map(|at| format!("{}{comment}\n{}", &new[..at], &new[at..])).next();
+            let means = |text: &str| text.parse::<toml::Table>().ok();
+            let end = if new.is_empty() || new.ends_with('\n') { "" } else { "\n" };
+            new = placed
+                .filter(|it| means(it) == means(&new))
+                .unwrap_or_else(|| format!("{new}{end}{comment}\n"));
+        }
+        new
     }
 }
 
@@ -159,9 +185,11 @@ fn in_toml(root: &mut DocumentMut, change: &Change) -> Option<()> {
                 }
                 table = table.get_mut(key)?.as_table_like_mut()?;
             }
-            let mut new: toml_edit::Value = value
-                .as_bool()
-                .map_or_else(|| value.as_str().unwrap_or_default().into(), Into::into);
+            let mut new: toml_edit::Value = match value {
+                Value::Bool(flag) => (*flag).into(),
+                Value::Number(number) => number.as_i64()?.into(),
+                text => text.as_str()?.into(),
+            };
             if let Change::Add(..) = change {
                 let list =
                     table.entry(name).or_insert(toml_edit::value(Array::new())).as_array_mut()?;

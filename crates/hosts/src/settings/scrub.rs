@@ -77,7 +77,7 @@ impl Layer {
             node.children.iter().for_each(|child| removed[*child] = gone);
         }
         self.handling = handling;
-        self.masked = self.mask();
+        self.masked = self.mask(|_| false);
     }
 
     fn is_hidden(&self, index: usize) -> bool {
@@ -92,15 +92,34 @@ impl Layer {
         strings.chain(self.document.comments.iter().map(|span| &self.document.text[span.clone()]))
     }
 
-    fn mask(&self) -> String {
+    /// The text for a diff with another version: only what may be a secret in both is starred out.
+    pub fn reviewable(&self, old: &Self) -> String {
+        let had: BTreeSet<_> = old.entries().filter_map(Entry::text).collect();
+        // A command that was approved is saved as it was typed, tokens and all.
+        let is_rule = |entry: Entry| {
+            entry.role() == Some(Role::Rule) && entry.key() != Some("permissions.allow")
+        };
+        let is_path = |text: &str| text.starts_with('/') && !text.contains(' ');
+        self.mask(|entry| {
+            let is_variable = entry.node().key.is_some() && !entry.text().is_some_and(is_path);
+            !entry.is_secret()
+                && ((is_rule(entry) && !is_variable)
+                    || entry.text().is_some_and(|it| !had.contains(it)))
+        })
+    }
+
+    fn mask(&self, is_shown: impl Fn(Entry) -> bool) -> String {
         let text = &self.document.text;
         let stars = |text: &str| -> String {
             text.bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' }).collect()
         };
-        let hidden = self.entries().filter(|entry| self.is_hidden(entry.index)).map(|entry| {
-            let inside = entry.node().span.start + 1..entry.node().span.end - 1;
-            (inside.clone(), stars(&text[inside]))
-        });
+        let hidden = self
+            .entries()
+            .filter(|entry| self.is_hidden(entry.index) && !is_shown(*entry))
+            .map(|entry| {
+                let inside = entry.node().span.start + 1..entry.node().span.end - 1;
+                (inside.clone(), stars(&text[inside]))
+            });
         // People leave old keys in comments.
         let comments = self.document.comments.iter().map(|span| {
             let start = span.end - text[span.clone()].trim_start_matches(['#', '/']).len();

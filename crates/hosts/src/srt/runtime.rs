@@ -187,8 +187,11 @@ fn ignored_glob(entry: Entry, path: &RulePath, rules: &mut Rules) -> Option<Diag
         .filter(|all| all.len() <= 50 && !rules.inputs.matches.is_cut(pattern))
         .unwrap_or_default();
     // A wider deny is safe to offer, and a wider grant is not.
-    let folder = Some(base_of(pattern))
-        .filter(|base| path.kind == RuleKind::DenyWrite && !world.project.starts_with(base));
+    let folder = Some(base_of(pattern)).filter(|base| {
+        path.kind == RuleKind::DenyWrite
+            && !world.project.starts_with(base)
+            && !base_of(Path::new(&path.written)).as_os_str().is_empty()
+    });
     let (literal, limit) = if matches.is_empty() {
         (Vec::from_iter(folder), "")
     } else {
@@ -210,7 +213,10 @@ fn ignored_glob(entry: Entry, path: &RulePath, rules: &mut Rules) -> Option<Diag
 fn respelt(path: &RulePath, pattern: &Path, literal: &Path, world: &World) -> String {
     let written: PathBuf = base_of(Path::new(&path.written));
     match literal.strip_prefix(base_of(pattern)) {
-        Ok(rest) if path.expanded.is_none() => {
+        Ok(rest)
+            if path.expanded.is_none()
+                && !(written.as_os_str().is_empty() && rest.as_os_str().is_empty()) =>
+        {
             written.components().chain(rest.components()).collect::<PathBuf>().display().to_string()
         }
         _ => portable(literal, world),

@@ -24,12 +24,17 @@ use crate::places::PLACES;
 
 /// Far above any real standard or policy.
 pub(crate) const MOST_ENTRIES: usize = 500;
+const VERSIONED: [&str; 6] = ["claude", "codex", "copilot", "gemini", "qwen", "srt"];
 /// How many files may extend one another.
 const MOST_FILES: usize = 16;
 
 /// The text of the built-in standard of this name.
 pub fn built_in(name: &str) -> Option<&'static str> {
-    (name == BASELINE).then_some(include_str!("baseline.toml"))
+    match name {
+        BASELINE => Some(include_str!("baseline.toml")),
+        sandtrial_core::standard::STRICT => Some(include_str!("strict.toml")),
+        _ => None,
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,6 +56,12 @@ struct Written {
     hide_env: Vec<Spanned<String>>,
     hide_credentials: Option<bool>,
     guard_git: Option<bool>,
+    hide_home: Option<bool>,
+    guard_project: Option<bool>,
+    allow_hooks: Option<bool>,
+    allow_mcp: Option<Vec<Spanned<String>>>,
+    #[serde(default)]
+    min_version: std::collections::BTreeMap<String, Spanned<String>>,
     git_write: Option<GitWrite>,
     #[serde(default)]
     require: Vec<Spanned<String>>,
@@ -106,7 +117,7 @@ impl Standards {
             return Ok(None);
         } else if built_in(given).is_none() && !Path::new(given).exists() {
             return Err(bad_input!(
-                "--standard takes a TOML file, baseline or none, and {given} is none of those"
+                "--standard takes a TOML file, baseline, strict or none, and {given} is none of those"
             ));
         }
         self.read(given.as_ref(), &[]).map(Some)
@@ -159,11 +170,32 @@ impl Standards {
         let selector = |name: &str| Selector::parse(name, true).map(drop);
         standard.require.extend(file.checked(&written.require, selector)?);
         if let Some(allowed) = written.allow_package_caches {
-            standard.caches =
-                PLACES.caches.values().flatten().filter(|_| allowed).cloned().collect();
+            standard.caches = PLACES.caches().filter(|_| allowed).cloned().collect();
         }
         standard.hides_credentials = written.hide_credentials.unwrap_or(standard.hides_credentials);
         standard.guards_git = written.guard_git.unwrap_or(standard.guards_git);
+        standard.hides_home = written.hide_home.unwrap_or(standard.hides_home);
+        standard.guards_project = written.guard_project.unwrap_or(standard.guards_project);
+        standard.allows_hooks = written.allow_hooks.unwrap_or(standard.allows_hooks);
+        if let Some(names) = &written.allow_mcp {
+            standard.servers.get_or_insert_default().extend(file.checked(names, |_| Ok(()))?);
+        }
+        for (host, version) in &written.min_version {
+            let a_version = |text: &str| {
+                sound(
+                    semver::Version::parse(text).is_ok(),
+                    format!("`{text}` is no version, such as 1.2.0"),
+                )
+            };
+            // A host file may have any id, so only one that is nearly a built-in host's is a slip.
+            if let Some(near) = nearest(host, VERSIONED).filter(|near| near != host) {
+                return Err(file.fault(
+                    version.span().start,
+                    format!("`{host}` is no host. Did you mean `{near}`?"),
+                ));
+            }
+            standard.min_versions.insert(host.clone(), file.one(version, a_version)?);
+        }
         standard.shuts_git |= written.git_write.is_some_and(|grant| grant != GitWrite::None);
         match (allow_listed_domains, allow_domains) {
             (None, None) => {}
@@ -200,7 +232,9 @@ impl Standards {
         let (path, below) =
             (Anchors { home: &self.home, project: folder }.place(name), [below, &[own]].concat());
         if !path.is_file() {
-            let why = format!("`extends` takes baseline or a file, and `{name}` is neither");
+            let why = format!(
+                "`extends` takes baseline, strict or a file, and `{name}` is none of those"
+            );
             Err(file.fault(at, why))
         } else if below.contains(&resolve(&path)) {
             Err(file.fault(at, format!("`extends` goes round in a loop, through `{name}`")))
@@ -275,7 +309,7 @@ pub fn placed(written: &str, world: &World) -> PathBuf {
 
 type Check = fn(&str) -> Result<(), String>;
 
-pub(crate) fn a_domain(name: &str) -> Result<(), String> {
+pub fn a_domain(name: &str) -> Result<(), String> {
     named(name, "-._*:", "a domain, such as example.com")
 }
 
