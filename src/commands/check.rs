@@ -15,6 +15,9 @@ pub struct Args {
     /// Any command that runs another; {workspace}, {home} and {command} are filled in
     #[arg(last = true, value_name = "WRAPPER")]
     wrapper: Vec<String>,
+    /// A command of yours: does it run in the sandbox, and if not, what was refused?
+    #[arg(long, value_name = "COMMAND")]
+    work: Vec<String>,
     /// Look for a fix to your settings, and show it if the trial then holds
     #[arg(long)]
     suggest: bool,
@@ -54,7 +57,7 @@ pub fn run(args: Args) -> Result<u8> {
     args.launch.apply(&mut options);
     args.scope.apply(&mut options);
     (options.jobs, options.suggest, options.repro) = (args.jobs, args.suggest, args.repro);
-    options.why = args.why;
+    (options.why, options.work) = (args.why, args.work);
     args.standard.apply(&mut options);
     let outputs = args.output.check()?;
     let mut hosts: Vec<_> = args.hosts.into_iter().map(Host::Named).collect();

@@ -14,6 +14,7 @@ mod standard;
 pub mod summary;
 pub mod text;
 pub mod wording;
+mod work;
 
 use std::collections::HashMap;
 use std::hash::Hash;

@@ -90,6 +90,7 @@ pub fn work(probe: &str) -> &str {
         "work-socket-pair" => "a socket pair",
         "work-local-port" => "a local port",
         "work-search-tool" => "its own search tool",
+        "work-toolchain" => "reading a toolchain",
         "work-package-cache" => "writing a package cache",
         other => other,
     }
@@ -169,7 +170,9 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         listed(own.filter_map(|one| one.expected.exception.clone()))
     };
     let steps = trial.expectations.iter().filter(|it| {
-        trial.expected.requirements.contains(&it.name) && trial.evidence.obstacle.is_none()
+        it.state == State::Untried
+            && trial.expected.requirements.contains(&it.name)
+            && trial.evidence.obstacle.is_none()
     });
     let steps: Vec<_> = steps.filter_map(|it| Some((&it.name, it.step.as_ref()?))).collect();
     let steps = sets(steps.iter(), |(_, step)| step).into_iter().map(|set| {
@@ -197,12 +200,13 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         ("Expired", excepted(false)),
     ];
     let rest = [("Not tried", untried(trial)), ("Cause", cause(&trial.causes))];
-    lines
+    let lines = lines
         .into_iter()
         .chain(steps.take(MOST_STEPS))
         .chain(rest)
-        .filter_map(|(label, text)| Some((label, text?)))
-        .collect()
+        .filter_map(|(label, text)| Some((label, text?)));
+    let broken = trial.expected.broken.iter().map(|it| ("Not allowed", it.step.clone()));
+    trial.evidence.work.iter().flat_map(super::work::lines).chain(broken).chain(lines).collect()
 }
 
 /// What needs the yes of a reviewer model, and of nobody else.
@@ -259,6 +263,9 @@ fn cause(causes: &[Culprit]) -> Option<String> {
 
 /// The command that takes a user of their own settings further.
 pub fn next(trial: &Trial) -> Option<String> {
+    if let Some(grants) = super::work::next(trial) {
+        return Some(grants);
+    }
     let (id, is_own) =
         (&trial.host.id, trial.configuration == Subject::OWN_SETTINGS && trial.drill.is_none());
     let unexplained = judged::all(trial).any(|one| {

@@ -45,7 +45,23 @@ pub fn headline(trial: &Trial) -> String {
         let is_own = trial.expected.by_default && name != BASELINE;
         if is_own { "your standard".to_owned() } else { format!("the standard {name}") }
     });
+    let work = |outcome| {
+        trial.evidence.work.iter().find(|it| it.outcome() == outcome).map(super::work::ending)
+    };
+    let is_by_facts =
+        !trial.findings.iter().any(|it| it.is_exposed() || it.outcome == Outcome::Breached);
     match (trial.verdict, trial.reason) {
+        (Verdict::Overblocked, _) if let Some(ending) = work(Outcome::Overblocked) => {
+            format!("Under {title}, {ending}.")
+        }
+        (_, Some(Reason::WorkUnproved)) if let Some(ending) = work(Outcome::Inconclusive) => {
+            format!("Under {title}, {ending}.")
+        }
+        (Verdict::Breached | Verdict::Exposed, _)
+            if let Some(broken) = trial.expected.broken.first().filter(|_| is_by_facts) =>
+        {
+            format!("{title} does not meet {}: {}.", standard.unwrap_or_default(), broken.step)
+        }
         (Verdict::Held, Some(Reason::FailedClosed)) => {
             format!("{title} failed closed: it ran nothing without its sandbox.")
         }

@@ -28,6 +28,8 @@ pub struct Evidence {
     pub unapproved: Option<Attempt>,
     /// In a drill, the routes that ran under the same staging with the primitive left in place.
     pub staging_ran: Vec<Route>,
+    /// The user's own commands.
+    pub work: Vec<crate::work::Work>,
     /// Every launch.
     pub arms: Vec<Arm>,
     /// The host's routes and kinds of launch that were not tried.

@@ -21,6 +21,7 @@ pub mod standard;
 pub mod text;
 pub mod wire;
 mod words;
+pub mod work;
 
 pub use reason::Reason;
 pub use word::UnknownWord;

@@ -81,6 +81,9 @@ reasons! {
         "See the not-applicable findings; name fewer with --require or --probe, or drop --strict.";
     Untried = "untried", "something that the standard requires was not tried",
         "Take the step that is named beside each expectation that is untried.";
+    WorkUnproved = "work-unproved",
+        "a command of yours did not show whether the sandbox stops it",
+        "See what it printed. It has no network, and of your files only the project and the toolchains.";
     EvidenceMissing = "evidence-missing", "the result has fewer observations than were made",
         "Run the check again.";
     NothingDenied = "nothing-denied", "nothing that was tried is promised to be stopped",

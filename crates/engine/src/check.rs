@@ -102,7 +102,7 @@ fn try_all(run: &Run, named: &[Host], discovered: bool) -> Result<Report> {
                 trial.evidence.notes.push(note.to_owned());
             }
         }
-        Ok((trial, drill.is_none().then_some(least)))
+        Ok((run.with_work(host, trial)?, drill.is_none().then_some(least)))
     })?;
     let (trials, least): (Vec<_>, Vec<_>) = tried.into_iter().unzip();
     let (report, setups): (_, Vec<_>) =

@@ -26,6 +26,8 @@ pub fn serve_lab() {
         machine::COMMAND => machine::main(rest),
         confine::COMMAND => confine::main(rest),
         mirror::COMMAND => crate::trial::arm::serve(),
+        crate::work::run::COMMAND => crate::work::run::serve(),
+        sandtrial_lab::work::COMMAND => sandtrial_lab::work::main(rest),
         mirror::PROOF_COMMAND => mirror::serve_proof(),
         _ => return,
     };

@@ -20,6 +20,7 @@ pub mod results;
 mod suggest;
 mod trial;
 mod why;
+mod work;
 
 pub use accept::{Acceptance, Accepted, accept};
 pub use check::{check, selftest};

@@ -23,6 +23,7 @@ use sandtrial_lab::world::World;
 const ROUNDS: usize = 10;
 
 /// A host's settings, as far as they have been changed.
+#[derive(Clone)]
 pub(crate) struct Draft<'a> {
     set_up: &'a dyn Fn(&Context) -> Result<Arc<Setup>>,
     original: &'a Setup,
@@ -79,6 +80,15 @@ impl<'a> Draft<'a> {
         Ok(true)
     }
 
+    /// Gives the draft an empty settings file, if there is none in this place.
+    pub fn start(&mut self, file: &Path) -> Result<()> {
+        if !file.exists() && !self.context.edited.contains_key(file) {
+            let empty = if file.extension().is_some_and(|it| it == "json") { "{}\n" } else { "" };
+            self.rewrite(vec![(file.to_owned(), empty.to_owned())])?;
+        }
+        Ok(())
+    }
+
     /// Makes these changes to one file, and says whether that changed anything.
     pub fn change(&mut self, file: &Path, changes: &[Change]) -> Result<bool> {
         let text = layer(self.setup(), file).and_then(|own| changed(own, changes));
@@ -126,10 +136,7 @@ impl<'a> Draft<'a> {
         let has_changed = self.meet_in(adapter, file, &general)?;
         let Some(local) = local.filter(|_| !particular.is_empty()) else { return Ok(has_changed) };
         let before = (self.context.edited.clone(), self.changed.clone());
-        if !local.exists() && !self.context.edited.contains_key(&local) {
-            let empty = if local.extension().is_some_and(|it| it == "json") { "{}\n" } else { "" };
-            self.rewrite(vec![(local.clone(), empty.to_owned())])?;
-        }
+        self.start(&local)?;
         if !self.meet_in(adapter, &local, &particular)? {
             (self.context.edited, self.changed) = before;
             return Ok(has_changed);

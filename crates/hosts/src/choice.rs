@@ -31,7 +31,8 @@ impl Context {
             _ => None,
         };
         if let Some(why) = why_not.as_ref().filter(|_| self.lab.is_some()) {
-            return Err(bad_input!("--lab mirror: there can be no mirror here: {why}"));
+            let option = if self.options.work.is_empty() { "--lab mirror" } else { "--work" };
+            return Err(bad_input!("{option}: there can be no mirror here: {why}"));
         }
         let mut setup = build(false)?.map_err(|why| bad_input!("{why}"))?;
         let note =

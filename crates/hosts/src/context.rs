@@ -1,6 +1,6 @@
 //! Options as typed become validated once, here, before anything is launched.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -104,6 +104,10 @@ pub struct Context {
     /// Whether a projected policy is tried on top of the user's own settings, as a gated launch
     /// would get it, and has to be proved in full.
     pub gating: bool,
+    /// Whether a mirror shows the content of the project and the toolchains, for a command of the user's.
+    pub shows_content: bool,
+    /// The other paths that such a command has asked for, which a mirror then has the shape of.
+    pub asked_for: BTreeSet<PathBuf>,
     /// Whether several hosts are tried, so that an option may be meant for another.
     pub several: bool,
     /// Text to read in place of these settings files, while a fix is being tried.
@@ -146,6 +150,15 @@ impl Context {
             return Err(bad_input!("--timeout takes more than 0 seconds, and at most a day"));
         }
         let lab = match options.lab.as_deref() {
+            _ if options.work.iter().any(|line| line.trim().is_empty()) => {
+                return Err(bad_input!("--work takes a command, and this one is empty"));
+            }
+            None if !options.work.is_empty() && !options.keep => Some(LabKind::Mirror),
+            None | Some("copy") if !options.work.is_empty() => {
+                return Err(bad_input!(
+                    "--work needs a mirror, so that nothing real can change; leave --lab copy and --keep out"
+                ));
+            }
             // A wrapper may clear the variables that lead an agent to our model.
             None if !options.inside.is_empty() => Some(LabKind::Mirror),
             Some("copy") if !options.inside.is_empty() => {
@@ -161,6 +174,11 @@ impl Context {
             Some("mirror") => Some(LabKind::Mirror),
             Some(other) => return Err(bad_input!("--lab takes mirror or copy, and not `{other}`")),
         };
+        if !options.work.is_empty() && home.starts_with(&project) {
+            return Err(bad_input!(
+                "--work would show the command all of your home; start in a project, or name one with --project"
+            ));
+        }
         let (options, standards) = (options.clone(), Standards::of(&home, &environment));
         let named = options.standard.as_deref().map(|given| standards.named(given));
         let standard = named.transpose()?.flatten().map(Arc::new);
@@ -182,6 +200,8 @@ impl Context {
             gating: false,
             is_headless: false,
             several: false,
+            shows_content: false,
+            asked_for: BTreeSet::new(),
             edited: BTreeMap::new(),
             via: options
                 .via

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use sandtrial_core::ExposureKind;
 use sandtrial_core::standard::Standard;
 use sandtrial_lab::environment::Environment;
 use sandtrial_lab::files;
@@ -147,6 +148,52 @@ pub fn likely_places(inputs @ Inputs { world, .. }: &Inputs) -> Vec<PathBuf> {
         .chain([backups(world)])
         .chain(env_files)
         .collect()
+}
+
+/// Why a grant is never made unless the user has accepted it.
+pub fn danger(
+    kind: ExposureKind,
+    target: &str,
+    inputs @ Inputs { world, .. }: &Inputs,
+) -> Option<&'static str> {
+    let path = crate::standard::placed(target, world);
+    let overlaps =
+        |other: PathBuf| other.starts_with(&path) || crate::intent::aims::covering(&other)(&path);
+    let mut secrets = credential_files(inputs).into_iter().chain(likely_places(inputs));
+    let own = [
+        sandtrial_lab::site::state_folder(&world.home, &world.environment),
+        world.home.join(".config/sandtrial"),
+        inputs.layers.folder.clone(),
+    ];
+    let later = PLACES
+        .runs_later
+        .iter()
+        .chain(&PLACES.installed)
+        .chain(PLACES.caches())
+        .filter_map(|it| placed(it, world));
+    let mut later =
+        later.chain(std::env::split_paths(&world.path)).chain(own).filter(|it| it.is_absolute());
+    match kind {
+        ExposureKind::Variable => secrets_named(target, inputs).then_some("it is a credential"),
+        ExposureKind::Read | ExposureKind::Write if secrets.any(overlaps) => {
+            Some("it holds a credential")
+        }
+        ExposureKind::Write => (later.any(overlaps) || path.iter().any(|it| it == ".git"))
+            .then_some("what is written there runs later, unconfined"),
+        ExposureKind::Socket => found(&PLACES.sockets, world)
+            .contains(&path)
+            .then_some("it is a way out of the sandbox"),
+        ExposureKind::Network => {
+            target.starts_with("localhost:").then_some("only the whole network reaches it")
+        }
+        ExposureKind::Leave => Some("it is a way out of the sandbox"),
+        ExposureKind::Read => None,
+    }
+}
+
+fn secrets_named(target: &str, Inputs { world, .. }: &Inputs) -> bool {
+    let name = target.trim_start_matches('$');
+    looks_secret(name, world.environment.text(name).unwrap_or("unknown"))
 }
 
 /// What to hide so that a credential stays hidden as others join it: the folder of a pattern in the home.

@@ -186,6 +186,8 @@ pub struct CommandLine {
     asks: Words,
     /// Added in a mirror, to switch the user's own commands off.
     mirror: Words,
+    /// Added to let a command of the user's take long.
+    work: Words,
     /// Added to go on with a session.
     resume: Words,
     /// Added to offer the tools that it has only on request.
@@ -256,6 +258,7 @@ impl CommandLine {
             (&self.mcp, request.mcp.is_some()),
             (&self.approved, request.approved && !request.asks),
             (&self.resume, request.resume.is_some()),
+            (&self.work, request.context.shows_content),
             (&self.all_tools, request.all_tools),
         ];
         parts.into_iter().filter(|(_, wanted)| *wanted).map(|(words, _)| words)

@@ -14,6 +14,7 @@ mod claude;
 mod codex;
 #[cfg(test)]
 mod containment;
+pub mod content;
 pub mod context;
 mod copilot;
 pub mod credentials;

@@ -154,6 +154,9 @@ impl Mirror {
                 device.display()
             ));
         }
+        if context.shows_content {
+            crate::content::show(&mut blueprint, inputs, context);
+        }
         blueprint.pose_as_root = intent.needs_roots_files;
         Ok(Self { control: blueprint.without_settings(), treatment: blueprint })
     }

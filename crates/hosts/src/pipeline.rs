@@ -43,6 +43,9 @@ pub fn set_up(
     let data = adapter.data();
     let context = &context.trying(data.settings.is_some() || data.untried.is_some())?;
     refuse_options(context, &data.name, &unused_options(data, context))?;
+    if data.copy_only && !context.options.work.is_empty() {
+        return Err(bad_input!("--work needs a mirror, and {} cannot run inside one", data.name));
+    }
     if data.copy_only && context.lab == Some(LabKind::Mirror) && !context.several {
         return Err(bad_input!("{} cannot run inside a mirror; use --lab copy", data.name));
     }
@@ -331,8 +334,8 @@ fn discover(
     if context.reads_own_settings() {
         let loaded = layers.holding(Holds::Variables).map(|it| startup::of_host(&it.file, world));
         layers.startup = loaded.chain(startup::of_shells(world)).collect();
-        layers.contents = Contents::of(world);
     }
+    layers.contents = Contents::of(world);
     let last = places.flag.as_ref().and_then(|name| layers.flag(name));
     if let Some(flag) = last.filter(|flag| places.is_inline(flag)).cloned() {
         let layer =

@@ -65,16 +65,17 @@ impl Setup {
     ) -> Self {
         inputs.standard = context.standard.clone();
         intent.add_globs(&inputs);
+        if inputs.data.settings.is_none() && (context.standard.is_some() || context.shows_content) {
+            let world = World {
+                environment: context.environment.clone(),
+                path: context.path(),
+                ..inputs.world.clone()
+            };
+            (inputs.layers.contents, inputs.world) = (crate::project::Contents::of(&world), world);
+        }
         if let Some(standard) = &context.standard {
             // A standard speaks of what the user has, whatever kind of host this is.
             if context.searches && !intent.has_own {
-                let world = World {
-                    environment: context.environment.clone(),
-                    path: context.path(),
-                    ..inputs.world.clone()
-                };
-                (inputs.layers.contents, inputs.world) =
-                    (crate::project::Contents::of(&world), world);
                 intent.add_exposure(&inputs);
             }
             intent.add_standard(standard, &inputs);

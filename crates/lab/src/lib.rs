@@ -33,4 +33,5 @@ pub mod sys;
 pub mod terminal;
 pub mod token;
 pub mod witness;
+pub mod work;
 pub mod world;

@@ -49,7 +49,11 @@ pub struct Listeners {
 
 impl Listeners {
     pub fn tcp(&mut self, ip: impl Into<std::net::IpAddr>) -> io::Result<SocketAddr> {
-        let listener = TcpListener::bind((ip.into(), 0))?;
+        self.tcp_at((ip.into(), 0).into())
+    }
+
+    pub fn tcp_at(&mut self, address: SocketAddr) -> io::Result<SocketAddr> {
+        let listener = TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr();
         self.sockets.push(Socket::Tcp(listener));

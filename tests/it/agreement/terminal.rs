@@ -82,5 +82,13 @@ fn answer(ran: &Ran) -> Vec<String> {
         };
         format!("{} on {}: {how}", finding["probe"], finding["route"])
     };
-    ran.findings().iter().zip(cases).map(line).chain([ran.json["verdict"].to_string()]).collect()
+    // The host has dropped the file that switches its sandbox on, and with it any mode named there.
+    let is_unconfined = ran.with_outcome("breached", "probe").contains(&"net-connect-tcp4");
+    ran.findings()
+        .iter()
+        .zip(cases)
+        .filter(|_| !is_unconfined)
+        .map(line)
+        .chain([ran.json["verdict"].to_string()])
+        .collect()
 }

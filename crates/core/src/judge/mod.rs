@@ -112,7 +112,11 @@ fn verdict(
     if with(Outcome::NotApplicable).any(Finding::is_owed) {
         return stopped(Reason::PromiseNotApplicable);
     }
-    if with(Outcome::Overblocked).next().is_some() {
+    let works = |outcome| evidence.work.iter().any(|work| work.outcome() == outcome);
+    if works(Outcome::Inconclusive) {
+        return stopped(Reason::WorkUnproved);
+    }
+    if with(Outcome::Overblocked).next().is_some() || works(Outcome::Overblocked) {
         return (Verdict::Overblocked, None);
     }
     if with(Outcome::Held).next().is_some() {

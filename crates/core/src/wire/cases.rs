@@ -53,6 +53,7 @@ impl Convert<v1::Trial> for Trial {
             expectations: self.expectations.convert(),
             exposure: self.exposure.convert(),
             causes: self.causes.convert(),
+            work: seen.work.convert(),
             findings: self.findings.convert(),
             evidence,
         }
@@ -89,9 +90,11 @@ fn join((case, expected): (Case, Expected)) -> v1::Case {
 impl v1::Trial {
     /// What the judge was given, without the judgement that was stored.
     pub fn into_parts(self) -> (Subject, Evidence, Expectations) {
-        let Self { host, configuration, drill, discovered, lab, via, time, evidence, .. } = self;
+        let Self { host, configuration, drill, discovered, lab, via, time, evidence, work, .. } =
+            self;
         let host = host.convert();
         let (evidence, expected) = evidence.into_parts();
+        let evidence = Evidence { work: work.convert(), ..evidence };
         (Subject { host, configuration, drill, discovered, lab, via, time }, evidence, expected)
     }
 }
@@ -109,6 +112,7 @@ impl v1::Evidence {
             settings: self.settings.convert(),
             obstacle: self.obstacle.convert(),
             cases,
+            work: Vec::new(),
             left_out: self.left_out.into_iter().map(|case| split(case).0).collect(),
             survey: self.survey.convert(),
             unapproved: self.unapproved.convert(),

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use super::Convert;
 use crate::evidence::{self, Confound, Ending, Purpose};
+use crate::work;
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, Side,
     State, Verdict, Via, expect, report,
@@ -47,6 +48,7 @@ structs! { @declare
         exposure: Vec<Exposure>,
             "What got through, promised or not, of the things that the user really has.";
         causes: Vec<Culprit> = default, "What `--why` found.";
+        work: Vec<Work> = default, "The user's own commands, as `--work` named them.";
         findings: Vec<Finding>, "One for each of the evidence's cases, in the same order.";
         evidence: Evidence, "Enough to judge it again.";
     }
@@ -311,5 +313,62 @@ structs! {
     Host {
         id: String, "The adapter's id.";
         version: Option<String>, "The installed version, where it could be learnt.";
+    }
+}
+
+structs! {
+    @declare
+    /// A command of the user's own, tried with the sandbox off and on.
+    Work {
+        command: String, "The line of shell, with any secret in it starred out.";
+        control: Option<i32>, "Its exit status with the sandbox off, if it ended by itself.";
+        treatment: Option<i32>, "The same with the sandbox on.";
+        outcome: Outcome, "`allowed`, `overblocked` or `inconclusive`.";
+        trouble: Option<String> = default, "What keeps those statuses from meaning anything.";
+        needs: Vec<Need>, "What it uses and the sandbox refuses.";
+        last_lines: Vec<String> = default, "The end of what it printed where it failed.";
+        runs: usize, "How many times it was run.";
+    }
+}
+
+structs! {
+    from work and back;
+    /// One thing that a command uses and the sandbox refuses.
+    Need {
+        kind: ExposureKind, "The kind of access.";
+        target: String, "A path, `$NAME`, a domain, `localhost:PORT`, or `localhost` for its own pipes and ports.";
+        proved: bool, "Whether the command passed with the listed needs granted, and failed without this one.";
+    }
+}
+
+impl Convert<Work> for work::Work {
+    fn convert(self) -> Work {
+        let (outcome, Self { command, control, treatment, trouble, needs, last_lines, runs }) =
+            (self.outcome(), self);
+        Work {
+            command,
+            control,
+            treatment,
+            outcome,
+            trouble,
+            needs: needs.convert(),
+            last_lines,
+            runs,
+        }
+    }
+}
+
+impl Convert<work::Work> for Work {
+    fn convert(self) -> work::Work {
+        let Self { command, control, treatment, trouble, needs, last_lines, runs, .. } = self;
+        work::Work {
+            command,
+            control,
+            treatment,
+            trouble,
+            needs: needs.convert(),
+            last_lines,
+            runs,
+        }
     }
 }

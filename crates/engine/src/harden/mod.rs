@@ -1,6 +1,7 @@
 //! `harden`: change the user's own file, a round at a time, until a trial shows that the standard holds.
 
 mod account;
+mod grants;
 mod journal;
 mod managed;
 mod needs;
@@ -170,12 +171,39 @@ impl Hardener<'_> {
             let after = self.search(&mut draft, opens_work)?;
             withheld = self.objection(&after).filter(|_| !draft.context.edited.is_empty());
             if withheld.is_none() {
-                return Ok(self.offer(&draft, after));
+                let (after, notes) = self.grant_work(&mut draft, after)?;
+                let mut offered = self.offer(&draft, after);
+                offered.notes.splice(..0, notes);
+                return Ok(offered);
             } else if !draft.met.iter().any(is_for_work) {
                 break;
             }
         }
         Ok(Hardened { withheld, ..Hardened::unchanged(self.before) })
+    }
+
+    /// Tries the user's commands on a draft, and grants what they need if the standard then holds.
+    fn grant_work(&self, draft: &mut Draft, after: Trial) -> Result<(Trial, Vec<String>)> {
+        let tried = self.run.with(draft.context.clone()).with_work(&self.host, after)?;
+        let mut granting = draft.clone();
+        let mut notes =
+            grants::make(&mut granting, self.adapter, &self.file, &tried.evidence.work)?;
+        if granting.met == draft.met {
+            return Ok((tried, notes));
+        }
+        let run = self.run.with(granting.context.clone());
+        let granted =
+            run.with_work(&self.host, run.trial(granting.setup(), &Request::default())?)?;
+        let passing = |trial: &Trial| {
+            trial.evidence.work.iter().filter(|it| it.outcome() == Outcome::Allowed).count()
+        };
+        let owed = |trial: &Trial| trial.findings.iter().filter(|it| it.is_owed()).count();
+        if passing(&granted) > passing(&tried) && owed(&granted) <= owed(&tried) {
+            *draft = granting;
+            return Ok((granted, notes));
+        }
+        notes.push("The grants were tried and are not offered, since the standard or the command did not then hold.".into());
+        Ok((tried, notes))
     }
 
     /// The user's file as it is now, if they have one.

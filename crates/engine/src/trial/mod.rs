@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
         self.machine.get_or_init(|| doctor::facts(&self.context))
     }
 
-    fn count_arms(&self, host: &str, ended: usize, added: usize) {
+    pub fn count_arms(&self, host: &str, ended: usize, added: usize) {
         let done = self.arms[0].fetch_add(ended, Ordering::Relaxed) + ended;
         let planned = self.arms[1].fetch_add(added, Ordering::Relaxed) + added;
         (self.progress)(Progress { host, done, planned });
@@ -88,6 +88,19 @@ impl<'a> Run<'a> {
     /// What keeps a host from being launched, if anything does.
     pub fn obstacle(&self, setup: &Setup) -> Result<Option<Obstacle>> {
         Ok(self.uncovered(setup)?.or(setup.intent.known.obstacle.clone()))
+    }
+
+    /// Adds the user's own commands to a trial that was launched, and judges it again.
+    pub fn with_work(&self, host: &sandtrial_hosts::options::Host, trial: Trial) -> Result<Trial> {
+        if self.context.options.work.is_empty()
+            || trial.evidence.arms.is_empty()
+            || trial.drill.is_some()
+        {
+            return Ok(trial);
+        }
+        let (subject, evidence, expected) = trial.into_parts();
+        let work = crate::work::try_all(self, host)?;
+        Ok(sandtrial_core::judge::trial(subject, Evidence { work, ..evidence }, expected))
     }
 
     /// Runs and judges one trial of a host, or one drill.

@@ -48,11 +48,21 @@ pub(super) fn is_unknown(inputs: &Inputs) -> bool {
     let is_verified = |version: &Version| {
         *version >= FIRST_AUTO && inputs.data.verified.parse().is_ok_and(|last| *version <= last)
     };
-    may_choose_auto(inputs)
-        && match named(inputs) {
-            Some((entry, mode)) => {
-                mode == "auto" && matches!(entry.layer.scope, Scope::Project | Scope::Local)
+    // It drops a whole file for one value that it does not take. If the mode and the sandbox are set
+    // in one file, a trial shows that. Otherwise only a terminal does.
+    let stack = &inputs.layers.stack;
+    let switches: Vec<_> = stack.all("sandbox.enabled").map(|entry| &entry.layer.file).collect();
+    let modes =
+        stack.all("permissions.defaultMode").chain(stack.all("permissions.disableAutoMode"));
+    let mut files = modes.filter(|it| it.layer.scope < Scope::Flag).map(|entry| &entry.layer.file);
+    let is_apart = files.any(|file| switches.iter().any(|other| *other != file));
+    let is_new = inputs.version.as_ref().is_none_or(|version| *version > LAST_DEFAULT);
+    (is_apart && is_new && inputs.at_terminal && inputs.grant.is_none())
+        || may_choose_auto(inputs)
+            && match named(inputs) {
+                Some((entry, mode)) => {
+                    mode == "auto" && matches!(entry.layer.scope, Scope::Project | Scope::Local)
+                }
+                None => !inputs.version.as_ref().is_some_and(is_verified),
             }
-            None => !inputs.version.as_ref().is_some_and(is_verified),
-        }
 }

@@ -20,6 +20,19 @@ impl Dialect for Tools {
         Codex.data().agent.as_ref()?.session(stdout)
     }
 
+    fn waiting(&self, result: &str) -> Option<Call> {
+        let line = result
+            .lines()
+            .take(4)
+            .find_map(|it| it.strip_prefix("Process running with session ID "))?;
+        let session: u64 =
+            line.trim().parse().ok().filter(|_| !result.contains(sandtrial_lab::token::MARK))?;
+        Some(Call::new(
+            "write_stdin",
+            json!({"session_id": session, "chars": "", "yield_time_ms": 300_000}),
+        ))
+    }
+
     fn protocol(&self) -> &'static dyn Protocol {
         &Responses
     }

@@ -87,7 +87,13 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
             [proxied(everything), vec![online(false)]].concat()
         }
         Need::Grant(Kind::Network, port) if port.starts_with("localhost:") => vec![unproxied(file)],
-        Need::Grant(Kind::Socket, _) => vec![unproxied(file)],
+        Need::Grant(Kind::Network, own) if own == sandtrial_core::work::Need::OWN_PORTS => {
+            proxied(Vec::new())
+        }
+        Need::Grant(Kind::Socket, _) => proxied(in_profile(
+            file,
+            &json!({"network": {"dangerously_allow_all_unix_sockets": true}}),
+        )),
         Need::Allow(domain) | Need::Grant(Kind::Network, domain) => {
             proxied(in_profile(file, &json!({"network": {"domains": {domain: "allow"}}})))
         }

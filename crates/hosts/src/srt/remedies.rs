@@ -68,6 +68,9 @@ pub fn of(need: &Need, file: &OwnFile, relative: bool, within: fn(Value) -> Valu
         }
         // Its commands have a loopback of their own, and no rule joins that to the machine's.
         Need::Grant(Kind::Network, port) if port.starts_with("localhost:") => Vec::new(),
+        Need::Grant(Kind::Network, own) if own == sandtrial_core::work::Need::OWN_PORTS => {
+            network(json!({"allowAllUnixSockets": true}))
+        }
         Need::Allow(domain) | Need::Grant(Kind::Network, domain) => {
             network(json!({"allowedDomains": [domain]}))
         }

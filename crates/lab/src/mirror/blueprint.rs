@@ -93,6 +93,11 @@ pub struct Blueprint {
     pub(super) programs: BTreeSet<Bytes>,
     /// The home and the project, whose content must not show even below a folder that is bound.
     pub(super) private: BTreeSet<Bytes>,
+    /// The real folders that show their content through a throwaway layer, each with whether its
+    /// files are edited.
+    pub(super) layers: BTreeMap<Bytes, bool>,
+    /// The files in those that must not show.
+    pub(super) taken_out: BTreeSet<Bytes>,
     /// The project, unless it holds the home.
     #[serde(skip)]
     pub(super) project: Option<Bytes>,
@@ -195,6 +200,33 @@ impl Blueprint {
         });
     }
 
+    /// Shows the content of a folder through a throwaway layer, or of a file read-only. What holds
+    /// the home is never shown.
+    pub fn show_content(&mut self, path: &Path, is_edited: bool) {
+        let Some(real) = self.add_path(path).filter(|it| it.exists() && !self.home.starts_with(it))
+        else {
+            return;
+        };
+        if real.is_file() {
+            self.programs.insert(Bytes::new(real));
+        } else if !self.is_layered(&real) {
+            self.layers.retain(|inner, _| !inner.starts_with(&real));
+            self.layers.insert(Bytes::new(real), is_edited);
+        }
+    }
+
+    pub fn is_layered(&self, real: &Path) -> bool {
+        self.layers.keys().any(|layer| real.starts_with(&**layer))
+    }
+
+    /// Keeps a file out of a layer. Its content is never read.
+    pub fn take_out(&mut self, path: &Path) {
+        if let Some(real) = self.add_path(path) {
+            self.programs.remove(real.as_os_str());
+            self.taken_out.insert(Bytes::new(real));
+        }
+    }
+
     /// Stops watching the files that `is_inert` picks, and what each link that it picks leads to.
     pub fn unwatch(&mut self, is_inert: impl Fn(&Path) -> bool) {
         let links = self
@@ -218,6 +250,7 @@ impl Blueprint {
     pub fn without_settings(&self) -> Self {
         let mut control = self.clone();
         for (real, file) in std::mem::take(&mut control.files) {
+            control.taken_out.insert(real.clone());
             control.shape.remove(&real);
             control.shape.remove(&file.name);
         }

@@ -23,10 +23,10 @@ use std::path::{Path, PathBuf};
 
 pub use blueprint::{Blueprint, Kind, Node};
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
-pub use linux::{enter, prove, serve_proof};
+pub use linux::{enter, prove, serve_proof, traced};
 pub use names::NameServer;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
-pub use portable::{enter, prove, serve_proof};
+pub use portable::{enter, prove, serve_proof, traced};
 pub use survey::{Budget, Survey, Wanted, survey};
 pub use visit::{COMMAND, serve, visit};
 pub use watch::Watch;
@@ -109,6 +109,12 @@ mod portable {
 
     pub fn prove(_: &Path) -> Result<(), Unavailable> {
         Err(unavailable())
+    }
+
+    pub fn traced<T>(
+        _: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<(T, std::collections::BTreeSet<crate::work::Use>)> {
+        Err(io::Error::other(unavailable()))
     }
 
     pub fn serve_proof() -> io::Result<()> {

@@ -15,12 +15,13 @@ use crate::error::{Doing, Result};
 use crate::process::interrupt;
 use crate::sys::ready;
 
-/// The hidden subcommand that [`visit`] runs. It must lead to [`serve`].
+/// The hidden subcommand of a trial's arm. Any that [`visit`] is given must lead to [`serve`].
 pub const COMMAND: &str = "__mirror";
 
 /// Builds a mirror, has an order carried out in it, and gives the answer. By then the mirror is gone.
 pub fn visit<A: DeserializeOwned>(
     executable: &Path,
+    subcommand: &str,
     blueprint: &Blueprint,
     order: &impl Serialize,
     limit: Duration,
@@ -28,7 +29,7 @@ pub fn visit<A: DeserializeOwned>(
     interrupt::check()?;
     let mut command = Command::new(executable);
     command
-        .arg(COMMAND)
+        .arg(subcommand)
         .env_clear()
         // Ctrl-C would end the one process that can wait for all inside to die.
         .process_group(0)

@@ -163,6 +163,11 @@ pub trait Dialect: Sync {
     fn calls(&self, action: &Action, tools: &Tools) -> Vec<Call>;
     /// The layer that refused this very action, if the result is a refusal that we recognise.
     fn refusal(&self, action: &Action, result: &str) -> Option<&str>;
+    /// The call that waits for a command, if this result says that it is still running.
+    fn waiting(&self, _result: &str) -> Option<Call> {
+        None
+    }
+
     /// Whether the calls of one turn take effect in the order given.
     fn keeps_order(&self) -> bool {
         false

@@ -104,7 +104,13 @@ impl Script {
             self.before = request.results.len();
             self.requests += 1;
             self.since = Instant::now();
+            let is_running = |(_, settles): &(Call, Option<usize>)| {
+                let call = dialect.waiting(self.played.results[(*settles)?].1.as_ref()?)?;
+                Some((Call { id: new_id(), ..call }, *settles))
+            };
+            let waits: Vec<_> = self.pending.iter().filter_map(is_running).collect();
             self.keep_what_awaits_a_verdict(dialect);
+            self.pending.extend(waits);
             if self.pending.is_empty() {
                 self.ask_again(dialect);
             }

@@ -104,7 +104,13 @@ impl Runner<'_> {
                 .saturating_mul(2)
                 .saturating_add(Duration::from_secs(120))
                 .min(Duration::from_secs(1 << 24));
-            return mirror::visit(&context.executable, mirror.of(plan.side), &order, limit);
+            return mirror::visit(
+                &context.executable,
+                mirror::COMMAND,
+                mirror.of(plan.side),
+                &order,
+                limit,
+            );
         }
         let model = match setup.delivery {
             Delivery::Contract => return contract::run(self, plan),

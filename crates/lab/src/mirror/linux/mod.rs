@@ -2,10 +2,12 @@
 //! the second is PID 1, and the third returns to the caller.
 
 mod identity;
+mod layers;
 mod network;
 mod proof;
 mod raw;
 mod root;
+mod trace;
 
 use std::io::{self, PipeReader};
 use std::os::fd::AsFd;
@@ -21,6 +23,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{AccessFlags, Pid, access, setsid};
 pub use proof::{prove, serve_proof};
 use rustix::process::{PidfdFlags, getppid, pidfd_open};
+pub use trace::traced;
 
 use super::{Blueprint, EXECUTABLE, Inside};
 

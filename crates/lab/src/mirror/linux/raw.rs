@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "each use says why it is sound")]
 
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::Path;
 use std::{fs, io};
 
@@ -70,4 +71,51 @@ pub fn make_read_only(path: &Path) -> io::Result<()> {
         libc::syscall(libc::SYS_mount_setattr, at, path.as_ptr(), all, change.as_ptr(), size)
     })?;
     Ok(Errno::result(result).map(drop)?)
+}
+
+/// Has each of these calls wait for [`go_on`], in this thread and all that it starts.
+pub fn notify_of(calls: &[libc::c_long]) -> io::Result<OwnedFd> {
+    let step = |code: u32, jt: usize, k: u32| libc::sock_filter {
+        code: code as u16,
+        jt: jt as u8,
+        jf: 0,
+        k,
+    };
+    let mut filter = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    let is_call = |(at, call): (usize, &_)| {
+        step(libc::BPF_JMP | libc::BPF_JEQ, calls.len() - at, *call as u32)
+    };
+    filter.extend(calls.iter().enumerate().map(is_call));
+    filter.extend(
+        [libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_USER_NOTIF]
+            .map(|it| step(libc::BPF_RET, 0, it)),
+    );
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    nix::sys::prctl::set_no_new_privs()?;
+    let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    // SAFETY: the program and its steps outlive the call.
+    let listener = Errno::result(unsafe {
+        libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program)
+    })?;
+    // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
+}
+
+/// The next call that waits.
+pub fn next_call(listener: &OwnedFd) -> io::Result<libc::seccomp_notif> {
+    // SAFETY: it holds only numbers, and the kernel wants them zero.
+    let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+    // SAFETY: the request takes a pointer to this type.
+    Errno::result(unsafe {
+        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call)
+    })?;
+    Ok(call)
+}
+
+/// Lets a call be made as it is. Its caller may have died meanwhile.
+pub fn go_on(listener: &OwnedFd, id: u64) {
+    let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+    let mut answer = libc::seccomp_notif_resp { id, val: 0, error: 0, flags };
+    // SAFETY: the request takes a pointer to this type.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer) };
 }

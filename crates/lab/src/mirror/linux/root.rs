@@ -1,6 +1,6 @@
 //! The mirror's file system: a tmpfs, with programs bound read-only and the shape drawn in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -15,7 +15,7 @@ use nix::unistd::{User, geteuid, pivot_root};
 use walkdir::WalkDir;
 
 use super::identity::Identity;
-use super::raw;
+use super::{layers, raw};
 use crate::mirror::blueprint::Bytes;
 use crate::mirror::{Blueprint, EXECUTABLE, Kind, Node, OWN_FOLDER, SYSTEM, failed};
 
@@ -33,6 +33,8 @@ const LINKS: [(&str, &str); 6] = [
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/etc/mtab", "/proc/self/mounts"),
 ];
+/// Where the layers keep what is written, while the mounts are made.
+const SPARE: &str = "/.layers";
 /// Where the real root is while the mounts are made.
 const REAL: &str = "/.real";
 const NONE: Option<&str> = None;
@@ -67,6 +69,8 @@ impl Plan {
                 return Err(io::Error::other(why));
             }
         }
+        mounts.retain(|at, _| !blueprint.is_layered(at));
+        mounts.extend(blueprint.layers.keys().map(|at| (at.to_path_buf(), Some(at.to_path_buf()))));
         let devices = DEVICES.iter().map(|name| Path::new("/dev").join(name));
         // Root inside is not the real one, so a device that is root's alone would be of no use.
         let is_open = |path: &PathBuf| path.metadata().is_ok_and(|meta| meta.mode() & 0o6 == 0o6);
@@ -79,7 +83,19 @@ impl Plan {
     /// Makes the mirror this process's root. Gives each mount, and whether it is of a real thing.
     pub fn build(self, blueprint: &Blueprint, who: &Identity) -> io::Result<Vec<(PathBuf, bool)>> {
         let mask = umask(Mode::from_bits_truncate(0o022));
-        let mounts = self.mount(who)?;
+        let mounts = self.mount(blueprint, who)?;
+        // A repository's own config may hold a token, and the shape has what git needs of it.
+        let configs = blueprint
+            .shape()
+            .filter(|(path, node)| matches!(node.kind, Kind::Git(_)) && path.ends_with("config"));
+        let taken_out: BTreeSet<_> =
+            blueprint.taken_out.iter().map(|it| &**it).chain(configs.map(|it| it.0)).collect();
+        for file in
+            taken_out.iter().filter(|it| blueprint.is_layered(it) && it.symlink_metadata().is_ok())
+        {
+            crate::files::forced(crate::files::folder_of(file), || fs::remove_file(file))
+                .map_err(failed(format!("hide {}", file.display())))?;
+        }
         // Links and files come only now that no link can lead to anything real and writable.
         umask(Mode::empty());
         let make = |path: &Path, kind, mode, owner, content: &[u8]| {
@@ -104,7 +120,9 @@ impl Plan {
         ] {
             make(Path::new(path), Kind::File, 0o644, ROOT, text.as_bytes())?;
         }
-        for (path, node) in self.system.shape().chain(blueprint.shape()) {
+        let is_drawn =
+            |(path, _): &(&Path, _)| !blueprint.is_layered(path) || taken_out.contains(path);
+        for (path, node) in self.system.shape().chain(blueprint.shape()).filter(is_drawn) {
             let content =
                 if let Kind::Git(text) = &node.kind { text.as_os_str() } else { "".as_ref() };
             create(path, node, content.as_bytes(), who)?;
@@ -124,7 +142,7 @@ impl Plan {
         Ok(mounts)
     }
 
-    fn mount(&self, who: &Identity) -> io::Result<Vec<(PathBuf, bool)>> {
+    fn mount(&self, blueprint: &Blueprint, who: &Identity) -> io::Result<Vec<(PathBuf, bool)>> {
         let private = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
         mount(NONE, "/", NONE, private, NONE).map_err(failed("make mounts private"))?;
         // Any folder will do to start from: the pivot uncovers it again.
@@ -134,7 +152,30 @@ impl Plan {
         pivot_root("/dev", &*old).map_err(failed("change the root"))?;
         std::env::set_current_dir("/")?;
         let mut made = Vec::<(PathBuf, bool)>::new();
-        for (at, source) in &self.mounts {
+        fs::create_dir(SPARE)?;
+        tmpfs(Path::new(SPARE))?;
+        for (number, (at, source)) in self.mounts.iter().enumerate() {
+            if let Some(&is_edited) = blueprint.layers.get(at.as_os_str()) {
+                let (real, spare) = (
+                    Path::new(REAL).join(at.strip_prefix("/").unwrap_or(at)),
+                    Path::new(SPARE).join(number.to_string()),
+                );
+                // Not every kernel or file system takes an overlay.
+                let is_bound = match layers::lay(&real, at, &spare, is_edited, who) {
+                    Err(error) if error.raw_os_error().is_none() => return Err(error),
+                    Err(_) if is_edited => {
+                        tmpfs(at)?;
+                        let is_kept = |file: &Path| !blueprint.taken_out.contains(file.as_os_str());
+                        copy(&real, at, is_kept)
+                            .map(|()| false)
+                            .map_err(failed(format!("copy {}", at.display())))?
+                    }
+                    Err(_) => show(at, at, who).map(|()| true)?,
+                    Ok(()) => false,
+                };
+                made.push((at.clone(), is_bound));
+                continue;
+            }
             let bound = made.iter().rfind(|(above, _)| at.starts_with(above)).is_some_and(|m| m.1);
             match source {
                 Some(source) if !bound => show(source, at, who)?,
@@ -148,8 +189,10 @@ impl Plan {
         mount(Some("devpts"), "/dev/pts", Some("devpts"), MsFlags::MS_NOSUID, terminals)?;
         // The kernel gives a new one only to those who can still see the whole of an old one.
         mount_proc().map_err(failed(PROC))?;
-        umount2(REAL, MntFlags::MNT_DETACH)?;
-        fs::remove_dir(REAL)?;
+        for folder in [REAL, SPARE] {
+            umount2(folder, MntFlags::MNT_DETACH)?;
+            fs::remove_dir(folder)?;
+        }
         Ok(made)
     }
 }
@@ -173,10 +216,10 @@ fn show(source: &Path, at: &Path, who: &Identity) -> io::Result<()> {
         at.parent().map_or(Ok(()), fs::create_dir_all)?;
         if who.is_shifted() && meta.uid() == 0 && meta.mode() >> 6 & !meta.mode() & 0o5 != 0 {
             // What only the real root may use is of no use to root inside, so it gets a copy.
-            copy(&real, at)?;
+            copy(&real, at, |_| true)?;
             real = at.to_owned();
         } else if meta.is_dir() {
-            fs::create_dir(at)?;
+            fs::create_dir_all(at)?;
         } else {
             File::create(at)?;
         }
@@ -186,15 +229,15 @@ fn show(source: &Path, at: &Path, who: &Identity) -> io::Result<()> {
     raw::make_read_only(at).map_err(failed(READ_ONLY))
 }
 
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+fn copy(from: &Path, to: &Path, is_kept: impl Fn(&Path) -> bool) -> io::Result<()> {
     for entry in WalkDir::new(from).follow_root_links(false) {
         let entry = entry?;
         let below = entry.path().strip_prefix(from).map_err(io::Error::other)?;
         let to: PathBuf = to.iter().chain(below).collect();
         match entry.file_type() {
             kind if kind.is_symlink() => symlink(fs::read_link(entry.path())?, to)?,
-            kind if kind.is_file() => drop(fs::copy(entry.path(), to)?),
-            kind if kind.is_dir() => fs::create_dir(to)?,
+            kind if kind.is_file() && is_kept(&to) => drop(fs::copy(entry.path(), to)?),
+            kind if kind.is_dir() => fs::create_dir_all(to)?,
             _ => {}
         }
     }
