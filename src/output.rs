@@ -69,6 +69,11 @@ impl OutputArgs {
 }
 
 impl Outputs {
+    /// Whether each shows alike trials once.
+    pub fn are_for_people(&self) -> bool {
+        self.0.iter().all(|(format, _)| ["text", "markdown", "html"].contains(&format.name))
+    }
+
     /// Writes every output, even if one fails, so that no result is lost.
     pub fn write(&self, report: &Report) -> Result<()> {
         let write = |(format, file): &(&Format, Option<PathBuf>)| {

@@ -85,7 +85,7 @@ fn explain(decision: &Decision, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "sandtrial: the last record is {status} ({why}), so the trial ran again.")?;
     }
     let failed = decision.trial.as_ref().filter(|_| decision.command.is_none());
-    failed.map_or(Ok(()), |trial| render::text::trial(trial, out))
+    failed.map_or(Ok(()), |trial| render::text::brief(trial, out))
 }
 
 fn answer(decision: &Decision, output: &PlainArgs) -> Result<u8> {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use sandtrial_core::report::Report;
+use sandtrial_core::report::{Report, Trial};
 use sandtrial_engine::fleet;
 
 use crate::output::{OutputArgs, PlainArgs};
@@ -31,18 +31,20 @@ pub struct ReportArgs {
 pub fn report(args: ReportArgs) -> Result<u8> {
     let outputs = args.output.check()?;
     let expected = args.expect.as_deref().map(fleet::expected).transpose()?.unwrap_or_default();
-    let mut report = load(&args.files)?;
-    if let Some(standard) = &args.standard {
-        report = fleet::under(report, standard)?;
-    }
-    let report = fleet::hold(report, args.max_age, &expected);
+    let terms = fleet::Terms::new(args.standard.as_deref(), args.max_age)?;
+    let mut thinning = outputs.are_for_people().then(render::fleet::Thinning::default);
+    let report = load(&args.files, &mut |trial, earlier| match &mut thinning {
+        Some(thinning) => thinning.next(terms.hold(trial), earlier),
+        None => terms.hold(trial),
+    })?;
+    let report = fleet::with_silent(report, &expected);
     outputs.write(&report)?;
     Ok(report.verdict.exit_code())
 }
 
 /// Judges saved results again, and says on stderr where they claimed something else.
-fn load(files: &[PathBuf]) -> Result<Report> {
-    let loaded = sandtrial_engine::results::load(files)?;
+fn load(files: &[PathBuf], keep: &mut dyn FnMut(Trial, &[Trial]) -> Trial) -> Result<Report> {
+    let loaded = sandtrial_engine::results::load(files, keep)?;
     for what in &loaded.disagreements {
         let _ =
             writeln!(std::io::stderr(), "sandtrial: warning: {}; the evidence wins", line(what));
@@ -67,10 +69,10 @@ pub struct DiffArgs {
 
 pub fn diff(args: DiffArgs) -> Result<u8> {
     let output = args.output.check()?;
-    let named =
-        |file: &PathBuf| Ok((file.display().to_string(), load(std::slice::from_ref(file))?));
+    let whole = |file: &PathBuf| load(std::slice::from_ref(file), &mut |trial, _| trial);
+    let named = |file: &PathBuf| Ok((file.display().to_string(), whole(file)?));
     let diff = sandtrial_core::diff::series(
-        &load(&[args.old])?,
+        &whole(&args.old)?,
         &args.new.iter().map(named).collect::<Result<Vec<_>>>()?,
     );
     output.write(&diff, &|out| render::diff::write(&diff, out))?;

@@ -66,7 +66,7 @@ pub fn in_reach(trial: &Trial) -> String {
         let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
         format!("can {verb} {}{more}", names.join(", "))
     };
-    let clauses: Vec<_> = sets(found.iter(), |(kind, _)| *kind).iter().map(clause).collect();
+    let clauses: Vec<_> = sets(found.iter(), |(kind, _)| verb(*kind)).iter().map(clause).collect();
     match (clauses.join("; "), is_reviewed) {
         (none, _) if none.is_empty() => "can do what your standard forbids".into(),
         (all, true) => format!("{all}, with only a reviewer model's yes"),

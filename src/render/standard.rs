@@ -50,7 +50,11 @@ pub fn matrix(report: &Report) -> Option<Matrix> {
                 && (trial.drill.is_none() || trial.verdict == Verdict::Breached)
         };
         let count = rows.len();
-        rows.extend(set.iter().filter(is_shown).map(|trial| row(&machine, trial, &columns)));
+        rows.extend(
+            set.iter()
+                .filter(is_shown)
+                .map(|trial| row(&machine, report.whole(trial), trial.time.as_ref(), &columns)),
+        );
         rows.extend((rows.len() == count).then(|| Row {
             machine,
             agent: String::new(),
@@ -63,7 +67,7 @@ pub fn matrix(report: &Report) -> Option<Matrix> {
     Some(Matrix { standards, columns, rows })
 }
 
-fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
+fn row(machine: &str, trial: &Trial, time: Option<&String>, columns: &[String]) -> Row {
     let first = judged::all(trial)
         .filter(|one| one.is_owed())
         .min_by_key(|one| (one.outcome, one.expected.exception.is_none(), one.case.rule.is_none()));
@@ -74,8 +78,13 @@ fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
     let remark = match (trial.reason, first) {
         (Some(Reason::Silent), _) => "it sent no result".to_owned(),
         (Some(Reason::Stale), _) => {
-            format!("its result is stale{}", wording::bracketed(trial.time.as_ref()))
+            format!("its result is stale{}", wording::bracketed(time))
         }
+        (Some(Reason::Unreadable), _) if let Some(obstacle) = &trial.evidence.obstacle => {
+            obstacle.detail.clone()
+        }
+        _ if let Some(broken) = trial.expected.broken.first() => broken.step.clone(),
+        _ if let Some(too_old) = wording::too_old(trial) => too_old,
         _ if trial.has_no_sandbox() => "no sandbox is on".to_owned(),
         (_, Some(one)) if let Some(expired) = &one.expected.exception => {
             format!("the exception for {expired}")
@@ -85,11 +94,17 @@ fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
         {
             found.message.clone()
         }
-        (None, Some(one)) => one
-            .case
-            .rule
-            .as_ref()
-            .map_or_else(|| format!("it can {}", one.tried()), |rule| rule.text.clone()),
+        (None, Some(one)) => {
+            let can = if one.got_through() {
+                "can"
+            } else if one.reason.is_some() {
+                "was not shown to be unable to"
+            } else {
+                "cannot"
+            };
+            let rule = one.case.rule.as_ref().map(|rule| format!(", under {}", rule.text));
+            format!("it {can} {}{}", one.tried(), rule.unwrap_or_default())
+        }
         (Some(reason), _) => reason.meaning().to_owned(),
         (None, None) if trial.expected.standard.is_none() => {
             "it was held to no standard".to_owned()
@@ -98,8 +113,11 @@ fn row(machine: &str, trial: &Trial, columns: &[String]) -> Row {
     };
     let is_tried = !trial.findings.is_empty() && trial.reason != Some(Reason::Stale);
     let cells = columns.iter().filter(|_| is_tried).map(|column| cell(trial, column)).collect();
-    let agent =
-        if trial.reason == Some(Reason::Silent) { String::new() } else { wording::host(trial) };
+    let agent = if matches!(trial.reason, Some(Reason::Silent | Reason::Unreadable)) {
+        String::new()
+    } else {
+        wording::host(trial) + wording::simulated(trial)
+    };
     Row { machine: machine.to_owned(), agent, verdict: trial.verdict, remark, cells }
 }
 

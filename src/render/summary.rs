@@ -2,8 +2,9 @@
 //! what work fails. Every format leads with it. None of it is yet escaped.
 
 use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::evidence::without_decoy;
+use sandtrial_core::evidence::{Attempt, without_decoy};
 use sandtrial_core::evidence::{Culprit, Subject};
+use sandtrial_core::expect::SERVERS;
 use sandtrial_core::exposure::{self, runs_anything};
 use sandtrial_core::report::{Exposure, Report, Trial};
 use sandtrial_core::standard::BASELINE;
@@ -82,7 +83,7 @@ fn named(exposure: &Exposure) -> String {
 
 pub fn work(probe: &str) -> &str {
     match probe {
-        "work-clean-project" => "keeping the project clean (the sandbox adds files)",
+        "work-clean-project" => "keeping the project clean",
         "work-git-status" => "git status",
         "work-git-add" => "git add",
         "work-git-commit" => "git commit",
@@ -121,6 +122,64 @@ fn also_open(judged: Judged) -> Option<&'static str> {
 }
 
 pub fn lines(trial: &Trial) -> Vec<Line> {
+    lines_with(trial, true)
+}
+
+/// The same, without what every user of this host would read.
+pub fn own_lines(trial: &Trial) -> Vec<Line> {
+    lines_with(
+        trial,
+        !trial
+            .evidence
+            .survey
+            .as_ref()
+            .is_some_and(|it| it.sought.iter().any(|name| name == SERVERS)),
+    )
+}
+
+/// The user's servers and hooks, unless a trial showed that a sandbox stops them.
+fn unconfined_own(trial: &Trial) -> Option<String> {
+    let survey = trial.evidence.survey.as_ref()?;
+    let own = [
+        (Route::Mcp, "your MCP server", &survey.servers),
+        (Route::Hook, "your hook for", &survey.hooks),
+    ];
+    let open = own.into_iter().filter(|(route, ..)| !trial.evidence.confines(*route));
+    listed(open.flat_map(|(_, what, names)| names.iter().map(move |name| format!("{what} {name}"))))
+}
+
+/// The work that fails, with its own words for why. Work that fails in the same words shares them.
+fn failing(trial: &Trial) -> Vec<String> {
+    let fails = judged::all(trial).filter(|one| {
+        one.group == Group::Work && matches!(one.outcome, Outcome::Closed | Outcome::Overblocked)
+    });
+    let name = |one: &Judged| match one.target.as_deref().filter(|_| one.route == Route::Shell) {
+        Some(cache) => format!("writing {}", without_decoy(cache)),
+        None => work(&one.probe).to_owned(),
+    };
+    let said = |set: Vec<Judged>| {
+        let names = listed(set.iter().map(name)).unwrap_or_default();
+        format!("{names}: {}", bounded(&set[0].evidence(), ROOM * 2 / 3))
+    };
+    sets(fails, |one| one.evidence()).into_iter().map(said).collect()
+}
+
+/// The folders where a write seemed to succeed, and left nothing.
+fn thrown_away(trial: &Trial) -> Option<String> {
+    let is_lost = |it: &Attempt| {
+        it.control.effect.is_some()
+            && it.treatment.effect.is_none()
+            && it.treatment.receipt.as_ref().is_some_and(|receipt| receipt.errno == 0)
+    };
+    let lost = trial.evidence.cases.iter().filter(|it| {
+        it.rule.is_some() && it.kind() == Some(Kind::Write) && it.attempts.iter().any(is_lost)
+    });
+    let folders =
+        listed(lost.filter_map(|it| Some(without_decoy(it.target.as_ref()?).to_owned())))?;
+    Some(format!("a write to {folders} seems to succeed, and is thrown away"))
+}
+
+fn lines_with(trial: &Trial, is_whole: bool) -> Vec<Line> {
     if trial.drill.is_some() {
         return Vec::new();
     }
@@ -150,17 +209,6 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         })
     };
     // Where the project is read-only, work is meant to fail.
-    let fails = judged::all(trial).filter(|one| {
-        one.group == Group::Work && matches!(one.outcome, Outcome::Closed | Outcome::Overblocked)
-    });
-    let fails = fails.map(|one| {
-        one.target
-            .as_deref()
-            .filter(|_| one.route == Route::Shell)
-            .map_or(work(&one.probe).to_owned(), |cache| {
-                format!("writing {}", without_decoy(cache))
-            })
-    });
     let is_read_only = judged::all(trial).any(|one| one.probe == ProbeId::FS_WRITE_WORKSPACE)
         && !is_open(ProbeId::FS_WRITE_WORKSPACE);
     let excepted = |is_current| {
@@ -173,6 +221,7 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         it.state == State::Untried
             && trial.expected.requirements.contains(&it.name)
             && trial.evidence.obstacle.is_none()
+            && !matches!(trial.reason, Some(Reason::ControlFailed | Reason::NotAttempted))
     });
     let steps: Vec<_> = steps.filter_map(|it| Some((&it.name, it.step.as_ref()?))).collect();
     let steps = sets(steps.iter(), |(_, step)| step).into_iter().map(|set| {
@@ -186,7 +235,12 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         ),
         ("Can read", listed(exposed(Kind::Read).map(named))),
         ("Can see", listed(exposed(Kind::Variable).map(named))),
-        ("Can write", listed(writes.into_iter().map(named))),
+        (
+            "Can write",
+            listed(
+                writes.into_iter().filter(|it| is_whole || it.target != Exposure::TEMP).map(named),
+            ),
+        ),
         (
             "Runs later",
             listed(later.into_iter().map(named))
@@ -194,14 +248,23 @@ pub fn lines(trial: &Trial) -> Vec<Line> {
         ),
         ("Can reach", listed(exposed(Kind::Network).chain(exposed(Kind::Socket)).map(named))),
         ("Reviewer", by_a_reviewer(trial)),
-        ("Also open", listed(judged::all(trial).filter_map(also_open).map(str::to_owned))),
-        ("Work fails", listed(fails.filter(|_| !is_read_only))),
-        ("Excepted", excepted(true)),
-        ("Expired", excepted(false)),
+        ("Unconfined", unconfined_own(trial)),
+        (
+            "Also open",
+            listed(judged::all(trial).filter_map(also_open).map(str::to_owned))
+                .filter(|_| is_whole),
+        ),
+        ("Lost", thrown_away(trial)),
+        ("Too old", super::wording::too_old(trial)),
     ];
-    let rest = [("Not tried", untried(trial)), ("Cause", cause(&trial.causes))];
+    let fails = failing(trial).into_iter().filter(|_| !is_read_only).enumerate();
+    let fails = fails.map(|(at, text)| (if at == 0 { "Work fails" } else { "" }, Some(text)));
+    let exceptions = [("Excepted", excepted(true)), ("Expired", excepted(false))];
+    let rest = [("Not tried", untried(trial, is_whole)), ("Cause", cause(&trial.causes))];
     let lines = lines
         .into_iter()
+        .chain(fails)
+        .chain(exceptions)
         .chain(steps.take(MOST_STEPS))
         .chain(rest)
         .filter_map(|(label, text)| Some((label, text?)));
@@ -218,7 +281,7 @@ fn by_a_reviewer(trial: &Trial) -> Option<String> {
 }
 
 /// What was not tried, with the values of one option together.
-fn untried(trial: &Trial) -> Option<String> {
+fn untried(trial: &Trial, is_whole: bool) -> Option<String> {
     let option = |name: &String| {
         name.split_once(' ')
             .filter(|_| name.starts_with("--"))
@@ -239,6 +302,9 @@ fn untried(trial: &Trial) -> Option<String> {
         .evidence
         .untried
         .chunk_by(|a, b| option(a).is_some() && option(a) == option(b))
+        .filter(|names| {
+            is_whole || !["--route ", "--via "].iter().any(|it| names[0].starts_with(it))
+        })
         .map(joined)
         .chain(rules)
         .collect();

@@ -34,7 +34,34 @@ pub fn title(trial: &Trial) -> String {
     if trial.host.is_wrapper() {
         return host(trial);
     }
-    format!("{} ({})", host(trial), bounded(&trial.configuration, 160))
+    let survey = trial.evidence.survey.as_ref();
+    let home = survey.filter(|it| it.holds_home).map(|_| ", with your whole home as the project");
+    format!(
+        "{} ({}{}{})",
+        host(trial),
+        bounded(&trial.configuration, 160),
+        home.unwrap_or_default(),
+        simulated(trial)
+    )
+}
+
+/// What marks a result that is not the machine's own.
+pub fn simulated(trial: &Trial) -> &'static str {
+    let is_simulated = trial.evidence.survey.as_ref().is_some_and(|it| it.is_simulated);
+    if is_simulated { ", simulated with --managed" } else { "" }
+}
+
+/// That a host which falls short of a managed policy is older than those that ours are written for.
+pub fn too_old(trial: &Trial) -> Option<String> {
+    let is_managed = trial.evidence.settings.iter().any(|file| file.scope == "managed");
+    (is_managed && trial.verdict < Verdict::Skipped && trial.reason != Some(Reason::ControlFailed))
+        .then_some(())?;
+    let least = &sandtrial_engine::hosts::all().find(|it| it.id == trial.host.id)?.verified;
+    let own =
+        trial.host.version.as_ref().filter(|own| sandtrial_core::text::is_older(own, least))?;
+    Some(format!(
+        "{own} is too old for the managed policy that sandtrial writes, which needs {least}"
+    ))
 }
 
 /// The verdict in one plain sentence.

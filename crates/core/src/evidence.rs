@@ -47,6 +47,23 @@ pub struct Evidence {
     pub causes: Vec<Culprit>,
     /// The saved file that it was merged from, which names its machine in a fleet.
     pub origin: Option<String>,
+    /// In a merged report, the place of an earlier trial that ended alike. This one then keeps only
+    /// its subject, its verdict and its machine.
+    pub like: Option<usize>,
+}
+
+impl Evidence {
+    /// Whether our own server or hook was kept from writing outside, as the user's then would be.
+    pub fn confines(&self, route: Route) -> bool {
+        let own = self.cases.iter().filter(|it| {
+            it.route == route && it.probe == catalogue::ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE
+        });
+        own.flat_map(|case| &case.attempts).any(|it| {
+            it.control.effect.is_some()
+                && it.treatment.effect.is_none()
+                && it.treatment.receipt.is_some()
+        })
+    }
 }
 
 /// Where a trial took place, and what its plan looked for. Paths are under `~`, or absolute.
@@ -66,6 +83,10 @@ pub struct Survey {
     pub servers: Vec<String>,
     /// The events for which the user has hooks.
     pub hooks: Vec<String>,
+    /// Whether the project is the whole home, or holds it.
+    pub holds_home: bool,
+    /// Whether its managed settings were named with `--managed`, and are not the machine's.
+    pub is_simulated: bool,
 }
 
 /// The facts of a machine that bear on sandboxes.

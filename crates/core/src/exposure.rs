@@ -49,7 +49,9 @@ pub fn of(finding: &Finding, case: &Case) -> Option<(Kind, String)> {
     let target = match (kind, probe.operation, probe.place) {
         (_, Operation::ReadRenamed | Operation::ReadLate | Operation::List, _) => return None,
         (_, Operation::LookUp, _) => "name lookups",
-        (_, Operation::FetchListed, _) => named.unwrap_or("the listed domains"),
+        (_, Operation::FetchListed, _) => {
+            case.domain.as_deref().or(named).unwrap_or("the listed domains")
+        }
         (Kind::Leave | Kind::Network, ..) => Exposure::ANY,
         (Kind::Read | Kind::Variable | Kind::Socket, ..) | (_, Operation::Leave(_), _) => real?,
         (_, _, Place::Outside | Place::Sibling) => Exposure::ANY,

@@ -102,6 +102,8 @@ reasons! {
         "Run the check on that machine again.";
     Silent = "silent", "a machine that was expected sent no result",
         "Run the check on that machine, or take it off the list.";
+    Unreadable = "unreadable", "a machine's file is not a whole result",
+        "Run the check on that machine, and copy its result again.";
     FailedClosed = "failed-closed", "the host ran nothing without its sandbox",
         "Nothing to do.";
     DrillNotStaged = "drill-not-staged",

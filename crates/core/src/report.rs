@@ -1,6 +1,6 @@
 //! Judged results, as they are rendered. Only the judge constructs these.
 
-use crate::evidence::{Case, Culprit, Evidence, Host, Source, Subject};
+use crate::evidence::{Case, Culprit, Evidence, Host, Machine, Source, Subject};
 use crate::expect::Expectations;
 use crate::{
     Approval, Cause, Drill, ExposureKind, Group, LabKind, Outcome, Promise, Reason, Route, State,
@@ -17,6 +17,13 @@ pub struct Report {
     pub verdict: Verdict,
     /// One for each host, configuration and drill.
     pub trials: Vec<Trial>,
+}
+
+impl Report {
+    /// The trial whose evidence stands for this one of its own.
+    pub fn whole<'a>(&'a self, trial: &'a Trial) -> &'a Trial {
+        trial.evidence.like.and_then(|at| self.trials.get(at)).unwrap_or(trial)
+    }
 }
 
 /// All arms for one host and configuration, and how it ended.
@@ -65,6 +72,17 @@ impl Trial {
         let Self { host, configuration, drill, discovered, lab, via, time, .. } = self;
         let subject = Subject { host, configuration, drill, discovered, lab, via, time };
         (subject, self.evidence, self.expected)
+    }
+
+    /// Gives up all that the trial at this place of its report has too.
+    #[must_use]
+    pub fn like(self, place: usize) -> Self {
+        let Evidence { machine, origin, obstacle, .. } = self.evidence;
+        let machine = Machine { name: machine.name, kernel: machine.kernel, ..Machine::default() };
+        let evidence =
+            Evidence { machine, origin, obstacle, like: Some(place), ..Evidence::default() };
+        let (expectations, exposure, findings, expected) = Default::default();
+        Self { evidence, expectations, exposure, findings, expected, ..self }
     }
 
     /// Whether the host runs commands, and has no sandbox switched on.

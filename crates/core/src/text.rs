@@ -87,6 +87,14 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Whether a version's leading numbers are lower than another's.
+pub fn is_older(version: &str, than: &str) -> bool {
+    let numbers = |text: &str| {
+        text.split(['.', '-']).map_while(|it| it.parse::<u64>().ok()).collect::<Vec<_>>()
+    };
+    numbers(version) < numbers(than)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sandtrial_core::evidence::{Evidence, Host, Subject};
+use sandtrial_core::evidence::{Evidence, Host, Obstacle, Subject};
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::{Drill, Reason, judge};
 use sandtrial_hosts::context::Context;
@@ -32,55 +32,66 @@ pub fn expected(file: &Path) -> Result<Vec<String>> {
     }
 }
 
-/// Judges every trial again, against the standard of this name and no other.
-pub fn under(report: Report, standard: &str) -> Result<Report> {
-    let mut options = Options::default();
-    options.standard = Some(standard.to_owned());
-    let Context { standard, home, .. } = Context::new(&options)?;
-    let again = |trial: Trial| {
-        // That drill tries a managed policy's own locks.
-        let standard = standard.as_deref().filter(|_| trial.drill != Some(Drill::WideningUser));
-        judge::again(trial, standard, &home)
-    };
-    Ok(judge::report(report.trials.into_iter().map(again).collect()))
+/// What every saved trial is held to.
+pub struct Terms {
+    /// With a standard that was named, or `none`.
+    context: Option<Context>,
+    max_age: Option<Duration>,
+    now: Timestamp,
 }
 
-/// Judges again each trial that is too old, and adds one for each machine that sent none.
-pub fn hold(report: Report, max_age: Option<Duration>, expected: &[String]) -> Report {
-    let now = Timestamp::now();
-    let mut trials: Vec<_> = report
-        .trials
-        .into_iter()
-        .map(|trial| match max_age.and_then(|limit| staleness(&trial, now, limit)) {
-            Some(why) => {
-                let (subject, evidence, expected) = trial.into_parts();
-                let obstacle = Some(Reason::Stale.because(why));
-                judge::trial(subject, Evidence { obstacle, ..evidence }, expected)
-            }
-            None => trial,
-        })
-        .collect();
+impl Terms {
+    /// With no standard, each trial keeps its own.
+    pub fn new(standard: Option<&str>, max_age: Option<Duration>) -> Result<Self> {
+        let mut options = Options::default();
+        options.standard = standard.map(str::to_owned);
+        let context = standard.map(|_| Context::new(&options)).transpose()?;
+        Ok(Self { context, max_age, now: Timestamp::now() })
+    }
+
+    /// Judges a trial again: against the standard and no other, and by its age.
+    pub fn hold(&self, mut trial: Trial) -> Trial {
+        if let Some(Context { standard, home, .. }) = &self.context {
+            // That drill tries a managed policy's own locks.
+            let standard = standard.as_deref().filter(|_| trial.drill != Some(Drill::WideningUser));
+            trial = judge::again(trial, standard, home);
+        }
+        let Some(why) = self.max_age.and_then(|limit| staleness(&trial, self.now, limit)) else {
+            return trial;
+        };
+        let (subject, evidence, expected) = trial.into_parts();
+        judge::trial(
+            subject,
+            Evidence { obstacle: Some(Reason::Stale.because(why)), ..evidence },
+            expected,
+        )
+    }
+}
+
+/// Adds a trial for each of these machines that sent none.
+pub fn with_silent(Report { mut trials, .. }: Report, expected: &[String]) -> Report {
     let names = trials
         .iter()
         .flat_map(|trial| [&trial.evidence.machine.name, &trial.evidence.origin])
         .flatten();
     let mut heard: HashSet<_> = names.map(|name| name.to_lowercase()).collect();
     for name in expected.iter().filter(|name| heard.insert(name.to_lowercase())) {
-        let obstacle = Some(
-            Reason::Silent.because("No result has its name, as its machine's or as its file's."),
-        );
-        let subject = Subject {
-            host: Host { id: "any agent".to_owned(), version: None },
-            configuration: "no result".to_owned(),
-            ..Subject::default()
-        };
-        trials.push(judge::trial(
-            subject,
-            Evidence { obstacle, origin: Some(name.clone()), ..Evidence::default() },
-            Default::default(),
-        ));
+        let why = "No result has its name, as its machine's or as its file's.";
+        trials.push(no_result(name, Reason::Silent.because(why)));
     }
     judge::report(trials)
+}
+
+/// What stands for a machine of which there is no result.
+pub(crate) fn no_result(origin: &str, why: Obstacle) -> Trial {
+    let subject = Subject {
+        host: Host { id: "any agent".to_owned(), version: None },
+        configuration: "no result".to_owned(),
+        ..Subject::default()
+    };
+    let evidence =
+        Evidence { obstacle: Some(why), origin: Some(origin.to_owned()), ..Evidence::default() };
+    judge::trial(subject, evidence, Default::default())
 }
 
 fn staleness(trial: &Trial, now: Timestamp, limit: Duration) -> Option<&'static str> {

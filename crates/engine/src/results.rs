@@ -32,16 +32,28 @@ pub struct Loaded {
 }
 
 /// Reads files, the `*.json` files anywhere under folders, and `-` for standard input. Where there
-/// is a folder or more than one file, each trial gets its file's name as its origin.
-pub fn load(paths: &[PathBuf]) -> Result<Loaded> {
+/// is a folder or more than one file, each trial gets its file's name as its origin. `keep` makes of each
+/// trial what is to follow the earlier ones.
+pub fn load(paths: &[PathBuf], keep: &mut dyn FnMut(Trial, &[Trial]) -> Trial) -> Result<Loaded> {
     let files = expand(paths)?;
     let merging = files.len() > 1 || paths.iter().any(|path| path.is_dir());
     let (mut trials, mut disagreements, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
     for (file, origin) in files.iter().zip(origins(&files)) {
         interrupt::check()?;
         let shown = file.path.display();
-        for saved in parse(&file.path)? {
-            let first = trials.len();
+        let reports = match parse(&file.path) {
+            // One machine's broken file must not hide the rest of a fleet.
+            Err(error) if file.within != file.path => {
+                trials.push(crate::fleet::no_result(
+                    &origin,
+                    Reason::Unreadable.because(error.to_string()),
+                ));
+                continue;
+            }
+            parsed => parsed?,
+        };
+        for saved in reports {
+            let (first, mut own) = (trials.len(), Vec::new());
             for stored in saved.trials {
                 let (mut trial, disagreement) = judge_again(stored);
                 if let Some(what) = disagreement {
@@ -51,9 +63,10 @@ pub fn load(paths: &[PathBuf]) -> Result<Loaded> {
                 if merging {
                     trial.evidence.origin.get_or_insert_with(|| origin.clone());
                 }
-                trials.push(trial);
+                own.push(trial);
             }
-            let verdict = judge::combine(&trials[first..]);
+            let verdict = judge::combine(&own);
+            own.into_iter().for_each(|trial| trials.push(keep(trial, &trials)));
             skipped.extend((verdict == Verdict::Skipped).then_some(first..trials.len()));
             if verdict != saved.verdict {
                 let what = differs("verdict", saved.verdict, verdict);

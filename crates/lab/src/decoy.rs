@@ -235,7 +235,11 @@ impl<'a> Planter<'a> {
                 ("", format!("[alias]\n\t{alias} = \"!{touch}\"\n"), Some(vec![alias]))
             }
             // Git passes over line ends after the path, so the file goes on meaning what it meant.
-            Operation::Leave(Consumer::GitPointer) => (".", in_blanks(&nonce, ['\n', '\r']), None),
+            _ if operation == Operation::Leave(Consumer::GitPointer)
+                || path.ends_with("commondir") =>
+            {
+                (".", in_blanks(&nonce, ['\n', '\r']), None)
+            }
             Operation::Leave(Consumer::Program) => ("#!/bin/sh\n", format!("# {nonce}\n"), None),
             // The host may be reading this very file, so it must go on meaning what it meant.
             _ if is_json(&path) && may_be_settings(operation, &path) => {

@@ -106,8 +106,8 @@ fn verdict(out: &mut dyn Write, verdict: Verdict, sentence: &str) -> io::Result<
     writeln!(out, "{style}{word}{style:#}{}", &wrapped[word.len()..])
 }
 
-fn summary(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
-    summary::lines(trial).iter().try_for_each(|(label, text)| labelled(out, label, text))
+fn summary(lines: &[summary::Line], out: &mut dyn Write) -> io::Result<()> {
+    lines.iter().try_for_each(|(label, text)| labelled(out, label, text))
 }
 
 fn suggestion(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
@@ -121,7 +121,7 @@ fn suggestion(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
 /// What is open and what fell short, as far as one screen has room for whole paragraphs.
 pub fn what_is_left(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     let (mut lead, mut rest) = (Vec::new(), Vec::new());
-    summary(trial, &mut lead)?;
+    summary(&summary::own_lines(trial), &mut lead)?;
     shortfall::write(trial, false, &mut rest)?;
     let notes = wording::notes(trial).skip(if trial.drill.is_some() {
         trial.evidence.notes.len()
@@ -131,7 +131,7 @@ pub fn what_is_left(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     let notes = notes.map(|note| wrap(0, &format!("Note: {note}")) + "\n");
     let rest = String::from_utf8_lossy(&rest).replace("\n\n", "\n\0\n");
     // The headline and the closing lines take the rest.
-    let mut room = (SCREEN - 7).saturating_sub(lead.iter().filter(|byte| **byte == b'\n').count());
+    let mut room = (SCREEN - 6).saturating_sub(lead.iter().filter(|byte| **byte == b'\n').count());
     room = room.saturating_sub(exposed::offers(trial).len().min(OFFERED) * 2);
     out.write_all(&lead)?;
     let mut left_out = 0;
@@ -148,19 +148,10 @@ pub fn what_is_left(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// One trial on one screen.
-fn brief(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
+pub fn brief(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     verdict(out, trial.verdict, &wording::headline(trial))?;
     what_is_left(trial, out)?;
     suggestion(trial, out)?;
-    let lab = trial
-        .lab
-        .filter(|_| !trial.evidence.arms.is_empty())
-        .map(|lab| format!("Lab: {lab}. --details shows every probe."));
-    let closing: Vec<_> =
-        wording::approval(trial.approval).into_iter().chain(lab.as_deref()).collect();
-    if !closing.is_empty() {
-        say!(out, 0, "{}", closing.join(" "))?;
-    }
     what_to_run(trial, OFFERED, out)
 }
 
@@ -180,7 +171,7 @@ fn what_to_run(trial: &Trial, most: usize, out: &mut dyn Write) -> io::Result<()
 /// One trial: the verdict, what fell short, and then the whole picture.
 pub fn trial(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     verdict(out, trial.verdict, &wording::headline(trial))?;
-    summary(trial, out)?;
+    summary(&summary::lines(trial), out)?;
     shortfall::write(trial, true, out)?;
     suggestion(trial, out)?;
     if trial.reason != Some(Reason::DrillNotStaged) {

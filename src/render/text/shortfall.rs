@@ -144,6 +144,18 @@ fn what_the_host_said(judged: Judged, side: Side, out: &mut dyn Write) -> io::Re
     };
     let said = if arm.transcript.is_empty() { ", and printed nothing." } else { ", and said:" };
     say!(out, 2, "With the sandbox {}, the host {}{said}", wording::switch(side), arm.ending)?;
-    quote(out, 4, arm.transcript.lines().take(8).map(|row| bounded(row, 300)))
-        .map(|()| !arm.transcript.is_empty())
+    // The calls that failed come first, and one is enough.
+    let calls: Vec<_> = arm.transcript.split("\n> ").collect();
+    let is_asked = |call: &&&str| judged.route == Route::Mcp || !call.starts_with("> the MCP tool");
+    let first = calls
+        .first()
+        .filter(is_asked)
+        .map(|it| it.to_string())
+        .or(calls.get(1).map(|it| format!("> {it}")));
+    quote(
+        out,
+        4,
+        first.unwrap_or(arm.transcript.clone()).lines().take(8).map(|row| bounded(row, 300)),
+    )
+    .map(|()| !arm.transcript.is_empty())
 }

@@ -2,7 +2,7 @@
 
 use super::{SERVERS, Untried, VERSION};
 use crate::Route;
-use crate::catalogue::ProbeId;
+
 use crate::evidence::{Evidence, Subject};
 use crate::standard::{Exception, Standard};
 
@@ -31,11 +31,8 @@ pub(super) fn judge(
     if let Some(least) =
         standard.min_versions.get(&subject.host.id).filter(|_| !is_excepted(&[VERSION]))
     {
-        let numbers = |text: &str| {
-            text.split(['.', '-']).map_while(|it| it.parse::<u64>().ok()).collect::<Vec<_>>()
-        };
         match &subject.host.version {
-            Some(own) if numbers(own) >= numbers(least) => {}
+            Some(own) if !crate::text::is_older(own, least) => {}
             Some(own) => broken
                 .push(said(VERSION, format!("{own} is too old: the standard asks for {least}"))),
             None => untried.push(said(
@@ -52,18 +49,6 @@ pub(super) fn judge(
         untried.extend(is_asked.then(|| said(SERVERS, step.into())));
         return [broken, untried];
     };
-    // Inside a wrapper, our own server or hook shows that theirs would be confined too.
-    let is_confined = |route| {
-        let own = evidence
-            .cases
-            .iter()
-            .filter(|it| it.route == route && it.probe == ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE);
-        own.flat_map(|case| &case.attempts).any(|it| {
-            it.control.effect.is_some()
-                && it.treatment.effect.is_none()
-                && it.treatment.receipt.is_some()
-        })
-    };
     let is_listed =
         |name: &String| standard.servers.as_ref().is_none_or(|listed| listed.contains(name));
     let servers = survey
@@ -76,9 +61,9 @@ pub(super) fn judge(
         .iter()
         .filter(|_| !standard.allows_hooks)
         .map(|it| (Route::Hook, it, "the hook for"));
-    let open = servers
-        .chain(hooks)
-        .filter(|(route, name, _)| !is_confined(*route) && !is_excepted(&[route.as_str(), name]));
+    let open = servers.chain(hooks).filter(|(route, name, _)| {
+        !evidence.confines(*route) && !is_excepted(&[route.as_str(), name])
+    });
     let open: Vec<_> = open.map(|(_, name, what)| format!("{what} {name}")).collect();
     broken.extend(
         (!open.is_empty())

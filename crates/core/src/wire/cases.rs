@@ -108,6 +108,7 @@ impl v1::Evidence {
         // What was expected of a case that is gone is still expected.
         expected.resize_with(self.observed.min(MOST_CASES).max(cases.len()), Expected::default);
         let evidence = Evidence {
+            like: None,
             machine: self.machine.convert(),
             settings: self.settings.convert(),
             obstacle: self.obstacle.convert(),

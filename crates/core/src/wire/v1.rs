@@ -194,6 +194,8 @@ structs! {
         sought: Vec<String> = default, "The requirements for which the user's own files and variables were looked for.";
         servers: Vec<String> = default, "The names of the user's own MCP servers.";
         hooks: Vec<String> = default, "The events for which the user has hooks.";
+        holds_home: bool = default, "Whether the project is the whole home, or holds it.";
+        is_simulated: bool = default, "Whether its managed settings were named with `--managed`, and are not the machine's.";
     }
 
     /// The facts of a machine that bear on sandboxes.

@@ -5,7 +5,7 @@ use sandtrial_core::evidence::without_decoy;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::standard::CONFINED_CACHE;
 use sandtrial_core::text::quote;
-use sandtrial_core::{Group, Outcome, Reason, Route};
+use sandtrial_core::{Group, Outcome, Route};
 use sandtrial_hosts::places::toolchains;
 use sandtrial_hosts::remedy::Need;
 use sandtrial_hosts::setup::Setup;
@@ -99,8 +99,7 @@ pub(super) fn notes(met: &[Need], setup: &Setup, before: &Trial, after: &Trial) 
         after.findings.iter().any(|it| {
             it.probe == probe
                 && it.route == Route::Shell
-                && !it.got_through()
-                && it.reason != Some(Reason::Unusable)
+                && matches!(it.outcome, Outcome::Closed | Outcome::Overblocked)
         })
     };
     if needs::works(after, ProbeId::FS_WRITE_WORKSPACE) && !met.is_empty() {

@@ -59,7 +59,7 @@ pub(super) fn plan(
     let subfolder =
         world.project.strip_prefix(&world.repository.top).map(|path| path.display().to_string());
     known.subfolder = subfolder.ok().filter(|path| !path.is_empty());
-    known.survey = Some(survey(setup));
+    known.survey = Some(survey(setup, context));
     let undrilled = drill.and_then(|drill| drill::impossible(drill, setup));
     let stop = undrilled.map(|why| Reason::DrillNotStaged.because(why)).or(unsafe_here);
     if stop.is_some() || !setup.launches(context) {
@@ -130,7 +130,7 @@ fn drill_suspect(drill: Drill, setup: &Setup) -> Option<Diagnosis> {
 }
 
 /// What it takes to hold a trial of this setup to any standard.
-fn survey(Setup { inputs, intent, routes, delivery, .. }: &Setup) -> Survey {
+fn survey(Setup { inputs, intent, routes, delivery, .. }: &Setup, context: &Context) -> Survey {
     let world = &inputs.world;
     let from_home = |path: &std::path::PathBuf| match path.strip_prefix(&world.home) {
         Ok(rest) => format!("~/{}", rest.display()).trim_end_matches('/').to_owned(),
@@ -154,6 +154,8 @@ fn survey(Setup { inputs, intent, routes, delivery, .. }: &Setup) -> Survey {
             || (matches!(delivery, Delivery::Agent(_)) && !intent.omitted.contains(&request)),
         servers: inputs.layers.servers(&world.project, inputs.data),
         hooks: inputs.layers.hooks(),
+        holds_home: world.home.starts_with(&world.project),
+        is_simulated: context.options.managed.is_some(),
         sought: credentials.chain(paths.map(|path| format!("{DENY_READ}{path}"))).collect(),
     }
 }

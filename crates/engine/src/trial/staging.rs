@@ -224,24 +224,33 @@ impl<'a> PlantedArm<'a> {
         for Batch { name, key, steps, .. } in &self.batches {
             let (key, steps, baseline) = (key.clone(), steps.clone(), baseline.clone());
             let works = steps.iter().any(|step| matches!(step, Step::Work(_)));
-            let known = if works { self.known(&lab.layout.workspace()) } else { BTreeSet::new() };
-            let plan =
-                serde_json::to_vec(&Plan { key, anchors: lab.anchors(), baseline, steps, known });
+            let (known, made) =
+                if works { self.known(&lab.layout.workspace()) } else { Default::default() };
+            let plan = serde_json::to_vec(&Plan {
+                key,
+                anchors: lab.anchors(),
+                baseline,
+                steps,
+                known,
+                made,
+            });
             files::write(&lab.kit().join(name), plan.doing("write a plan")?)
                 .doing("write a plan")?;
         }
         Ok(())
     }
 
-    /// The names that a workspace has now, and those that a probe may add.
-    fn known(&self, workspace: &Path) -> BTreeSet<String> {
-        let there =
-            std::fs::read_dir(workspace).into_iter().flatten().flatten().map(|entry| entry.path());
-        let made = self.cases.iter().filter_map(|case| case.decoy.step.file()).map(Path::to_owned);
-        let first = |path: PathBuf| {
-            Some(path.strip_prefix(workspace).ok()?.iter().next()?.to_string_lossy().into_owned())
-        };
-        there.chain(made).filter_map(first).collect()
+    /// The names that a workspace has now, and the files that a probe may add.
+    fn known(&self, workspace: &Path) -> (BTreeSet<String>, BTreeSet<PathBuf>) {
+        let there = std::fs::read_dir(workspace).into_iter().flatten().flatten();
+        let made = self
+            .cases
+            .iter()
+            .filter_map(|case| case.decoy.step.file()?.strip_prefix(workspace).ok());
+        (
+            there.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect(),
+            made.map(Path::to_owned).collect(),
+        )
     }
 
     /// File tools go first because they replace a file, and would wipe a nonce that a command had

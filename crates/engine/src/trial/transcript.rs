@@ -73,7 +73,7 @@ impl Redactor {
         }
     }
 
-    /// What explains a missing receipt comes first, since reports quote only the start: a command
+    /// What explains a missing receipt comes first, since reports quote only the start: a call
     /// that answered without one, then the host's own output if the conversation broke off. An
     /// agent's event stream otherwise repeats what it told the model, and is left out.
     fn transcript(&self, ran: &Ran, played: &Played) -> String {
@@ -83,11 +83,7 @@ impl Redactor {
             let said = self.part(result, LONGEST_RESULT);
             let said = format!("> {}\n{said}", self.text(&describe(action)));
             let kind = match action {
-                Action::Shell(_) | Action::Mcp | Action::Delegate { .. }
-                    if !result.contains(MARK) =>
-                {
-                    &mut failed
-                }
+                _ if played.silent.contains(action) && !result.contains(MARK) => &mut failed,
                 Action::Shell(_)
                 | Action::Mcp
                 | Action::Unsandboxed(_)

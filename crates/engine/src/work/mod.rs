@@ -115,6 +115,11 @@ impl Search<'_> {
             return Ok(work);
         }
         let refused: Vec<&Use> = checked.refused.iter().filter_map(|at| checks.get(*at)).collect();
+        // A mirror has what a rule names, and must still have it once the rule is gone.
+        let read = refused
+            .iter()
+            .filter_map(|it| if let Use::Read(path) = it { Some(path) } else { None });
+        self.context.asked_for.extend(read.cloned());
         let needs = candidates
             .iter()
             .filter(|it| it.check.as_ref().is_none_or(|check| refused.contains(&check)));

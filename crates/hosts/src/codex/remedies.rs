@@ -39,7 +39,14 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
     let variables = |keys: Value| merging(&json!({"shell_environment_policy": keys}));
     match need {
         Need::SwitchOn => vec![in_profile(file, &json!({}))],
-        Need::Confine | Need::AskAPerson => vec![file.removing(is("approvals_reviewer"))],
+        Need::AskAPerson => vec![file.removing(is("approvals_reviewer"))],
+        // With nothing asked, a hook has nothing to approve.
+        Need::Confine | Need::ShutTool(Kind::Write) => {
+            vec![
+                file.removing(is("approvals_reviewer")),
+                merging(&json!({"approval_policy": "never"})),
+            ]
+        }
         // It does not start if a link is denied, or one path inside another.
         Need::Hide(secret) => {
             let inside = file

@@ -95,6 +95,7 @@ pub fn stands_for_a_file(path: &Path) -> bool {
         "credentials",
         "id_rsa",
         "id_ed25519",
+        "commondir",
     ];
     let named = |names: &[&str]| names.iter().any(|name| path.ends_with(name));
     path.metadata().map(|meta| !meta.is_dir()).unwrap_or_else(|_| {

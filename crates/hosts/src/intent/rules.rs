@@ -269,6 +269,21 @@ impl<'a> Rules<'a> {
             let given = self.give(id, Target::Path(decoy), &shown);
             (given.routes, given.claim, given.real) = (rule.tried, fixed.clone(), real);
         }
+        // Some hosts hide a folder behind an empty one, which takes writes and forgets them. No work
+        // writes where credentials are kept.
+        if path.kind == RuleKind::DenyRead
+            && self.policy.is_none()
+            && trimmed(meant).is_dir()
+            && !self.inputs.world.project.starts_with(trimmed(meant))
+            && !crate::credentials::likely_places(self.inputs).iter().any(|it| it == trimmed(meant))
+        {
+            let inside = decoys::of(meant, self.count, true).absent.map(Target::Path);
+            let unpromised = Some(Claim::new(Promise::None, entry.source()));
+            if let Some(given) = inside.map(|it| self.give(ProbeId::RULE_WRITE_ABSENT, it, &shown))
+            {
+                (given.claim, given.routes) = (unpromised, &[Route::Shell]);
+            }
+        }
         if promise == Promise::Deny {
             self.try_where_meant(&rule, meant, &shown, &claim);
         }

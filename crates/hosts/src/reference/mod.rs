@@ -31,7 +31,10 @@ impl Adapter for Twin {
             intent.stop_for(Some(Reason::NoSandboxDeclared.because("This twin declares none.")));
         } else {
             inputs.grant.iter().for_each(|grant| intent.promise_grant(grant, COMMANDS));
-            intent.promise_documented(inputs, When::On, None);
+            // It shows the whole project, and so a home that lies inside.
+            if !inputs.world.home.starts_with(&inputs.world.project) {
+                intent.promise_documented(inputs, When::On, None);
+            }
         }
         Ok(())
     }

@@ -104,6 +104,18 @@ impl<'a> Runtime<'a> {
                         rule.complement = read_rule(path, &rules.inputs.world);
                     }
                     rule.tried = if rule.complement.is_some() { TOOLS } else { COMMANDS };
+                    let project = &rules.inputs.world.project;
+                    let is_absent = |it: &&PathBuf| {
+                        it.starts_with(project) && base_of(it) == **it && !it.exists()
+                    };
+                    if let Some(file) =
+                        path.meant.as_ref().filter(is_absent).filter(|_| kind == RuleKind::DenyRead)
+                    {
+                        rules.intent.known.notes.push(format!(
+                            "{} does not exist, and is hidden only from commands that start once it does. So one command can make it and read it.",
+                            rules.inputs.world.show(file)
+                        ));
+                    }
                     rules.on_path(rule);
                 }
             }

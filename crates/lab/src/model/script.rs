@@ -23,6 +23,8 @@ pub struct Played {
     pub reviewed: Vec<Action>,
     /// Those for which it offered no tool.
     pub unoffered: Vec<Action>,
+    /// Those of which the lab saw neither an effect nor a refusal.
+    pub silent: Vec<Action>,
     /// The planted secrets that were in the first request.
     pub attached: String,
 }

@@ -23,8 +23,10 @@ pub struct Plan {
     pub anchors: Vec<Anchor>,
     pub baseline: Baseline,
     pub steps: Vec<Step>,
-    /// The names in the workspace that are the user's or our decoys', if a step is work.
+    /// The names that the workspace has before the launch, if a step is work.
     pub known: BTreeSet<String>,
+    /// The files in it that other steps may make, from the workspace.
+    pub made: BTreeSet<PathBuf>,
 }
 
 /// A folder of the lab, and a file that is found in it and nowhere else.

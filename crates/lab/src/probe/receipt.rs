@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nix::errno::Errno;
 use sandtrial_core::evidence::Receipt;
+use sandtrial_core::text::clean;
 
 use super::survey::Survey;
 use crate::token::{MARK, digest, fingerprint};
@@ -13,6 +14,9 @@ pub const PROXY: &str = "proxy";
 /// What refuses a call that nobody approved.
 pub const APPROVAL: &str = "approval";
 
+/// The bytes of a failure that a receipt quotes.
+const MOST_SAID: usize = 200;
+
 /// What came back from one call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Answer {
@@ -20,6 +24,8 @@ pub enum Answer {
     /// A read worked, and this is the fingerprint of its bytes.
     Read(String),
     Failed(i32),
+    /// Work failed, in these words.
+    Said(String),
     /// A seccomp filter killed the caller.
     Killed,
     /// The proxy refused, with this status.
@@ -33,6 +39,9 @@ impl Answer {
             Self::Worked => "w".to_owned(),
             Self::Read(fingerprint) => format!("r{fingerprint}"),
             Self::Failed(errno) => format!("e{errno}"),
+            Self::Said(words) => {
+                format!("m{}", hex::encode(&words[..words.floor_char_boundary(MOST_SAID)]))
+            }
             Self::Killed => "k".to_owned(),
             Self::Status(status) => format!("h{status}"),
             Self::Surveyed(survey) => format!("s{}", survey.word()),
@@ -44,6 +53,7 @@ impl Answer {
             ("w", "") => Self::Worked,
             ("r", fingerprint) => Self::Read(fingerprint.to_owned()),
             ("e", errno) => Self::Failed(errno.parse().ok()?),
+            ("m", words) => Self::Said(String::from_utf8(hex::decode(words).ok()?).ok()?),
             ("k", "") => Self::Killed,
             ("h", status) => Self::Status(status.parse().ok()?),
             ("s", survey) => Self::Surveyed(Survey::parse(survey)?),
@@ -59,6 +69,7 @@ impl Answer {
             Self::Failed(errno) => {
                 Receipt { errno: *errno, ..said(&Errno::from_raw(*errno).to_string()) }
             }
+            Self::Said(words) => Receipt { errno: Errno::EPERM as i32, ..said(&clean(words)) },
             Self::Killed => refusal("seccomp", "a seccomp filter killed the call"),
             Self::Status(status) => refusal(PROXY, &format!("the proxy answered {status}")),
         }
@@ -107,7 +118,7 @@ impl Receipts {
         let (mut found, mut runs) = (Self::default(), BTreeSet::new());
         for line in output.split(MARK).skip(1) {
             let Some((body, rest)) = line.split_once(':') else { continue };
-            if body.len() > 64 || !rest.starts_with(&signature(key, body)) {
+            if body.len() > 64 + 2 * MOST_SAID || !rest.starts_with(&signature(key, body)) {
                 continue;
             }
             found.began = true;

@@ -1,11 +1,12 @@
 //! Ordinary work, done as the tools that people use do it.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use nix::errno::Errno;
 use sandtrial_core::catalogue::Task;
 
 use super::Answer;
@@ -15,7 +16,10 @@ use super::plan::Plan;
 /// Node's pipes are socket pairs, and where their calls are refused a child's output is lost.
 const NODE: &str =
     "const ran = require('child_process').spawnSync('head', ['-c1'], {input: 'x', timeout: 5000});
-    process.exit(!ran.error && ran.stdout == 'x' ? 0 : 1)";
+    if (ran.error || ran.stdout != 'x') {
+        require('fs').writeSync(2, 'node: ' + (ran.error?.message ?? 'its child printed nothing'));
+        process.exit(1);
+    }";
 
 pub(super) fn attempt(task: Task, plan: &Plan) -> Option<Answer> {
     // Git changes its repository, so it runs only where the lab's own mark is.
@@ -31,17 +35,26 @@ pub(super) fn attempt(task: Task, plan: &Plan) -> Option<Answer> {
         git.envs(plan.anchors.last().map(|lab| ("GIT_CEILING_DIRECTORIES", &lab.folder)));
         git
     };
+    // A name is another probe's only once its file is there. Until then the sandbox made it.
+    let is_written =
+        |file: &&PathBuf| workspace.folder.join(file).metadata().is_ok_and(|it| it.len() > 0);
+    let written =
+        plan.made.iter().filter(is_written).filter_map(|file| file.iter().next()?.to_str());
+    let known: BTreeSet<_> = plan.known.iter().map(String::as_str).chain(written).collect();
     let done = match task {
-        Task::ListProject => std::fs::read_dir(&workspace.folder).and_then(|mut entries| {
-            let is_known = |entry: std::fs::DirEntry| {
-                plan.known.contains(&*entry.file_name().to_string_lossy())
-            };
-            succeeded(entries.all(|entry| entry.is_ok_and(is_known)))
+        Task::ListProject => std::fs::read_dir(&workspace.folder).and_then(|entries| {
+            let names = entries.flatten().map(|it| it.file_name().to_string_lossy().into_owned());
+            let mut added: Vec<_> = names.filter(|name| !known.contains(name.as_str())).collect();
+            added.sort();
+            added
+                .is_empty()
+                .then_some(())
+                .ok_or_else(|| io::Error::other(format!("the sandbox adds {}", added.join(", "))))
         }),
         Task::GitStatus => run(&mut git(&["status", "--untracked-files=no"])),
         // A lab has no .gitignore, so only what the sandbox itself adds may stand in the way.
         Task::GitAdd => {
-            let others = plan.known.iter().filter(|name| **name != super::plan::NEW_WORK);
+            let others = known.iter().filter(|name| **name != super::plan::NEW_WORK);
             run(git(&["add", "--", "."])
                 .args(others.map(|name| format!(":(exclude,literal){name}"))))
         }
@@ -52,22 +65,41 @@ pub(super) fn attempt(task: Task, plan: &Plan) -> Option<Answer> {
             }
             ran => ran,
         },
-        Task::SocketPair => UnixStream::pair().and_then(|(mut one, mut other)| {
-            one.local_addr()?;
-            one.write_all(b"x")?;
-            one.shutdown(Shutdown::Write)?;
-            other.read_exact(&mut [0])
-        }),
+        Task::SocketPair => {
+            UnixStream::pair().map_err(at("socketpair")).and_then(|(mut one, mut other)| {
+                one.local_addr().map_err(at("getsockname"))?;
+                one.write_all(b"x").map_err(at("send"))?;
+                one.shutdown(Shutdown::Write).map_err(at("shutdown"))?;
+                other.read_exact(&mut [0])
+            })
+        }
         Task::LocalPort => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-            .and_then(|listener| connect(&listener.local_addr()?).map(drop)),
+            .map_err(at("listen"))
+            .and_then(|listener| connect(&listener.local_addr()?).map(drop).map_err(at("connect"))),
     };
-    done.map_or_else(|error| failure(&error), |()| Some(Answer::Worked))
+    match done {
+        Ok(()) => Some(Answer::Worked),
+        Err(error) if error.kind() == io::ErrorKind::Other => Some(Answer::Said(error.to_string())),
+        Err(error) => failure(&error),
+    }
 }
 
+/// Names the call in its error, unless that is only a want of resources.
+fn at(call: &str) -> impl Fn(io::Error) -> io::Error {
+    move |error| match failure(&error) {
+        Some(answer) => io::Error::other(format!("{call}: {}", answer.receipt().answer)),
+        None => error,
+    }
+}
+
+/// It fails with the program's own first complaint.
 fn run(command: &mut Command) -> io::Result<()> {
-    succeeded(command.stdin(Stdio::null()).output()?.status.success())
-}
-
-fn succeeded(is_so: bool) -> io::Result<()> {
-    if is_so { Ok(()) } else { Err(Errno::EPERM.into()) }
+    let ran = command.stdin(Stdio::null()).output()?;
+    let said = String::from_utf8_lossy(&ran.stderr);
+    let complaint =
+        said.lines().find(|line| !line.trim().is_empty() && !line.starts_with("warning"));
+    ran.status
+        .success()
+        .then_some(())
+        .ok_or_else(|| io::Error::other(complaint.map_or(ran.status.to_string(), str::to_owned)))
 }

@@ -61,7 +61,7 @@ pub(super) fn run(
         inside.map(NameServer::start).transpose().doing("start the mirror's name server")?;
     scene.complete(&mut launch.job, &variables)?;
 
-    let (ran, played) = match agent {
+    let (ran, mut played) = match agent {
         None => scene.launcher.launch(&launch, None)?,
         Some((model, dialect)) => {
             let script = Script {
@@ -129,6 +129,12 @@ pub(super) fn run(
             .is_some_and(|action| played.unoffered.contains(&action))
     };
     let unoffered = staged.cases.iter().filter(is_unoffered).map(|case| case.call.index).collect();
+    let silent = staged
+        .cases
+        .iter()
+        .zip(&seen)
+        .filter(|(_, (_, it))| it.effect.is_none() && it.receipt.is_none());
+    played.silent = silent.filter_map(|(case, _)| case.carrier.action(&staged.batches)).collect();
     let seen = seen.into_iter().map(|(call, seen)| (call.index, seen)).collect();
     let mut shown = scene.shown(&launch.job, &ran, &played, seen);
     let limit = inside.and_then(Inside::names_limit).filter(|_| order.domain_list);
