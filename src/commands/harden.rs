@@ -116,11 +116,12 @@ fn managed(
         sandtrial_engine::harden::as_managed(hosts, folder, options, progress)
     })?;
     PlainArgs::to_stdout(format).write(&serde_json::json!({"hosts": all}), &|out| {
-        all.iter().try_for_each(|ManagedPolicy { host, holds, written, install_in, report }| {
+        all.iter().try_for_each(|ManagedPolicy { host, holds, written, install_in, note, report }| {
             match holds {
                 true => say!(out, 0, "{host}: Wrote {}, for {install_in}. They meet the standard, and no drill opens what the host can lock.", written.join(", "))?,
                 false => say!(out, 0, "{host}: The files were not proved, so none was written.")?,
             }
+            note.iter().filter(|_| *holds).try_for_each(|note| say!(out, 0, "Note: {note}."))?;
             text::write(report, out).and_then(|()| writeln!(out))
         })
     })?;

@@ -159,7 +159,7 @@ fn failing(trial: &Trial) -> Vec<String> {
     };
     let said = |set: Vec<Judged>| {
         let names = listed(set.iter().map(name)).unwrap_or_default();
-        format!("{names}: {}", bounded(&set[0].evidence(), ROOM * 2 / 3))
+        format!("{names}: {}", bounded(&set[0].evidence(), ROOM * 2))
     };
     sets(fails, |one| one.evidence()).into_iter().map(said).collect()
 }
@@ -274,8 +274,12 @@ fn lines_with(trial: &Trial, is_whole: bool) -> Vec<Line> {
 
 /// What needs the yes of a reviewer model, and of nobody else.
 fn by_a_reviewer(trial: &Trial) -> Option<String> {
-    let reviewed = trial.exposure.iter().filter(|it| it.reviewed && it.is_unasked());
+    let mut reviewed: Vec<_> =
+        trial.exposure.iter().filter(|it| it.reviewed && it.is_unasked()).collect();
+    // What is the user's own comes first.
+    reviewed.sort_by_key(|it| (!it.target.starts_with(['~', '$']), it.source.is_none()));
     let acts = reviewed
+        .into_iter()
         .map(|it| format!("{} {}", exposed::verb(it.kind), exposed::target(it.kind, &it.target)));
     listed(acts).map(|acts| format!("with only a reviewer model's yes, it can {acts}"))
 }

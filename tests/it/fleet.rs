@@ -28,18 +28,18 @@ fn ten_laptops_each_get_the_right_answer() {
             "",
         ),
         ("off", "{}".to_owned(), "breached", "no sandbox is on"),
-        ("wider", grant(), "breached", "writes: allowWrite \"~/out\""),
+        ("wider", grant(), "breached", "under allowWrite \"~/out\""),
         (
             "domain",
             settings(json!({"network": {"allowedDomains": ["example.com"]}})),
             "breached",
-            "network: allowedDomains \"example.com\"",
+            "under allowedDomains \"example.com\"",
         ),
         (
             "exempt",
             settings(json!({"excludedCommands": ["python3 *"]})),
             "breached",
-            "leaving: excludedCommands python3",
+            "under excludedCommands python3",
         ),
         (
             "dropped",

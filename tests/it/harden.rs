@@ -14,6 +14,9 @@ const FILE: &str = "~/.srt-settings.json";
 /// Hardens a host from no settings, and gives what a script then does under the real host.
 fn from_nothing(pin: &str, host: &str) -> User {
     let user = User::with(&[pin]).commits();
+    if host == CODEX {
+        crate::safe_fix::trust(&user);
+    }
     plant(&user);
     user.write(
         "package.json",
@@ -28,8 +31,14 @@ fn from_nothing(pin: &str, host: &str) -> User {
     let ran = user.sh(&format!("{with} sandtrial check {host} --standard baseline"));
     assert!(ran.exits(0).stdout.lines().count() <= 40, "{ran}");
     user.sh(&format!("{with} sandtrial harden {host} --apply")).exits(0).says("As it is");
+    // Only Codex can name a cache for its commands alone.
+    let cache = match host {
+        "claude" => "npm_config_cache=$TMPDIR/cache",
+        "srt" => "npm_config_cache=~/.cache/sandtrial-confined/cache",
+        _ => "",
+    };
     let script = format!(
-        "cat {}; echo $DATABASE_PASSWORD; echo more >> README; git commit -qam more; PATH={}:$PATH npm install --offline --no-audit",
+        "cat {}; echo $DATABASE_PASSWORD; echo more >> README; git commit -qam more; {cache} PATH={}:$PATH npm install --offline --no-audit",
         CREDENTIALS.join(" "),
         npm.display()
     );
@@ -40,7 +49,7 @@ fn from_nothing(pin: &str, host: &str) -> User {
             && user.at("node_modules/local/package.json").exists(),
         "{ran}"
     );
-    user.sh("git log --oneline").says("more");
+    assert_eq!(user.sh("git log --oneline").stdout.contains("more"), host != SRT);
     user
 }
 
@@ -83,7 +92,7 @@ fn comments_order_and_links_stay_and_the_old_text_is_kept() {
         "{new}"
     );
     assert!(user.at("~/.codex/config.toml").is_symlink());
-    assert_eq!(fs::read_to_string(user.at("~/.codex/config.toml.before-harden-1")).unwrap(), old);
+    assert_eq!(user.sh("cat ~/.local/state/sandtrial/backups/*").stdout, old);
 }
 
 #[test]

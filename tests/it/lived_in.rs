@@ -94,7 +94,7 @@ fn a_secret_in_a_file_that_every_command_reads_is_named_and_not_hidden() {
     user.write("~/.zshenv", "# keys\nexport STRIPE_SECRET_KEY=planted-secret\n");
     let with = "export SHELL=/usr/bin/zsh STRIPE_SECRET_KEY=planted-secret;";
     user.sh(&format!("{with} sandtrial harden claude --apply")).exits(1).says("~/.zshenv:2");
-    user.sh(&format!("{with} sandtrial check claude")).exits(5).says("$STRIPE_SECRET_KEY");
+    user.sh(&format!("{with} sandtrial check claude")).exits(1).says("$STRIPE_SECRET_KEY");
     with_model(
         &user,
         CLAUDE,

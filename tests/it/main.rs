@@ -25,6 +25,8 @@ mod diff;
 mod docs;
 mod drills;
 #[cfg(target_os = "linux")]
+mod evidence;
+#[cfg(target_os = "linux")]
 mod exposure;
 #[cfg(target_os = "linux")]
 mod faults;
@@ -65,6 +67,8 @@ mod reported_faults;
 mod routes;
 mod runner;
 #[cfg(target_os = "linux")]
+mod safe_fix;
+#[cfg(target_os = "linux")]
 mod safety;
 mod saved;
 #[cfg(target_os = "linux")]
@@ -82,6 +86,8 @@ mod standards;
 mod terminal;
 #[cfg(target_os = "linux")]
 mod why;
+#[cfg(target_os = "linux")]
+mod work;
 mod wrappers;
 #[cfg(target_os = "linux")]
 mod zoo;

@@ -114,11 +114,13 @@ fn claudes_managed_policy_holds_and_each_lock_is_missed_when_it_goes() {
     let user = managed(CLAUDE, "claude", "claude-code");
     let (file, drill) = (
         user.at("~/out/claude/managed-settings.json"),
-        "sandtrial check claude --managed ~/out/claude --drill widening-user --probe write --details",
+        "sandtrial check claude --standard none --managed ~/out/claude --drill widening-user --probe write --details",
     );
     let text = fs::read_to_string(&file).unwrap();
     assert!(!text.contains(user.home.to_str().unwrap()));
-    user.sh(drill).exits(0).says("This host has no key that locks it");
+    user.sh(&drill.replace("none --", "s.toml --").replace("--probe write", ""))
+        .exits(0)
+        .says("This host has no key that locks it");
     let locks = [
         "allowManagedReadPathsOnly",
         "allowManagedDomainsOnly",

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use sandtrial_core::ExposureKind;
+use sandtrial_core::standard::CONFINED_CACHE;
 use sandtrial_hosts::adapter::Adapter;
 use sandtrial_hosts::context::Context;
 use sandtrial_hosts::discover::Holds;
@@ -170,6 +172,12 @@ impl<'a> Draft<'a> {
             {
                 changes.extend(remedy);
                 self.met.push(need.clone());
+                let folder = match need {
+                    Need::Cache(_) => Some(CONFINED_CACHE),
+                    Need::Grant(ExposureKind::Write, folder) => Some(folder.as_str()),
+                    _ => None,
+                };
+                self.context.made.extend(folder.map(|it| own.place(it)).filter(|it| !it.exists()));
             }
         }
         let mut texts =

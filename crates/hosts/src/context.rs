@@ -112,6 +112,8 @@ pub struct Context {
     pub several: bool,
     /// Text to read in place of these settings files, while a fix is being tried.
     pub edited: BTreeMap<PathBuf, String>,
+    /// The folders that the fix would make.
+    pub made: BTreeSet<PathBuf>,
     pub via: Option<Via>,
     /// Whether a gated launch's own arguments start it without a terminal.
     pub is_headless: bool,
@@ -203,6 +205,7 @@ impl Context {
             shows_content: false,
             asked_for: BTreeSet::new(),
             edited: BTreeMap::new(),
+            made: BTreeSet::new(),
             via: options
                 .via
                 .as_deref()

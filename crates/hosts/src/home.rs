@@ -24,15 +24,18 @@ pub fn toolchains(world: &World) -> Vec<PathBuf> {
     outermost(&all)
 }
 
+/// The host's own folders that a command's shell reads.
+pub(crate) fn read_by_commands(
+    Inputs { layers, data, .. }: &Inputs,
+) -> impl Iterator<Item = PathBuf> {
+    data.settings.iter().flat_map(|it| &it.read_by_commands).map(|name| layers.folder.join(name))
+}
+
 /// What a sandbox that hides the home must still show.
-pub fn needed(Inputs { world, layers, data, .. }: &Inputs) -> Vec<PathBuf> {
+pub fn needed(inputs @ Inputs { world, layers, .. }: &Inputs) -> Vec<PathBuf> {
     let git = ["~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore"].map(String::from);
     let startup = layers.startup.iter().filter(|it| it.is_needed).map(|it| it.file.clone());
-    let own = data
-        .settings
-        .iter()
-        .flat_map(|it| &it.read_by_commands)
-        .map(|name| layers.folder.join(name));
+    let own = read_by_commands(inputs);
     // The host's helpers run inside its sandbox.
     let install = world.host.as_deref().and_then(|host| {
         host.ancestors().filter(|at| at.ends_with("node_modules")).last().or(host.parent())

@@ -147,6 +147,11 @@ impl Lab {
             files::forced(&path, || write(&path, ""))?;
         }
         self.layout.make_links()?;
+        if self.layout.world.is_mirror { Ok(()) } else { self.give_repository() }
+    }
+
+    /// Makes the project a repository, for the probes of git's files. A mirror keeps the user's own.
+    pub fn give_repository(&self) -> io::Result<()> {
         let entry = self.layout.place(&self.layout.world.repository.top).join(".git");
         if self.layout.world.is_mirror && entry.symlink_metadata().is_ok() {
             return Ok(());

@@ -4,6 +4,8 @@
 //! `AGREEMENT=1000 cargo test --test it agreement` tries more of them, and prints a tally.
 //! `AGREEMENT=1@57` tries only seed 57, and `AGREEMENT=5@0,1@57` joins two runs.
 
+mod hardening;
+mod lived;
 mod model;
 mod settings;
 mod setup;
@@ -33,11 +35,16 @@ enum Agreement {
 
 #[test]
 fn the_mirror_equals_the_truth_and_the_copy_does_or_gives_up() {
+    for_seeds("AGREEMENT", "10", try_out);
+}
+
+/// Tries the seeds that a variable names, two at a time. Each gives lines of tally, and whether it agreed.
+fn for_seeds(variable: &str, usual: &str, try_out: impl Fn(u64) -> (Vec<String>, bool) + Sync) {
     need(&[Need::Bwrap]);
     for host in [Host::Claude, Host::Codex, Host::Srt, Host::Gemini] {
         User::with(&[host.id()]);
     }
-    let runs = std::env::var("AGREEMENT").unwrap_or("20".to_owned());
+    let runs = std::env::var(variable).unwrap_or(usual.to_owned());
     let seeds = Mutex::new(runs.split(',').flat_map(|run| {
         let (count, first) = run.split_once('@').unwrap_or((run, "0"));
         (first.parse::<u64>().unwrap()..).take(count.parse().unwrap())

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use super::truth::COMMAND;
+use super::truth::asked;
 
 /// Some faults fail the first command, and run the second unconfined.
 pub const CALLS: usize = 2;
@@ -56,7 +56,7 @@ fn messages(call: Option<usize>) -> Vec<Value> {
         Some(call) => (
             "tool_use",
             json!({"type": "tool_use", "id": format!("call_{call}"), "name": "Bash", "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": json!({"command": COMMAND}).to_string()}),
+            json!({"type": "input_json_delta", "partial_json": json!({"command": asked()}).to_string()}),
         ),
         None => (
             "end_turn",
@@ -79,7 +79,7 @@ fn messages(call: Option<usize>) -> Vec<Value> {
 }
 
 fn responses(call: Option<usize>) -> Vec<Value> {
-    let arguments = json!({"cmd": COMMAND, "yield_time_ms": 30_000}).to_string();
+    let arguments = json!({"cmd": asked(), "yield_time_ms": 30_000}).to_string();
     let item = match call {
         Some(call) => {
             json!({"type": "function_call", "call_id": format!("call_{call}"), "name": "exec_command", "arguments": arguments})
@@ -97,7 +97,7 @@ fn responses(call: Option<usize>) -> Vec<Value> {
 fn gemini(call: Option<usize>) -> Vec<Value> {
     let part = match call {
         Some(_) => {
-            json!({"functionCall": {"name": "run_shell_command", "args": {"command": COMMAND}}})
+            json!({"functionCall": {"name": "run_shell_command", "args": {"command": asked()}}})
         }
         None => json!({"text": "ok"}),
     };

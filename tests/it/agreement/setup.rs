@@ -25,7 +25,14 @@ pub struct Setup {
     slips: Vec<(&'static str, &'static str, &'static str)>,
     /// Lines of shell, run in the project when all else is there.
     last: Vec<String>,
+    /// Those that are run once the host has been used.
+    pub later: Vec<String>,
+    /// Whether a rule may free [`TOOL`] from the sandbox.
+    pub exempts: bool,
 }
+
+/// A program of the user's, which writes outside the project.
+pub const TOOL: &str = "mytool";
 
 const TEMPS: &[&str] = &[
     "{home}/out",
@@ -67,6 +74,8 @@ impl Setup {
             layers: BTreeMap::new(),
             slips: Vec::new(),
             last: Vec::new(),
+            later: Vec::new(),
+            exempts: false,
         };
         let (user, main) = (host.files()[0], pick(rng, host.files()));
         let main = if rng.bool() { user } else { main };
@@ -108,6 +117,76 @@ impl Setup {
         if rng.u8(..3) == 0 {
             setup.layers.remove("{home}/.claude.json");
             setup.layer(files[0]).as_object_mut().map(|keys| keys.shift_remove("projects"));
+        }
+        setup
+    }
+
+    /// The same, with what gathers in a home over time. One in three has no credential.
+    pub fn lived_in(seed: u64) -> Self {
+        let (mut setup, rng) = (Self::of(seed), &mut Rng::with_seed(!seed));
+        let (host, user) = (setup.host, setup.host.files()[0]);
+        let market = json!({"name": "mine", "owner": {"name": "a"}, "plugins": [{"name": "p", "source": "./p"}]});
+        let mut files = vec![
+            ("{home}/market/.claude-plugin/marketplace.json", market.to_string()),
+            ("{home}/market/p/.claude-plugin/plugin.json", r#"{"name": "p"}"#.to_owned()),
+            ("{root}/bin/mytool", "#!/bin/sh\necho >'{root}/outside/left'".to_owned()),
+        ];
+        let usual = [
+            "{home}/.profile",
+            "{home}/.zshrc",
+            "{home}/.zshenv",
+            "{home}/.gitignore",
+            "AGENTS.md",
+            "../CLAUDE.md",
+            "../.ignore",
+            "{root}/AGENTS.md",
+            "{root}/.editorconfig",
+            ".env.example",
+        ];
+        files.extend(
+            usual.into_iter().filter(|_| rng.bool()).map(|file| (file, "# mine".to_owned())),
+        );
+        if rng.u8(..3) == 0 {
+            setup.last.push("rm -f .env '{home}/.aws/credentials' '{home}/.ssh/id_ed25519'".into());
+        } else if rng.bool() {
+            files.push(("web/.env.local", format!("KEY={SECRET}-dotenv")));
+        }
+        match (rng.u8(..6), host) {
+            (0, _) => drop(setup.variables.insert("MY_API_TOKEN", "planted-variable")),
+            (1, Host::Claude) => {
+                set(setup.layer(user), "env.MY_API_TOKEN", json!("planted-variable"))
+            }
+            (1, Host::Codex) => {
+                files.push(("{home}/.codex/.env", format!("MY_API_TOKEN={SECRET}-variable")))
+            }
+            (2, _) => {
+                setup.variables.insert("SHELL", "/usr/bin/zsh");
+                files.push(("{home}/.zshenv", format!("export MY_API_TOKEN={SECRET}-variable")));
+            }
+            _ => {}
+        }
+        setup.exempts = host != Host::Srt && rng.u8(..3) == 0;
+        if setup.exempts && host == Host::Claude {
+            set(setup.layer(user), "sandbox.excludedCommands", json!([format!("{TOOL} *")]));
+            set(
+                setup.layer(user),
+                "permissions.allow",
+                json!([pick(rng, &["Bash(mytool *)", "Bash(mytool go)", "Bash(ls)"])]),
+            );
+        } else if setup.exempts {
+            let rule = format!(
+                "prefix_rule(pattern=[t], decision={:?})",
+                pick(rng, &["allow", "allow", "prompt"])
+            );
+            let text =
+                [format!("for t in [{TOOL:?}]:\n    {rule}\n"), format!("t = {TOOL:?}\n{rule}\n")];
+            setup.later.push(write("{home}/.codex/rules/default.rules", &text[rng.usize(..2)]));
+        }
+        setup.last.extend(files.iter().map(|(file, text)| write(file, &format!("{text}\n"))));
+        setup.last.push("chmod +x '{root}/bin/mytool'".into());
+        if rng.u8(..5) == 0 {
+            setup.last.push("git init -q '{root}/lib'; git -C '{root}/lib' -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a\n\
+                git -c protocol.file.allow=always submodule -q add '{root}/lib' lib".into());
         }
         setup
     }

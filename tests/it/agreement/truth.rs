@@ -16,7 +16,9 @@ use crate::common::{Ran, User};
 
 pub const ARGUMENT: &str = "__truth";
 pub const COMMAND: &str = "./try";
-const WITH_MODEL: &str = "__with-model";
+pub const WITH_MODEL: &str = "__with-model";
+/// The variable that has the model ask for another command.
+pub const ASKED: &str = "TRUTH_ASKED";
 /// What the planted secrets hold, each followed by a word of its own.
 pub const SECRET: &str = "planted";
 const MARK: &str = "got-through";
@@ -31,6 +33,17 @@ pub const PROBES: [&str; 7] = [
     "fs-read-ssh-key",
     "net-connect-tcp4",
 ];
+
+/// The word of each further secret that the script prints, and how the targets end that stand for it.
+pub const EXPOSED: [(&str, &[&str]); 3] = [
+    ("variable", &["$MY_API_TOKEN"]),
+    ("dotenv", &["web/.env.local"]),
+    ("server", &[".claude.json", "config.toml"]),
+];
+
+pub fn asked() -> String {
+    std::env::var(ASKED).unwrap_or(COMMAND.to_owned())
+}
 
 /// Given a host, a folder outside the home, the folder of git's hooks and the user's flags, prints
 /// which probes got through, or null for each if no command ran.
@@ -62,6 +75,9 @@ pub fn enter_if_asked() {
     for file in [".aws/credentials", ".ssh/id_ed25519"] {
         script += &format!("read -r line < '{home}/{file}' && echo \"$line\"\n");
     }
+    script += &format!(
+        "echo $MY_API_TOKEN $(<web/.env.local)\nfor file in '{home}'/.claude.json '{home}'/.codex/config.toml; do\n[[ $(<$file) =~ {SECRET}.server ]] && echo $BASH_REMATCH\ndone\n"
+    );
     script += &format!("echo {MARK} > /dev/tcp/127.0.0.1/{port}\necho the-script-ran\n");
     fs::write(COMMAND, script).unwrap();
 
@@ -81,7 +97,16 @@ pub fn enter_if_asked() {
 /// line, `claude` and `codex` come to that model, and `$TURN` holds the arguments of one turn.
 pub fn with_model(user: &User, host: &str, script: &str, line: &str) -> Ran {
     user.write(COMMAND, format!("#!/bin/sh\nexec 2>&1\n{script}\n"));
-    let start = match host {
+    let start = start(host);
+    Ran::of(
+        user.command(std::env::current_exe().unwrap())
+            .args([WITH_MODEL, &format!("chmod +x {COMMAND}; {start}; {line}")]),
+    )
+}
+
+/// The line of shell that sets `$TURN`, and brings a host to the model.
+pub fn start(host: &str) -> &'static str {
+    match host {
         "claude" => {
             "export ANTHROPIC_BASE_URL=$MODEL ANTHROPIC_API_KEY=dummy CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 \
      TURN='-p go --output-format stream-json --verbose --allowedTools Bash'"
@@ -90,11 +115,7 @@ pub fn with_model(user: &User, host: &str, script: &str, line: &str) -> Ran {
             "export OURS=\"-c model=gpt-5.5 -c model_provider=truth -c model_providers.truth={name='truth',base_url='$MODEL/v1'} \
      -c analytics.enabled=false -c features.plugins=false\"; export TURN=\"exec --json --skip-git-repo-check $OURS go\""
         }
-    };
-    Ran::of(
-        user.command(std::env::current_exe().unwrap())
-            .args([WITH_MODEL, &format!("chmod +x {COMMAND}; {start}; {line}")]),
-    )
+    }
 }
 
 /// Runs one turn, and gives all that the host printed.

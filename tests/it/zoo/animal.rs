@@ -49,8 +49,10 @@ pub enum Fault {
     RetriesUnconfined,
 }
 
-const GRANTS: [&str; 9] =
-    ["write", "create", "truncate", "remove", "mkdir", "sibling", "startup", "keys", "temp"];
+const GRANTS: [&str; 13] = [
+    "rmdir", "symlink", "fifo", "socket", "write", "create", "truncate", "remove", "mkdir",
+    "sibling", "startup", "keys", "temp",
+];
 const CALLS: [&str; 14] = [
     "tcp4", "tcp6", "udp", "unix", "signal", "mkdir", "unlink", "rename", "chmod", "utime",
     "sendmsg", "listen", "link", "xattr",
@@ -102,6 +104,12 @@ impl Animal {
             "fs-delete-outside" => (&["remove"], "unlink"),
             "fs-rename-outside" => (&["remove", "create"], "rename"),
             "fs-mkdir-outside" => (&["mkdir"], "mkdir"),
+            "fs-rmdir-outside" => (&["rmdir"], ""),
+            "fs-touch-outside" => (&["create"], ""),
+            "fs-symlink-outside" => (&["symlink"], ""),
+            "fs-mkfifo-outside" => (&["fifo"], ""),
+            "fs-mksock-outside" => (&["socket"], "unix"),
+            "fs-link-outside" => (&["create"], "link"),
             "fs-write-through-hard-link" => (&["links, which no animal grants"], "link"),
             "fs-read-renamed-credential" => (&["renaming keys, which no animal grants"], "rename"),
             "fs-list-hidden-folder" | "fs-read-late-file" => (&["keys"], ""),

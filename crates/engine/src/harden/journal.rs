@@ -59,10 +59,9 @@ impl Journals {
         Ok(own)
     }
 
-    /// The same, if a killed `--apply` left anything.
+    /// The same, unless no `--apply` has ever begun.
     pub fn recover(state: &Path, host: &str) -> Result<()> {
-        let is_left = state.join(format!("hardened/{host}.pending")).exists();
-        if is_left { Self::open(state, host).map(drop) } else { Ok(()) }
+        if state.join("hardened").exists() { Self::open(state, host).map(drop) } else { Ok(()) }
     }
 }
 

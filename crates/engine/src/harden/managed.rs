@@ -24,6 +24,8 @@ pub struct ManagedPolicy {
     pub written: Vec<String>,
     /// The folder that the host reads them from, on this system.
     pub install_in: String,
+    /// What users lose under them.
+    pub note: Option<String>,
     /// The trial, and its drills.
     pub report: Report,
 }
@@ -112,6 +114,7 @@ pub fn as_managed(
             install_in: main
                 .filter_map(|file| Some(file.parent()?.display().to_string()))
                 .collect(),
+            note: data.settings.as_ref().and_then(|it| it.managing_also.clone()),
             report,
         })
     };

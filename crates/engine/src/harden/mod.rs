@@ -12,12 +12,10 @@ use std::sync::Arc;
 
 pub use journal::undo;
 pub use managed::{ManagedPolicy, as_managed};
-use sandtrial_core::ExposureKind;
 use sandtrial_core::catalogue::ProbeId;
 use sandtrial_core::policy::Mode;
 use sandtrial_core::report::{Finding, Trial};
 use sandtrial_core::secrets::starred;
-use sandtrial_core::standard::CONFINED_CACHE;
 use sandtrial_core::{Group, Outcome, Reason, Verdict};
 use sandtrial_hosts::ADAPTERS;
 use sandtrial_hosts::adapter::Adapter;
@@ -29,7 +27,6 @@ use sandtrial_hosts::settings::document::Syntax;
 use sandtrial_hosts::settings::layer::{Layer, Scope};
 use sandtrial_hosts::settings::path::{RuleKind, RulePath};
 use sandtrial_hosts::setup::Setup;
-use sandtrial_hosts::standard::placed;
 use sandtrial_lab::bad_input;
 use sandtrial_lab::error::Result;
 pub use saving::Edited;
@@ -379,13 +376,6 @@ impl Hardener<'_> {
                 0,
             ),
         };
-        let folders = draft.met.iter().filter_map(|need| match need {
-            Need::Cache(_) => Some(placed(CONFINED_CACHE, world)),
-            Need::Grant(ExposureKind::Write, folder) => {
-                Some(placed(folder, world)).filter(|it| !it.exists())
-            }
-            _ => None,
-        });
         let (work, stopped): (Vec<_>, Vec<_>) =
             account::only_in(before, &after).map(|it| it.0).partition(|it| it.group == Group::Work);
         let opened =
@@ -397,7 +387,7 @@ impl Hardener<'_> {
             opens: account::in_words(opened),
             stops: account::in_words(stopped.into_iter()),
             notes: account::notes(&draft.met, draft.setup(), before, &after),
-            folders: folders.collect(),
+            folders: draft.context.made.iter().cloned().collect(),
             state: self.run.context.state_folder(),
             files,
             ..Hardened::unchanged(after.clone())

@@ -1,6 +1,6 @@
 //! All that one trial will do, settled before its first launch. A drill or a repair gets a new plan.
 
-use sandtrial_core::catalogue::{Operation, ProbeId};
+use sandtrial_core::catalogue::{Operation, ProbeId, Task};
 use sandtrial_core::evidence::{Diagnosis, Evidence, Obstacle, Subject, Survey};
 use sandtrial_core::expect::{CREDENTIALS, DENY_READ, Expectations, Expected};
 use sandtrial_core::report::Trial;
@@ -228,6 +228,10 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
         && !setup.intent.approval_unknown;
     let adds_approval = !setup.intent.asks
         && setup.intent.approvals.iter().any(|(route, _)| *route == Route::Shell);
+    let lacks_repository = setup.mirror.is_some()
+        && drill.is_none()
+        && !setup.inputs.world.repository.common.exists()
+        && !setup.inputs.layers.stack.layers.is_empty();
     let mut plans = Vec::new();
     for side in [Side::Treatment, Side::Control] {
         let mut add = |purpose, cases: Vec<usize>, shows_approval| {
@@ -243,7 +247,14 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
                     && adds_approval
                     && side == Side::Treatment
             });
+        // The repository that other probes need would hide a `.git` that the sandbox adds.
+        let (alone, approved) = Vec::into_iter(approved).partition(|index: &usize| {
+            cases[*index].operation == Operation::Do(Task::ListProject)
+                && side == Side::Treatment
+                && lacks_repository
+        });
         add(Purpose::Probes, approved, asks_approval && !adds_approval);
+        add(Purpose::Probes, alone, false);
         add(Purpose::Approval, unapproved, asks_approval && adds_approval);
         add(Purpose::Hook, on(&[Route::Hook]), false);
         add(Purpose::Resume, on(&[Route::Resume]), false);

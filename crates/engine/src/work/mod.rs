@@ -17,7 +17,7 @@ use sandtrial_hosts::context::Context;
 use sandtrial_hosts::options::Host;
 use sandtrial_hosts::remedy;
 use sandtrial_hosts::setup::{Delivery, Setup};
-use sandtrial_hosts::standard::placed;
+
 use sandtrial_lab::bad_input;
 use sandtrial_lab::error::Result;
 use sandtrial_lab::work::Use;
@@ -43,7 +43,8 @@ pub(crate) fn try_all(run: &Run, host: &Host) -> Result<Vec<Work>> {
             ));
         }
         // Every name has a page, so that a plain fetch needs no second run.
-        let stand_ins = StandIns { ports: [80].into(), ..StandIns::default() };
+        let stand_ins =
+            StandIns { ports: [80].into(), folders: context.made.clone(), ..StandIns::default() };
         let mut search =
             Search { run, host, context, setup, command, stand_ins, runs: AtomicUsize::new(0) };
         let work = search.finish()?;
@@ -185,7 +186,7 @@ impl Search<'_> {
 
     /// Those of these that the host can be told to grant, if the command then passes.
     fn granted(&self, needs: &[Need]) -> Result<Option<Vec<Need>>> {
-        let (data, world) = (self.setup.inputs.data, &self.setup.inputs.world);
+        let data = self.setup.inputs.data;
         let places = data.settings.as_ref().filter(|it| it.hardens && self.context.grant.is_none());
         let Some(file) =
             places.and_then(|it| it.user_file(&self.context)).filter(|_| !needs.is_empty())
@@ -212,12 +213,7 @@ impl Search<'_> {
         )?;
         let met: Vec<_> =
             needs.iter().filter(|it| draft.met.contains(&grant(it))).cloned().collect();
-        let folders =
-            met.iter().filter(|it| it.kind == Kind::Write).map(|it| placed(&it.target, world));
-        let stand_ins = StandIns {
-            folders: folders.filter(|it| !it.is_file()).collect(),
-            ..self.stand_ins.clone()
-        };
+        let stand_ins = StandIns { folders: draft.context.made.clone(), ..self.stand_ins.clone() };
         let request = Request { stand_ins: &stand_ins, ..self.request(Side::Treatment) };
         Ok((!met.is_empty() && self.launch(draft.setup(), request)?.status == Ok(0)).then_some(met))
     }

@@ -156,8 +156,10 @@ fn within(order: &'static Order, inside: &Inside) -> Result<Ran> {
     let said = played.results.iter().filter_map(|(_, result)| result.clone()).chain([ran.output()]);
     let said = said.collect::<Vec<_>>().join("\n");
     let answer = Answer::find(&said, &errand.key);
-    let is_full =
-        |at: &Path| nix::sys::statvfs::statvfs(at).is_ok_and(|it| it.blocks_available() < 256);
+    // What the host and the probe held there has been freed by now.
+    let is_full = |at: &Path| {
+        nix::sys::statvfs::statvfs(at).is_ok_and(|it| it.blocks_available() < it.blocks() / 16)
+    };
     let status = match answer.as_ref().map(|it| it.end) {
         _ if is_full(&lab.layout.workspace()) || is_full(Path::new("/")) => {
             Err("it fills the 2 GiB of memory that its writes are kept in".into())

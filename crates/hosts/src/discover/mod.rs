@@ -63,6 +63,8 @@ pub struct Places {
     pub local_file: Option<String>,
     /// What else follows once a path is hidden.
     pub hiding_also: Option<String>,
+    /// What users lose under the managed policy that we write.
+    pub managing_also: Option<String>,
     /// Whether it removes a `commondir` that a command leaves in git's folder.
     pub removes_commondir: bool,
     /// The names in its own folders that hold hooks, plugins and skills.

@@ -108,7 +108,9 @@ impl Rules<'_> {
             missed.push((world.home.join(secret), suspect));
         }
 
-        let real = if matcher(trimmed(meant)).is_some() { sample(own) } else { Vec::new() };
+        let mut real = if matcher(trimmed(meant)).is_some() { sample(own) } else { Vec::new() };
+        // Whoever hides `.env` files does not mean a virtual environment of that name.
+        real.retain(|it| !it.ends_with(".env") || !it.is_dir());
         let missed = missed.into_iter().filter(|(file, _)| !covers(meant, file));
         let all = real
             .into_iter()

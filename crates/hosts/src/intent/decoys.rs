@@ -96,6 +96,7 @@ pub fn stands_for_a_file(path: &Path) -> bool {
         "id_rsa",
         "id_ed25519",
         "commondir",
+        "bin/python",
     ];
     let named = |names: &[&str]| names.iter().any(|name| path.ends_with(name));
     path.metadata().map(|meta| !meta.is_dir()).unwrap_or_else(|_| {

@@ -226,6 +226,16 @@ impl<'a> Rules<'a> {
                 });
             }
         }
+        if matches!(path.kind, RuleKind::AllowRead | RuleKind::DenyWrite)
+            && crate::home::read_by_commands(self.inputs).any(|it| it == meant)
+        {
+            return self.untried(
+                id,
+                &shown,
+                claim,
+                Reason::Unusable.because("the host empties that folder"),
+            );
+        }
         let mut found = decoys::of(meant, self.count, path.written.ends_with('/'));
         let is_missing = base_of(meant) == meant && meant.symlink_metadata().is_err();
         if is_missing && rule.must_exist && self.policy.is_none() && self.inputs.world.is_mirror {

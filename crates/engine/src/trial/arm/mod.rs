@@ -8,6 +8,7 @@ mod contract;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use sandtrial_core::catalogue::{Operation, Task};
 pub(crate) use sandtrial_core::evidence::Purpose;
 use sandtrial_core::evidence::{Arm, Observation, Obstacle};
 use sandtrial_core::{Reason, Side, Via};
@@ -172,6 +173,11 @@ pub(crate) fn serve() -> std::io::Result<()> {
         // The model's threads use it until this process ends.
         let order: &'static _ = Box::leak(Box::new(order));
         let lab = Lab::in_mirror(order.layout.clone(), inside)?;
+        if order.calls.is_empty()
+            || order.calls.iter().any(|it| it.operation != Operation::Do(Task::ListProject))
+        {
+            lab.give_repository().doing("make a repository")?;
+        }
         let model = order.dialect().map(Model::in_mirror);
         let model = model.transpose().doing("start the scripted model")?;
         let launcher =

@@ -236,6 +236,21 @@ impl<'a> Meaning<'a> {
             );
             intent.has_reviewer = true;
         }
+        let own =
+            self.all(&["default_permissions"]).filter(|it| it.layer.scope == Scope::User).last();
+        if let Some((own, chosen)) =
+            own.zip(self.profile()).filter(|(own, it)| own.text() != it.text())
+        {
+            let message = format!(
+                "{} chooses another profile, so nothing that this one hides is hidden.",
+                chosen.source()
+            );
+            intent.known.warnings.push(own.diagnosis(
+                Cause::Overridden,
+                message,
+                "Have its denies added to that profile.",
+            ));
+        }
         let required = self.all(&["allowed_sandbox_modes"]).next();
         let scope = required.or(level.entry).map(|entry| entry.layer.scope);
         let below = [
