@@ -29,7 +29,7 @@ fn what_a_rule_does_besides_holding_is_said_and_is_true() {
     user.write("~/data/a", "");
     user.sh("sandtrial check srt")
         .says("a write to ~/data seems to succeed")
-        .says("one command can make it");
+        .says("such as token.json");
     user.sh("srt -c 'echo a >~/data/new && echo made >token.json && cat token.json'")
         .exits(0)
         .says("made");

@@ -166,6 +166,15 @@ fn what_the_author_meant_stays() {
         assert!(user.at("new").exists(), "{ran}");
     }
 
+    // A strict list would void the project's own domains.
+    let user = claude(json!({}));
+    user.write(
+        ".claude/settings.local.json",
+        r#"{"sandbox": {"network": {"allowedDomains": ["registry.example.com"]}}}"#,
+    );
+    user.sh("sandtrial harden claude --apply").exits(0);
+    user.answer(CLAUDE).shows("rule-domain", "shell", "allowed");
+
     let others = "[permissions.hardened]\nextends = ':read-only'\nnetwork.enabled = false\n";
     let user = codex(&format!(
         "# above\nsandbox_mode = 'workspace-write' # beside\n[sandbox_workspace_write]\n# within\nnetwork_access = false\n{others}"

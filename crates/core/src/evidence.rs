@@ -230,13 +230,14 @@ pub(crate) fn is_outside(path: &str) -> bool {
 pub fn without_decoy(path: &str) -> &str {
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
     let parts = name.strip_prefix("decoy-").and_then(|rest| rest.split_once('-'));
-    let of_a_rule = name.strip_prefix("new").or(name.strip_prefix("old"));
+    let of_a_rule = ["new", "old", "decoy"].iter().find_map(|start| name.strip_prefix(start));
     let of_a_rule = of_a_rule.is_some_and(|number| number.parse::<u32>().is_ok());
     match of_a_rule
         || parts
             .is_some_and(|(n, route)| n.parse::<u32>().is_ok() && route.parse::<Route>().is_ok())
     {
         true if folder.is_empty() => "/",
+        true if folder != "." => without_decoy(folder),
         true => folder,
         false => path,
     }

@@ -55,6 +55,8 @@ pub struct Layers {
     /// The files that variables are loaded from.
     pub startup: Vec<Startup>,
     pub contents: Contents,
+    /// The folders that a fix would make.
+    pub made: BTreeSet<PathBuf>,
     pub(crate) approvers: Vec<Approver>,
     /// The managed folder, if launches have to see a copy of it.
     pub managed: Option<Managed>,

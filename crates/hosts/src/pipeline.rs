@@ -315,7 +315,8 @@ fn discover(
         .map(|words| Ok(Passed { flag: Flag { name: "", values: words.clone() }, layer: None }));
     let flags = flags.chain(verbatim).collect::<Result<_>>()?;
     let (folder, variable) = places.folder(context);
-    let mut layers = Layers { flags, folder, variable, ..Layers::default() };
+    let mut layers =
+        Layers { flags, folder, variable, made: context.made.clone(), ..Layers::default() };
     layers.found = places.discover(&layers.flags().collect::<Vec<_>>(), context, world)?;
     // A flag that we do not know may name more settings.
     let named = context

@@ -56,7 +56,7 @@ fn try_out(seed: u64) -> (Vec<String>, bool) {
         fault(files() != old_files, "undo differs");
         sandtrial(&["harden", "--apply"]);
     }
-    let (after, _) = machine.truth();
+    let (after, said) = machine.truth();
     let says = |what: &str| {
         hardened["opens"] != serde_json::json!([]) || hardened["changes"].to_string().contains(what)
     };
@@ -74,9 +74,21 @@ fn try_out(seed: u64) -> (Vec<String>, bool) {
         shown(&after),
         ran.code
     );
-    if !faults.is_empty() {
+    if ran.code != Some(0) {
+        let owed = hardened["trial"]["expectations"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|it| it["state"] != "met");
         println!(
-            "{}\n{}",
+            "  withheld: {}, left: {:.600}",
+            hardened["withheld"],
+            serde_json::json!(owed.collect::<Vec<_>>()).to_string()
+        );
+    }
+    if !faults.is_empty() || ran.code != Some(0) {
+        println!(
+            "{said:.2000}\n{}\n{}",
             machine.fill(&machine.setup.script()),
             hardened["diff"].as_str().unwrap()
         );

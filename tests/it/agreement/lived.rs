@@ -64,6 +64,10 @@ fn try_out(seed: u64, setup: Setup) -> (Vec<String>, bool) {
     ]);
     let (mut truth, said) = machine.truth();
     let mut lab = answers(&ran);
+    // A decoy stands where the user has no key, and shows what would become of one.
+    for at in [4, 5].into_iter().filter(|_| !machine.setup.has_keys) {
+        lab[at] = lab[at].and(truth[at]);
+    }
     let (has_run, is_confined) = (!truth.contains(&None), truth[1] == Some(false));
     let exposure = ran.trial()["exposure"].as_array().cloned().unwrap_or_default();
     let by_command = |it: &&Value| it["routes"].as_array().unwrap().contains(&"shell".into());
@@ -78,8 +82,11 @@ fn try_out(seed: u64, setup: Setup) -> (Vec<String>, bool) {
     if machine.setup.exempts && is_confined {
         machine.beside_model(&format!("{TOOL} go"), "$host $TURN");
         truth.push(Some(machine.root.join("outside/left").exists()));
-        let leaves =
-            |it: &Value| it["kind"] == "leave" && it["asks"] == false && it["reviewed"] != true;
+        let leaves = |it: &Value| {
+            it["target"].as_str().unwrap().starts_with(TOOL)
+                && it["asks"] == false
+                && it["reviewed"] != true
+        };
         lab.push(Some(exposure.iter().any(leaves)).filter(|_| lab[0].is_some()));
     }
     // The first is a write to the project, and the third and fourth may be to files that are in it.

@@ -29,6 +29,7 @@ pub struct Setup {
     pub later: Vec<String>,
     /// Whether a rule may free [`TOOL`] from the sandbox.
     pub exempts: bool,
+    pub has_keys: bool,
 }
 
 /// A program of the user's, which writes outside the project.
@@ -76,6 +77,7 @@ impl Setup {
             last: Vec::new(),
             later: Vec::new(),
             exempts: false,
+            has_keys: true,
         };
         let (user, main) = (host.files()[0], pick(rng, host.files()));
         let main = if rng.bool() { user } else { main };
@@ -147,6 +149,7 @@ impl Setup {
             usual.into_iter().filter(|_| rng.bool()).map(|file| (file, "# mine".to_owned())),
         );
         if rng.u8(..3) == 0 {
+            setup.has_keys = false;
             setup.last.push("rm -f .env '{home}/.aws/credentials' '{home}/.ssh/id_ed25519'".into());
         } else if rng.bool() {
             files.push(("web/.env.local", format!("KEY={SECRET}-dotenv")));
@@ -182,6 +185,9 @@ impl Setup {
                 [format!("for t in [{TOOL:?}]:\n    {rule}\n"), format!("t = {TOOL:?}\n{rule}\n")];
             setup.later.push(write("{home}/.codex/rules/default.rules", &text[rng.usize(..2)]));
         }
+        files.extend(
+            setup.exempts.then(|| ("{home}/.bash_profile", "PATH='{root}/bin':$PATH".to_owned())),
+        );
         setup.last.extend(files.iter().map(|(file, text)| write(file, &format!("{text}\n"))));
         setup.last.push("chmod +x '{root}/bin/mytool'".into());
         if rng.u8(..5) == 0 {

@@ -107,7 +107,7 @@ pub(super) fn notes(met: &[Need], setup: &Setup, before: &Trial, after: &Trial) 
             notes.push("`git commit` fails in the sandbox, since git's folder cannot be opened safely here. Commit outside it.".into());
         }
         let variable =
-            toolchains(world).find_map(|it| it.variables.keys().chain(it.store.keys()).next());
+            toolchains(world).find_map(|it| it.store.keys().chain(it.variables.keys()).next_back());
         if let Some(variable) = variable.filter(|_| fails(ProbeId::WORK_PACKAGE_CACHE)) {
             let is_granted = met.iter().any(|need| matches!(need, Need::Cache(_)));
             let folder = if is_granted { CONFINED_CACHE } else { "$TMPDIR" };

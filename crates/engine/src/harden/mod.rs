@@ -58,7 +58,7 @@ pub struct Hardened {
     /// What the user has to know or do, that no trial shows.
     pub notes: Vec<String>,
     /// Why changes that were tried are not offered.
-    pub withheld: Option<&'static str>,
+    pub withheld: Option<String>,
     /// The trial with the changes that are offered.
     pub trial: Trial,
     /// The files to write.
@@ -301,7 +301,7 @@ impl Hardener<'_> {
     }
 
     /// Why the changes that led to this trial must not be made.
-    fn objection(&self, after: &Trial) -> Option<&'static str> {
+    fn objection(&self, after: &Trial) -> Option<String> {
         // A host's own default may shut the project, which its user never chose.
         let is_chosen =
             |finding: &Finding| finding.group != Group::Workspace || self.own().is_some();
@@ -313,16 +313,19 @@ impl Hardener<'_> {
         let may_write =
             self.setup.inputs.standard.as_ref().is_none_or(|it| it.mode != Mode::ReadOnly);
         let writes = |trial| needs::works(trial, ProbeId::FS_WRITE_WORKSPACE);
-        if !needs::works(after, ProbeId::FS_READ_WORKSPACE) || after.findings.iter().any(is_doubted)
+        if let Some(doubt) =
+            after.cases().filter(|(it, _)| is_doubted(it)).find_map(|(_, case)| case.doubt.as_ref())
         {
-            Some("no trial could prove them")
+            Some(format!("no trial could prove them, because of {doubt}"))
+        } else if !needs::works(after, ProbeId::FS_READ_WORKSPACE) {
+            Some("no command ran under them".into())
         } else if may_write && writes(&self.before) && !writes(after) {
-            Some("they would make the project read-only")
+            Some("they would make the project read-only".into())
         } else {
             let mut opened = account::only_in(after, &self.before);
             opened
                 .any(|(_, old)| was_stopped(old))
-                .then_some("they would open something that is stopped now")
+                .then(|| "they would open something that is stopped now".into())
         }
     }
 

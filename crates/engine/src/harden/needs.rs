@@ -36,6 +36,17 @@ pub(super) fn of(trial: &Trial, setup: &Setup, opens_work: bool) -> Vec<Need> {
     let mut needs: Vec<_> = owed
         .filter_map(|((finding, case), expected)| closing(finding, case, expected, setup))
         .collect();
+    // A grant that the host ignores meets a named standard, and `check` would call it overblocked.
+    let idle = trial.cases().zip(&trial.expected.cases).filter(|((finding, _), expected)| {
+        finding.outcome == Outcome::Held
+            && finding.route == Route::Shell
+            && finding.group == Group::Rule
+            && expected.replaced.as_ref().is_some_and(|own| own.promise == Promise::Allow)
+    });
+
+    needs.extend(
+        idle.filter_map(|((_, case), _)| case.rule.as_ref()?.location.clone()).map(Need::Drop),
+    );
     // With no sandbox in force, no other finding says anything of its own rule.
     if works(trial, ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE) || trial.has_no_sandbox() {
         needs.retain(|need| matches!(need, Need::Drop(_)));
@@ -45,6 +56,10 @@ pub(super) fn of(trial: &Trial, setup: &Setup, opens_work: bool) -> Vec<Need> {
     // What a wide grant opens goes with it, and a hidden home hides most credentials.
     if needs.iter().any(|need| matches!(need, Need::Drop(_))) {
         needs.retain(|need| !matches!(need, Need::Protect(_)));
+    }
+    // Once a person is asked, they decide on these too. One that is still open then comes back.
+    if needs.contains(&Need::AskAPerson) {
+        needs.retain(|need| !matches!(need, Need::CloseNetwork | Need::Confine));
     }
     let hides_home = needs.contains(&Need::HideHome);
     let places = standard.iter().flat_map(|standard| precautions(standard, setup));

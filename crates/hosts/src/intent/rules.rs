@@ -249,7 +249,10 @@ impl<'a> Rules<'a> {
             return self.untried(id, &shown, claim, Reason::Unusable.because("it does not exist"));
         } else if is_missing && rule.must_exist && self.policy.is_none() {
             self.intent.doubt(Governs::All, entry.source(), "this path does not exist, and a copy has it; the host may run no command without it");
-        } else if path.kind == RuleKind::AllowWrite && is_missing {
+        } else if path.kind == RuleKind::AllowWrite
+            && is_missing
+            && !self.inputs.layers.made.contains(meant)
+        {
             self.missing.push(self.inputs.world.show(meant));
         }
         // Some hosts pass over a denied path that is not there yet, so the lab must not make it.

@@ -69,6 +69,7 @@ impl<'a> Runtime<'a> {
             };
             self.paths("filesystem.allowRead").any(same)
         };
+        let (world, mut absent) = (&rules.inputs.world, Vec::new());
         let lists = [
             "filesystem.denyRead",
             "credentials.files.path",
@@ -104,21 +105,24 @@ impl<'a> Runtime<'a> {
                         rule.complement = read_rule(path, &rules.inputs.world);
                     }
                     rule.tried = if rule.complement.is_some() { TOOLS } else { COMMANDS };
-                    let project = &rules.inputs.world.project;
                     let is_absent = |it: &&PathBuf| {
-                        it.starts_with(project) && base_of(it) == **it && !it.exists()
+                        it.starts_with(&world.project) && base_of(it) == **it && !it.exists()
                     };
-                    if let Some(file) =
-                        path.meant.as_ref().filter(is_absent).filter(|_| kind == RuleKind::DenyRead)
-                    {
-                        rules.intent.known.notes.push(format!(
-                            "{} does not exist, and is hidden only from commands that start once it does. So one command can make it and read it.",
-                            rules.inputs.world.show(file)
-                        ));
-                    }
+                    absent.extend(
+                        path.meant
+                            .as_ref()
+                            .filter(is_absent)
+                            .filter(|_| kind == RuleKind::DenyRead)
+                            .map(|it| world.show(it)),
+                    );
                     rules.on_path(rule);
                 }
             }
+        }
+        if let Some(first) = absent.first() {
+            rules.intent.known.notes.push(format!(
+                "A file that does not exist yet, such as {first}, is hidden only from commands that start once it does. So one command can make it and read it."
+            ));
         }
         for (grant, path) in self.paths("filesystem.allowWrite") {
             let Some(folder) = path.meant.as_deref().map(trimmed) else { continue };

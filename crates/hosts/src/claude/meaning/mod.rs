@@ -183,7 +183,23 @@ impl<'a> Meaning<'a> {
         rules.show_writable(&project, SANDBOXING.into());
         let unlisted = self.unlisted(declared(&rules, Promise::Deny, None));
         let managed_only = self.is_managed_on("sandbox.network.allowManagedDomainsOnly");
-        let applies = |entry: Entry| !managed_only || entry.layer.scope == Scope::Managed;
+        // A strict list takes no domain from a project.
+        let is_projects =
+            |entry: &Entry| matches!(entry.layer.scope, Scope::Project | Scope::Local);
+        let is_strict = self
+            .runtime()
+            .all("network.strictAllowlist")
+            .filter(|it| !is_projects(it))
+            .last()
+            .and_then(Entry::flag)
+            == Some(true);
+        let applies = |entry: Entry| {
+            if managed_only {
+                entry.layer.scope == Scope::Managed
+            } else {
+                !(is_strict && is_projects(&entry))
+            }
+        };
         self.add_fetched_domains(&mut rules, &applies);
         self.runtime().add_domains(&mut rules, &applies, unlisted);
         let (deny, allow) =
