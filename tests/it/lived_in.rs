@@ -64,6 +64,15 @@ fn a_rule_for_an_interpreter_counts_once_codex_has_been_run() {
 }
 
 #[test]
+fn a_change_that_claude_code_makes_once_is_not_made_again_in_a_mirror() {
+    let user = claude(json!({}));
+    with_model(&user, CLAUDE, "true", "claude $TURN </dev/null").exits(0);
+    let settings = json!({"skipAutoPermissionPrompt": true, "git": {"other": 1}, "permissions": {"defaultMode": "default"}});
+    user.write("~/.claude/settings.json", crate::mirror::on(settings));
+    assert!(!user.sh("sandtrial check claude").exits(0).stdout.contains("sandbox.git"));
+}
+
+#[test]
 fn computed_rules_are_tried_or_untried_and_never_taken_for_none() {
     let looped = "for t in ['python3', 'make']:\n  prefix_rule(pattern=[t], decision='allow')\n";
     ruled(looped).sh("sandtrial check codex").exits(5).says("python3");

@@ -76,7 +76,8 @@ impl<'a> Launches<'a> {
         let inputs @ Inputs { layers, world, .. } = self.inputs;
 
         let project = request.layout.workspace().to_string_lossy().into_owned();
-        let mut state = json!({"decoy": token::secret()});
+        let mut state = serde_json::Value::Object(super::settings::migrations(inputs));
+        state["decoy"] = token::secret().into();
         if inputs.at_terminal || is_trusted(inputs) {
             state["projects"] = json!({project: {"hasTrustDialogAccepted": true}});
         }

@@ -112,7 +112,17 @@ pub(super) fn doubt_unseen_policy(Inputs { layers, world, .. }: &Inputs, intent:
     }
 }
 
-/// Only the trust entries are taken from the state file, and nothing else of it reaches a lab.
+/// The marks of its one-time changes to the settings, which it would otherwise make again in a lab.
+pub(super) fn migrations(inputs: &Inputs) -> serde_json::Map<String, serde_json::Value> {
+    let mut state: serde_json::Map<_, _> = inputs.layers.state().unwrap_or_default();
+    state.retain(|name: &String, value: &mut serde_json::Value| {
+        (name.contains("igrat") || name.starts_with("hasReset"))
+            && (value.is_boolean() || value.is_number())
+    });
+    state
+}
+
+/// Whether the state file trusts the project. No text of that file reaches a lab.
 pub(super) fn is_trusted(Inputs { layers, world, .. }: &Inputs) -> bool {
     #[derive(serde::Deserialize)]
     struct State {

@@ -111,7 +111,15 @@ impl<'a> Table<'a> {
             suitable().find(|key| *key == whole.trim_start_matches('.'))
         };
         let misplaced = || {
-            let mut found = suitable().filter(|key| split(key).1 == name && !key.contains('*'));
+            // A table that holds none of a section's keys only shares its name.
+            let inner =
+                || member.children.iter().filter_map(|at| self.document.nodes[*at].key.as_ref());
+            let fits = |key: &&str| {
+                self.schema.kind(key) != Some(&Kind::Section)
+                    || inner().any(|(name, _)| self.schema.kind(&format!("{key}.{name}")).is_some())
+            };
+            let mut found =
+                suitable().filter(|key| split(key).1 == name && !key.contains('*')).filter(fits);
             found
                 .next()
                 .filter(|_| found.next().is_none() && (name != "enabled" || self.is_section()))
