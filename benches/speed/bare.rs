@@ -53,7 +53,13 @@ impl Host {
                 let filesystem = json!({"denyRead": hidden, "allowWrite": writable});
                 let sandbox =
                     json!({"enabled": true, "failIfUnavailable": true, "filesystem": filesystem});
-                (".claude/settings.json", format!("{:#}", json!({"sandbox": sandbox})))
+                (
+                    ".claude/settings.json",
+                    format!(
+                        "{:#}",
+                        json!({"sandbox": sandbox, "permissions": {"defaultMode": "default"}})
+                    ),
+                )
             }
             Self::Srt => {
                 writable.push(".".to_owned());

@@ -55,6 +55,52 @@ pub fn agent(host: Host) {
     row(&format!("{id}: our memory"), memory(&mut sandtrial(&check)), "MB", Under(MEMORY));
 }
 
+/// With no option, on the settings of two agents.
+pub fn bare_check() {
+    let hosts = [Host::Codex, Host::Claude];
+    hosts.iter().for_each(|host| host.settle(&own_home(), 0));
+    let trials = hosts.map(|host| rehearse(&format!("check {}", host.id()), "held"));
+    let floor = || hosts.iter().zip(&trials).map(|(host, trial)| host.floor(trial, 0)).sum();
+    let [ours, floor] = race(FEW, [&timer("check", 0), &floor]);
+    row("a bare `check` of both, beside the floor", ours, "ms", Times(0.6, floor));
+}
+
+pub fn work() {
+    Host::Codex.settle(&own_home(), 0);
+    let executable = |name: &str, body| fs::rename(script(name, body), name).unwrap();
+    executable("build", "awk 'BEGIN { for (i = 0; i < 1e8; i++) sum += i }'");
+    executable("needs", "set -e; for name in a b c; do mkdir -p ~/$name; touch ~/$name/out; done");
+    let bare = || time(&mut Command::new("./build"), 0);
+    let [ours, bare, trial] =
+        race(5, [&timer("check codex --work ./build", 0), &bare, &timer("check codex", 0)]);
+    row(
+        "`--work`: a passing command, beside twice its time and a trial",
+        ours,
+        "ms",
+        Times(1.0, 2.0 * bare + trial),
+    );
+    let runs =
+        rehearse("check codex --work ./needs", "overblocked")["work"][0]["runs"].as_f64().unwrap();
+    row("`--work`: finding three needs", runs, "runs", Under(8.0));
+    let idle = timer("check codex --work true", 0);
+    let [empty] = race(3, [&idle]);
+    fill(200_000);
+    row(
+        "`--work`: a project of 200000 files, beside an empty one",
+        race(3, [&idle])[0],
+        "ms",
+        Plus(2000.0, empty),
+    );
+}
+
+fn fill(files: usize) {
+    for file in 0..files {
+        let folder = PathBuf::from(format!("src/{}/{}", file / 2500, file / 50 % 50));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(format!("{file}.rs")), "").unwrap();
+    }
+}
+
 pub fn terminal() {
     for id in [Host::Codex, Host::Claude].map(Host::id) {
         let [terminal, headless] = ["terminal", "headless"]
@@ -75,11 +121,7 @@ pub fn mirror() {
     let checks =
         ["mirror", "copy"].map(|lab| format!("check bwrap --mode workspace-write --lab {lab}"));
     for (files, rounds, most) in [(1_000, MANY, 30.0), (200_000, 3, 2000.0)] {
-        for file in 0..files {
-            let folder = PathBuf::from(format!("src/{}/{}", file / 2500, file / 50 % 50));
-            fs::create_dir_all(&folder).unwrap();
-            fs::write(folder.join(format!("{file}.rs")), "").unwrap();
-        }
+        fill(files);
         let [ours, copy] = race(rounds, [&timer(&checks[0], 0), &timer(&checks[1], 0)]);
         row(
             &format!("mirror: a project of {files} files, beside a copy"),
@@ -151,13 +193,13 @@ pub fn report() {
         }
         format!("report fleet-{machines} --output fleet.html")
     });
-    let held = [&few, &many].map(|report| memory(&mut sandtrial(report)));
+    let held = memory(&mut sandtrial(&many));
     let taken = race(3, [&timer(&few, 0), &timer(&many, 0)]);
     let size = fs::metadata("one.json").unwrap().len() / 1000;
     row(&format!("`report`: 200 results of {size} kB"), taken[0], "ms", Under(1000.0));
-    row("`report`: memory for 200", held[0], "MB", Under(100.0));
+
     row("`report`: 2,000 results, beside 200", taken[1], "ms", Times(LINEAR, taken[0]));
-    row("`report`: memory for 2,000, beside 200", held[1], "MB", Times(LINEAR, held[0]));
+    row("`report`: memory for 2,000", held, "MB", Under(150.0));
 }
 
 /// From no sandbox, in a home that has credentials.

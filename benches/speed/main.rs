@@ -31,6 +31,8 @@ const SUBJECTS: &[Subject] = &[
     ("mirror", &[], figures::mirror),
     ("codex-trial", &[CODEX], || figures::agent(Host::Codex)),
     ("claude-trial", &[CLAUDE], || figures::agent(Host::Claude)),
+    ("bare-check", &[CODEX, CLAUDE], figures::bare_check),
+    ("work", &[CODEX], figures::work),
     ("terminal", &[CODEX, CLAUDE], figures::terminal),
     ("cxg", &[], figures::contract),
     ("codex-rules", &[CODEX], || figures::rules(Host::Codex)),
@@ -73,7 +75,9 @@ fn table(filters: &[String]) -> ExitCode {
         // bare launch can be reached, and no figure pays for making the namespace.
         let measured = attempt(|| {
             need(&[Need::Bwrap]);
-            let user = User::with(hosts);
+            // For root, a layer has to copy the project.
+            let user =
+                if *name == "work" { User::with(hosts).ordinary() } else { User::with(hosts) };
             let mut inside = user.command(std::env::current_exe().unwrap());
             inside.args([INSIDE, name]).status().unwrap().success()
         });

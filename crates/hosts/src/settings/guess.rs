@@ -115,7 +115,7 @@ impl<'a> Table<'a> {
             let inner =
                 || member.children.iter().filter_map(|at| self.document.nodes[*at].key.as_ref());
             let fits = |key: &&str| {
-                self.schema.kind(key) != Some(&Kind::Section)
+                !matches!(self.schema.kind(key), Some(Kind::Section | Kind::Table))
                     || inner().any(|(name, _)| self.schema.kind(&format!("{key}.{name}")).is_some())
             };
             let mut found =
