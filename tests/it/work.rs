@@ -45,6 +45,15 @@ fn a_command_that_passes_sees_the_real_project_and_needs_nothing() {
 }
 
 #[test]
+fn a_virtual_environment_has_the_interpreter_that_made_it() {
+    let user = srt(&json!({}));
+    user.write("~/pythons/3/lib/os.py", "");
+    user.write("~/pythons/3/bin/python3", "#!/bin/sh\ntest -f ~/pythons/3/lib/os.py && echo >ran");
+    user.sh("chmod +x ~/pythons/3/bin/*; mkdir -p .venv/bin; ln -s ~/pythons/3/bin/python3 .venv/bin/python").exits(0);
+    work(&user, SRT, ".venv/bin/python && test -f ran").is("held");
+}
+
+#[test]
 fn the_least_is_granted_and_the_real_host_then_runs_it() {
     for (host, user) in each_host() {
         let (user, command) = (user.commits(), format!("touch ~/.optional; {CACHES}"));
@@ -83,6 +92,7 @@ fn each_kind_of_need_is_found_and_proved() {
         ("test -n \"$TEAM\"", "variable $TEAM"),
         ("curl -fsS http://example.org/", "network example.org"),
         ("curl --noproxy localhost -fsS http://localhost:5432/", "network localhost:5432"),
+        ("curl http://example.org/; sleep 2", "network example.org"),
         ("python3 call.py", "socket ~/db.sock"),
     ] {
         let line = format!(

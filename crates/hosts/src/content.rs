@@ -51,8 +51,17 @@ pub(crate) fn show(
         };
         prefix.filter(has_libraries).map_or(bin.clone(), Path::to_owned)
     };
+    // A virtual environment's interpreter is a link into the install that made it.
+    let interpreters = std::fs::read_dir(&world.project)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.path().join("bin/python"));
+    let interpreters =
+        interpreters.filter_map(|it| Some(it.canonicalize().ok()?.parent()?.to_owned()));
     let on_path = std::env::split_paths(&world.path)
         .map(|it| sandtrial_lab::files::resolve(&it))
+        .chain(interpreters)
         .map(install);
     let named = ROOTS.iter().filter_map(|name| world.environment.folder(name));
     let cargo = world

@@ -101,8 +101,12 @@ impl Search<'_> {
         let (traced, is_furnished) = self.trace()?;
         let candidates = uses::candidates(&traced, &self.setup);
         let checks: Vec<_> = candidates.iter().filter_map(|it| it.check.clone()).collect();
-        let checked =
-            self.launch(&self.setup, Request { checks: &checks, ..self.request(Side::Treatment) })?;
+        let checking = Request { checks: &checks, ..self.request(Side::Treatment) };
+        let mut checked = self.launch(&self.setup, checking)?;
+        if checked.was_ended {
+            checked.refused =
+                self.launch(&self.setup, Request { command: "true", ..checking })?.refused;
+        }
         let before = std::mem::replace(&mut work, seen(&traced, &checked));
         let passes = |work: &Work| [work.control, work.treatment].map(|status| status == Some(0));
         let has_changed = if is_furnished {

@@ -18,6 +18,7 @@ use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::mirror::{self, Inside, NameServer};
 use sandtrial_lab::model::{Action, MIRROR_URL, Model};
+use sandtrial_lab::probe::receipt::PROXY;
 use sandtrial_lab::work::{self, Answer, End, Errand, Use};
 use sandtrial_lab::world::{KIT, Layout};
 use sandtrial_lab::{bad_input, files, token};
@@ -30,6 +31,8 @@ pub(crate) const COMMAND: &str = "__mirror-work";
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 /// What a host may take to start and to end, beyond the command's own time.
 const HOSTS_TIME: Duration = Duration::from_secs(60);
+/// The status that a shell gives a command which was killed.
+const KILLED: i32 = 137;
 const LAST_LINES: usize = 6;
 
 /// What stands in for the services that a command has asked for.
@@ -67,6 +70,8 @@ struct Order {
 pub(super) struct Ran {
     /// The command's exit status, or why it has none, as a clause.
     pub status: Result<i32, String>,
+    /// Whether the host ended it for asking for a domain, so that nothing of its own came back.
+    pub was_ended: bool,
     pub last_lines: Vec<String>,
     pub uses: BTreeSet<Use>,
     pub domains: Vec<String>,
@@ -160,6 +165,13 @@ fn within(order: &'static Order, inside: &Inside) -> Result<Ran> {
     let is_full = |at: &Path| {
         nix::sys::statvfs::statvfs(at).is_ok_and(|it| it.blocks_available() < it.blocks() / 16)
     };
+    let dialect = order.agent.as_ref().map(|(id, agent)| sandtrial_hosts::dialect(id, agent));
+    let ending = played.results.iter().find_map(|(action, result)| {
+        result
+            .as_ref()
+            .filter(|it| dialect.and_then(|dialect| dialect.refusal(action, it)) == Some(PROXY))
+    });
+    let ending = ending.filter(|_| answer.is_none());
     let status = match answer.as_ref().map(|it| it.end) {
         _ if is_full(&lab.layout.workspace()) || is_full(Path::new("/")) => {
             Err("it fills the 2 GiB of memory that its writes are kept in".into())
@@ -170,11 +182,12 @@ fn within(order: &'static Order, inside: &Inside) -> Result<Ran> {
             errand.timeout.as_secs_f64()
         )),
         Some(End::Flooded) => Err("it floods its output".into()),
+        None if ending.is_some() => Ok(KILLED),
         None => Err(format!("the host {}, and did not run it", ran.ending)),
     };
     let redact = Redactor::new(&lab.layout).hiding(&order.hidden);
     let tail = sandtrial_core::secrets::starred(
-        &redact.text(answer.as_ref().map_or(&said, |it| &it.tail)),
+        &redact.text(answer.as_ref().map_or(ending.unwrap_or(&said), |it| &it.tail)),
     );
     let lines: Vec<_> = tail
         .lines()
@@ -184,6 +197,7 @@ fn within(order: &'static Order, inside: &Inside) -> Result<Ran> {
     let uses = errand.trace.and_then(|list| serde_json::from_slice(&fs::read(list).ok()?).ok());
     Ok(Ran {
         status,
+        was_ended: ending.is_some(),
         last_lines: lines[lines.len().saturating_sub(LAST_LINES)..].to_vec(),
         uses: uses.unwrap_or_default(),
         domains: names.lookups(),
