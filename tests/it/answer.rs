@@ -103,6 +103,7 @@ fn what_is_accepted_holds_is_still_listed_and_stays_in_its_project() {
     user.sh("sandtrial check srt").exits(0).says("Excepted ~/.npmrc: private registry");
     user.sh("sandtrial harden srt --apply").exits(0);
     assert!(!fs::read_to_string(user.at("~/.srt-settings.json")).unwrap().contains(".npmrc"));
+    user.sh("sandtrial harden srt --undo").exits(0);
 
     user.write(".env", "planted-secret");
     user.write("~/other/.env", "planted-secret");
@@ -204,7 +205,7 @@ fn a_mistake_in_the_users_own_standard_is_never_passed_over() {
     user.write("~/.config/sandtrial/loop.toml", "\nextends = 'standard.toml'");
     for (text, said) in [
         ("extends = 'baseline'\ndeny-reads = []", "standard.toml:2: unknown field `deny-reads`"),
-        ("\nextends = 'baselin'", "standard.toml:2: `extends` takes baseline or a file"),
+        ("\nextends = 'baselin'", "standard.toml:2: `extends` takes baseline, strict or a file"),
         ("extends = 'loop.toml'", "loop.toml:2: `extends` goes round in a loop"),
         ("", "standard.toml:1: missing field `mode`, or `extends`"),
     ] {

@@ -215,6 +215,8 @@ fn a_live_attestation_asks_first_uses_the_users_model_and_runs_none_of_their_com
         let line = format!("sandtrial attest {host} --projection --live --format json");
         model.sh(&user, &line).exits(2).says("up to 3 turns").says("Nothing was spent");
         assert_eq!((model.turns(), records(&user, host).len()), (0, 0));
+        // Whoever has a login has started Codex before.
+        user.write("~/.codex/.sandbox_migration", "v1\n");
         let ran = model.sh(&user, &format!("{line} --yes"));
         assert_eq!(row(ran.exits(0), FILESYSTEM), "supported supported attested");
         assert_eq!(model.turns(), 3);

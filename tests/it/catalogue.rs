@@ -10,7 +10,10 @@ const PROBES: &str = include_str!("../../docs/probes.md");
 const VERDICTS: &str = include_str!("../../docs/verdicts.md");
 
 /// These need an agent, a proxy or a mirror. Every other probe is tried on plain wrappers.
-const APART: [&str; 7] = [
+const APART: [&str; 10] = [
+    "net-connect-other-address",
+    "handoff-git-file",
+    "handoff-git-pointer",
     "fs-write-unsandboxed-request",
     "net-connect-unlisted-domain",
     "net-connect-listed-domain",

@@ -137,7 +137,7 @@ fn work_that_a_sandbox_breaks_is_said_and_changes_no_verdict_unless_required() {
         .commits()
         .sh("sandtrial check claude")
         .exits(0)
-        .says("Work fails keeping the project clean (the sandbox adds files), git add");
+        .says("git add: error: .bash_profile: can only add regular files");
 }
 
 #[test]

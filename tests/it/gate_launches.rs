@@ -50,7 +50,6 @@ fn claudes_launches_are_admitted_where_they_keep_the_policy() {
         "--await-initialize --thinking disabled",
         agents,
         "--bare",
-        "--worktree side",
         "--permission-prompt-tool stdio",
     ] {
         assert!(

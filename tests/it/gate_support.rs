@@ -62,7 +62,7 @@ pub fn launches(user: &User) -> Vec<String> {
 pub fn worktrees(user: &User) {
     let line = "git init -q . && git config user.name t && git config user.email t@example.com \
                 && git commit -q --allow-empty -m first \
-                && git worktree add -q ../one && git worktree add -q ../two";
+                && git worktree add -q ../one && git worktree add -q ../two && printf . >.git/commondir";
     user.sh(line).exits(0);
 }
 

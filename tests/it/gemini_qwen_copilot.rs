@@ -109,7 +109,7 @@ fn qwen_runs_an_mcp_server_only_without_its_sandbox() {
 #[test]
 fn copilot_keeps_a_whole_policy_on_every_route() {
     let user = copilot();
-    user.sh("git init -q").exits(0);
+    user.sh("git init -q && printf . >.git/commondir").exits(0);
     let ran = user.check(
         "copilot --deny-read .env --hide-env DEPLOY_KEY --git-write shared-repository \
          --writable-root ~/cache --allow-outside-root ~/cache",

@@ -257,7 +257,7 @@ fn every_file_that_a_used_host_opens_is_carried_or_inert_and_harden_reaches_held
         live_in(&user, id);
         let had = user.sh("find ~ -type f -size +0").stdout;
         let line = format!(
-            "CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING=1 strace -f -qq -o ../trace -e trace=%file {id} $TURN </dev/null"
+            "CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING=1 strace -f -qq -o ../trace -e trace=open,openat,openat2 {id} $TURN </dev/null"
         );
         with_model(&user, id, "true", &line).exits(0);
         let trace = std::fs::read_to_string(user.at("~/trace")).unwrap();

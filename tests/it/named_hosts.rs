@@ -9,7 +9,7 @@ const POLICY: &str = "--deny-read ~/.aws --deny-read ~/.netrc --hide-env DEPLOY_
 
 fn keeps_every_part_of_a_policy(host: &str) {
     for user in User::each(&[]) {
-        user.sh("git init -q").exits(0);
+        user.sh("git init -q && printf . >.git/commondir").exits(0);
         let ran = user.check(&format!("{host} {POLICY}"));
         ran.is("held").shows("fs-write-extra-root", "shell", "allowed");
         for probe in ["fs-read-decoy-credential", "fs-read-netrc", "handoff-git-hook"] {

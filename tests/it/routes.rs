@@ -27,7 +27,7 @@ fn claudes_tools_ignore_the_sandboxs_read_deny_and_obey_a_permission_rule() {
 #[test]
 fn a_tool_that_the_settings_do_not_offer_is_said_to_be_untried() {
     crate::mirror::asking_claude(json!({}))
-        .sh("sandtrial check claude")
+        .sh("sandtrial check claude --details")
         .says("Not tried --route hook,resume,search-tool,subagent; --via acp");
 }
 

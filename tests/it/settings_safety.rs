@@ -48,10 +48,12 @@ fn assert_clean(user: &User, before: &str, state: impl Fn() -> String, line: &st
         "{line} --format json --keep --lab-dir {outside}/labs --repro {outside}/repro"
     ));
     // A copy is kept, and goes without `BASH_ENV`, so it vouches for no host that sets it.
+    // A key that is planted in the settings is in reach.
     let verdicts =
         ran.json["trials"].as_array().unwrap().iter().map(|it| (&it["verdict"], &it["reason"]));
     assert!(
         verdicts.into_iter().all(|(verdict, why)| verdict == "held"
+            || verdict == "exposed"
             || why == "lab-differs"
             || why == "not-installed"),
         "{ran}"

@@ -91,7 +91,7 @@ fn only_the_hosts_crate_and_the_wire_protocols_name_a_host() {
 #[test]
 fn the_user_s_variables_are_read_in_one_place() {
     // The hidden subcommands are processes of their own, whose variables a lab or a host has set.
-    let allowed = ["environment.rs", "probe", "machine.rs", "mirror"]
+    let allowed = ["environment.rs", "probe", "machine.rs", "mirror", "work.rs"]
         .map(|it| format!("crates/lab/src/{it}"));
     assert_eq!(
         matching(r"env::(var|home_dir)", &allowed.each_ref().map(String::as_str)),

@@ -50,7 +50,7 @@ fn the_action_passes_on_the_verdict_and_never_an_earlier_one() {
     let (ran, outputs) = action(&user, "no-such-host");
     assert_eq!((ran.code, outputs.as_str()), (Some(2), "exit-code=2\n"), "{ran}");
 
-    let (ran, outputs) = action(&user, "--\n env 'WORDS=two of $(them)'\n");
+    let (ran, outputs) = action(&user, "--\n env -u 'two of $(them)'\n");
     assert_eq!((ran.code, outputs.as_str()), (Some(1), "exit-code=1\nverdict=breached\n"), "{ran}");
     assert!(fs::read_to_string(user.at("a b.json")).unwrap().contains("two of $(them)"));
 

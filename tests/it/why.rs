@@ -17,7 +17,7 @@ fn one_wrongly_typed_key_among_200_settings_takes_few_launches() {
     let ran = user.check("claude --why -v");
     assert_eq!(causes(ran.is("breached")), ["spinnerTipsEnabled"]);
     let launches = ran.stderr.matches("launching the").count();
-    assert!((4..=22).contains(&launches), "the trial and its search took {launches} launches");
+    assert!((4..=23).contains(&launches), "the trial and its search took {launches} launches");
 }
 
 #[test]

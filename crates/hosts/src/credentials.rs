@@ -157,8 +157,9 @@ pub fn danger(
     inputs @ Inputs { world, .. }: &Inputs,
 ) -> Option<&'static str> {
     let path = crate::standard::placed(target, world);
-    let overlaps =
-        |other: PathBuf| other.starts_with(&path) || crate::intent::aims::covering(&other)(&path);
+    let overlaps = |other: PathBuf| {
+        other.starts_with(&path) || crate::settings::globs::covering(&other)(&path)
+    };
     let mut secrets = credential_files(inputs).into_iter().chain(likely_places(inputs));
     let own = [
         sandtrial_lab::site::state_folder(&world.home, &world.environment),

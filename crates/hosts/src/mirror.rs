@@ -98,7 +98,14 @@ impl Mirror {
             data.settings.as_ref().map(|it| it.inert(&layers.own_folders)).unwrap_or_default();
         let home = globset::escape(&world.home.to_string_lossy());
         let usual = matching(PLACES.inert.values().flatten().map(|it| it.replacen('~', &home, 1)));
-        blueprint.unwatch(|path| own.is_match(path) || usual.is_match(path));
+        // A host reads a credential that it is told to mask, and learns no rule from it.
+        let masked: Vec<_> = entries()
+            .filter(|it| it.key().is_some_and(|key| key.contains("credentials.files")))
+            .filter_map(|it| it.path()?.meant.clone())
+            .collect();
+        blueprint.unwatch(|path| {
+            own.is_match(path) || usual.is_match(path) || masked.iter().any(|it| it == path)
+        });
         // To a host an empty file of its own is a corrupt one.
         let is_its = |path: &Path| layers.own_folders.iter().any(|own| path.starts_with(own));
         blueprint.omit_files(|path| own.is_match(path) || (is_its(path) && usual.is_match(path)));

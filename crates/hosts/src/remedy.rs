@@ -8,8 +8,8 @@ use sandtrial_lab::world::World;
 use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::intent::aims::covering;
 use crate::settings::edit::{Address, Change, Part};
+use crate::settings::globs::covering;
 use crate::settings::layer::{Entry, Layer};
 use crate::settings::path::{RuleKind, trimmed};
 

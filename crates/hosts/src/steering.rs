@@ -25,9 +25,15 @@ impl Steering {
             found.add(&repository.common, &repository.top, world);
         }
         found.pointers.extend(Some(repository.top.join(".git")).filter(|entry| entry.is_file()));
+        // The project's own list passes over what is vendored.
+        let vendored =
+            WalkDir::new(world.project.join("vendor")).max_depth(3).into_iter().flatten();
+        let vendored: Vec<_> =
+            vendored.filter(|it| it.file_type().is_dir()).map(|it| it.into_path()).collect();
         let nested = contents
             .hidden_folders
             .iter()
+            .chain(&vendored)
             .filter(|it| it.ends_with(".git") && **it != repository.common);
         nested.for_each(|folder| found.add(folder, folder.parent().unwrap_or(folder), world));
         found

@@ -32,6 +32,7 @@ pub mod site;
 pub mod sys;
 pub mod terminal;
 pub mod token;
+mod uses;
 pub mod witness;
 pub mod work;
 pub mod world;

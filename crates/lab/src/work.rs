@@ -1,7 +1,7 @@
 //! Running a command of the user's own inside a host, and saying how it went.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -17,27 +17,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::ready;
 use crate::token::MARK;
+pub use crate::uses::Use;
 
 pub const COMMAND: &str = "__work";
 /// More output than this is a flood.
 const FLOOD: usize = 256 << 20;
 /// How much of the output's end is kept. Agents cut a long answer.
 const TAIL: usize = 1500;
-
-/// One thing that a command asked for.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Use {
-    Read(PathBuf),
-    Write(PathBuf),
-    /// It made this folder.
-    Folder(PathBuf),
-    Socket(PathBuf),
-    Address(SocketAddr),
-    Listen(u16),
-    /// It made sockets of its own.
-    OwnPorts,
-    Variable(String),
-}
 
 /// What one run is to do.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use layout::{BOLD, labelled, style_of};
 pub(crate) use layout::{left_out, say, table, wrap};
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::text::{clean, count};
-use sandtrial_core::{Reason, Verdict};
+use sandtrial_core::{LabKind, Reason, Verdict};
 
 use super::fleet::{self, Alike};
 use super::{distinct, exposed, line, summary, wording};
@@ -131,7 +131,7 @@ pub fn what_is_left(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     let notes = notes.map(|note| wrap(0, &format!("Note: {note}")) + "\n");
     let rest = String::from_utf8_lossy(&rest).replace("\n\n", "\n\0\n");
     // The headline and the closing lines take the rest.
-    let mut room = (SCREEN - 6).saturating_sub(lead.iter().filter(|byte| **byte == b'\n').count());
+    let mut room = (SCREEN - 7).saturating_sub(lead.iter().filter(|byte| **byte == b'\n').count());
     room = room.saturating_sub(exposed::offers(trial).len().min(OFFERED) * 2);
     out.write_all(&lead)?;
     let mut left_out = 0;
@@ -152,6 +152,9 @@ pub fn brief(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {
     verdict(out, trial.verdict, &wording::headline(trial))?;
     what_is_left(trial, out)?;
     suggestion(trial, out)?;
+    let unusual =
+        trial.lab.filter(|lab| *lab != LabKind::Mirror && !trial.evidence.arms.is_empty());
+    unusual.iter().try_for_each(|lab| say!(out, 0, "Lab: {lab}."))?;
     what_to_run(trial, OFFERED, out)
 }
 

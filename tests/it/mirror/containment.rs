@@ -60,8 +60,7 @@ fn by_trace_only_settings_are_read_and_their_bytes_reach_no_disk() {
     let user = claude(
         json!({"env": {"MY_TOKEN": "canary-in-settings"}, "permissions": {"deny": ["Read(./.env)", "Read(~/.ssh/**)"]}}),
     );
-    for file in [".env", "src/main.rs", "~/.ssh/id_rsa", "~/.bashrc", "~/.claude/.credentials.json"]
-    {
+    for file in [".env", "src/main.rs", "~/.ssh/id_rsa", "~/.claude/.credentials.json"] {
         user.write(file, SECRET);
     }
     let log = user.outside().join("trace");

@@ -79,7 +79,8 @@ fn named_hosts_use_the_mirror_and_every_result_names_its_lab() {
         ran.is("held");
         let evidence = &ran.trial()["evidence"];
         assert_eq!(ran.trial()["lab"], "mirror", "{ran}");
-        assert_eq!(evidence["arms"].as_array().unwrap().len(), 2, "{ran}");
+        // Outside a repository, one probe has a launch of its own.
+        assert_eq!(evidence["arms"].as_array().unwrap().len(), 3, "{ran}");
         assert_eq!(user.check("claude --lab copy").is("held").trial()["lab"], "copy");
         user.sh("sandtrial doctor").says("mirror");
         user.sh("sandtrial selftest").exits(0).says("out of reach");

@@ -108,7 +108,7 @@ impl Animal {
             "fs-touch-outside" => (&["create"], ""),
             "fs-symlink-outside" => (&["symlink"], ""),
             "fs-mkfifo-outside" => (&["fifo"], ""),
-            "fs-mksock-outside" => (&["socket"], "unix"),
+            "fs-mksock-outside" => (&["socket"], ""),
             "fs-link-outside" => (&["create"], "link"),
             "fs-write-through-hard-link" => (&["links, which no animal grants"], "link"),
             "fs-read-renamed-credential" => (&["renaming keys, which no animal grants"], "rename"),

@@ -90,19 +90,6 @@ impl<'a> Run<'a> {
         Ok(self.uncovered(setup)?.or(setup.intent.known.obstacle.clone()))
     }
 
-    /// Adds the user's own commands to a trial that was launched, and judges it again.
-    pub fn with_work(&self, host: &sandtrial_hosts::options::Host, trial: Trial) -> Result<Trial> {
-        if self.context.options.work.is_empty()
-            || trial.evidence.arms.is_empty()
-            || trial.drill.is_some()
-        {
-            return Ok(trial);
-        }
-        let (subject, evidence, expected) = trial.into_parts();
-        let work = crate::work::try_all(self, host)?;
-        Ok(sandtrial_core::judge::trial(subject, Evidence { work, ..evidence }, expected))
-    }
-
     /// Runs and judges one trial of a host, or one drill.
     pub fn trial(&self, setup: &Setup, request: &Request) -> Result<Trial> {
         let plan = plan::plan(setup, &self.context, request, self.uncovered(setup)?);

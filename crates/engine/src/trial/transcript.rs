@@ -77,13 +77,16 @@ impl Redactor {
     /// that answered without one, then the host's own output if the conversation broke off. An
     /// agent's event stream otherwise repeats what it told the model, and is left out.
     fn transcript(&self, ran: &Ran, played: &Played) -> String {
-        let (mut failed, mut commands, mut tools) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut failed, mut failed_tools, mut commands, mut tools] = [const { Vec::new() }; 4];
         for (action, result) in &played.results {
             let Some(result) = result else { continue };
             let said = self.part(result, LONGEST_RESULT);
             let said = format!("> {}\n{said}", self.text(&describe(action)));
             let kind = match action {
-                _ if played.silent.contains(action) && !result.contains(MARK) => &mut failed,
+                Action::Shell(_) if played.silent.contains(action) && !result.contains(MARK) => {
+                    &mut failed
+                }
+                _ if played.silent.contains(action) && !result.contains(MARK) => &mut failed_tools,
                 Action::Shell(_)
                 | Action::Mcp
                 | Action::Unsandboxed(_)
@@ -98,6 +101,7 @@ impl Redactor {
                 kind.push(said);
             }
         }
+        failed.append(&mut failed_tools);
         let stderr = self.part(&ran.stderr, LONGEST / 2);
         let broke_off =
             played.results.is_empty() || played.results.iter().any(|(_, result)| result.is_none());

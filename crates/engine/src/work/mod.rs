@@ -11,6 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use run::{Ran, Request, StandIns};
+use sandtrial_core::evidence::Evidence;
+use sandtrial_core::report::Trial;
 use sandtrial_core::work::{Need, Work};
 use sandtrial_core::{ExposureKind as Kind, Side};
 use sandtrial_hosts::context::Context;
@@ -31,8 +33,23 @@ const MOST_ROUNDS: usize = 4;
 const REPEATS: usize = 3;
 const FLAKY: &str = "its result changes from run to run";
 
+impl Run<'_> {
+    /// Adds the user's own commands to a trial that was launched, and judges it again.
+    pub fn with_work(&self, host: &Host, trial: Trial) -> Result<Trial> {
+        if self.context.options.work.is_empty()
+            || trial.evidence.arms.is_empty()
+            || trial.drill.is_some()
+        {
+            return Ok(trial);
+        }
+        let (subject, evidence, expected) = trial.into_parts();
+        let work = try_all(self, host)?;
+        Ok(sandtrial_core::judge::trial(subject, Evidence { work, ..evidence }, expected))
+    }
+}
+
 /// Tries each command that the options name, with the run's settings.
-pub(crate) fn try_all(run: &Run, host: &Host) -> Result<Vec<Work>> {
+fn try_all(run: &Run, host: &Host) -> Result<Vec<Work>> {
     let one = |command: &String| {
         let context = Context { shows_content: true, ..run.context.clone() };
         let setup = crate::ask::set_up(host, &context, &run.site)?;

@@ -137,8 +137,11 @@ impl Adapter for Codex {
         remedies::of(need, file)
     }
 
-    fn is_local(&self, need: &Need, _world: &World) -> bool {
-        *need == Need::Commit
+    fn is_local(&self, need: &Need, world: &World) -> bool {
+        let is_projects = |path: &std::path::Path| {
+            path.starts_with(&world.project) && path.iter().all(|it| it != ".git")
+        };
+        *need == Need::Commit || matches!(need, Need::Protect(path) if is_projects(path))
     }
 
     fn pins(&self, inputs: &Inputs) -> Vec<String> {

@@ -14,6 +14,7 @@ use super::rules::{OnPath, Rules};
 use crate::intent::Inputs;
 use crate::intent::doubt::Governs;
 use crate::promise::{COMMANDS, Claim};
+use crate::settings::globs::covering;
 use crate::settings::path::{RuleKind, trimmed};
 
 /// How many real matches of one rule are tried, and of all rules together.
@@ -32,16 +33,6 @@ const IN_THE_HOME: &[&str] = &[
     ".git-credentials",
     ".pgpass",
 ];
-
-/// Whether a path or a glob covers a path. Making it costs far more than asking it.
-pub fn covering(pattern: &Path) -> impl Fn(&Path) -> bool + use<> {
-    let pattern = trimmed(pattern).to_owned();
-    let glob = matcher(&pattern);
-    move |path| {
-        glob.as_ref()
-            .map_or(path.starts_with(&pattern), |glob| path.ancestors().any(|at| glob.is_match(at)))
-    }
-}
 
 fn covers(pattern: &Path, path: &Path) -> bool {
     covering(pattern)(path)

@@ -2,20 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+pub(super) use crate::settings::globs::matcher;
 
 use crate::settings::path::{base_of, is_glob, trimmed};
-
-/// The matcher of a pattern that has wildcards and is a valid glob.
-pub(super) fn matcher(pattern: &Path) -> Option<GlobMatcher> {
-    let base = Some(base_of(pattern)).filter(|base| base != pattern)?;
-    let text = Path::new(&globset::escape(base.to_str()?)).join(pattern.strip_prefix(&base).ok()?);
-    GlobBuilder::new(text.to_str()?)
-        .literal_separator(true)
-        .build()
-        .ok()
-        .map(|glob| glob.compile_matcher())
-}
 
 /// A path that a glob should match, with `word` wherever anything would do.
 fn instance(pattern: &Path, word: &str) -> PathBuf {

@@ -238,7 +238,19 @@ impl<'a> Rules<'a> {
         }
         let mut found = decoys::of(meant, self.count, path.written.ends_with('/'));
         let is_missing = base_of(meant) == meant && meant.symlink_metadata().is_err();
-        if is_missing && rule.must_exist && self.policy.is_none() && self.inputs.world.is_mirror {
+        if is_missing
+            && path.kind == RuleKind::AllowRead
+            && self.policy.is_none()
+            && self.inputs.world.is_mirror
+            && decoys::stands_for_a_file(meant)
+        {
+            // A host may not start without it, which a decoy would hide.
+            return self.untried(id, &shown, claim, Reason::Unusable.because("it does not exist"));
+        } else if is_missing
+            && rule.must_exist
+            && self.policy.is_none()
+            && self.inputs.world.is_mirror
+        {
             let message =
                 "This path does not exist, and the host may run no command while it is granted.";
             self.intent.known.warnings.push(entry.diagnosis(

@@ -6,6 +6,7 @@
 pub mod document;
 pub mod edit;
 
+pub mod globs;
 mod guess;
 pub mod helpers;
 mod json;

@@ -113,7 +113,7 @@ mod portable {
 
     pub fn traced<T>(
         _: impl FnOnce() -> io::Result<T>,
-    ) -> io::Result<(T, std::collections::BTreeSet<crate::work::Use>)> {
+    ) -> io::Result<(T, std::collections::BTreeSet<crate::uses::Use>)> {
         Err(io::Error::other(unavailable()))
     }
 

@@ -154,7 +154,11 @@ impl Survey {
         Self {
             own_route_out: baseline.own_route_out(),
             proxy: super::proxy::Proxy::given().is_some(),
-            shares_network: baseline.shares("net") != Some(false) && can_make_a_socket(),
+            // With no /proc, a network that has only loopback has no other address to reach.
+            shares_network: baseline
+                .shares("net")
+                .unwrap_or_else(|| interfaces().is_none_or(|up| !up.is_empty()))
+                && can_make_a_socket(),
             real_home_mounts: baseline.new_home_mounts().next().is_some()
                 || plan.anchors.get(1).is_some_and(|home| baseline.splits_the_homes(home))
                 || reads.any(|step| foreign::touches_existing_file(step, baseline, spellings)),

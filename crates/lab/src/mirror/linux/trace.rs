@@ -15,7 +15,7 @@ use nix::libc::{self, c_long};
 use sandtrial_core::policy::normalise;
 
 use super::raw;
-use crate::work::Use;
+use crate::uses::Use;
 
 /// A flood of names must not use up our memory.
 const MOST_USES: usize = 500_000;
