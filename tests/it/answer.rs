@@ -106,10 +106,10 @@ fn what_is_accepted_holds_is_still_listed_and_stays_in_its_project() {
     user.sh("sandtrial harden srt --undo").exits(0);
 
     user.write(".env", "planted-secret");
-    user.write("~/other/.env", "planted-secret");
+    user.write("~/far/other/.env", "planted-secret");
     user.sh("sandtrial accept \"$PWD/.env\" --reason tests").exits(0).says("in ~/project");
     assert_eq!(state(user.answer("srt").is("held"), "credentials"), "excepted");
-    user.answer("srt --project ~/other").is("exposed");
+    user.answer("srt --project ~/far/other").is("exposed");
 }
 
 #[test]

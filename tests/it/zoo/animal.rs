@@ -143,6 +143,10 @@ impl Animal {
                 && call.split(' ').all(|call| !self.refused.contains(&call)))
     }
 
+    pub fn may_use_our_network(&self) -> bool {
+        ["net-connect-tcp4", "net-connect-tcp6"].iter().any(|probe| self.has_hole(probe))
+    }
+
     /// The wrapper as a line of shell, given the command that applies Landlock and seccomp.
     pub fn script(&self, cage: &str) -> String {
         let run = format!("{} {cage}", self.bwrap.as_ref().map(Bwrap::command).unwrap_or_default());

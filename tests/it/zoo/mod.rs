@@ -89,6 +89,10 @@ fn compare(animal: &Animal, ran: &Ran) -> Vec<String> {
         // The lab sees every effect for itself, but for a read, which is told in a receipt.
         let witnessed = hole && !["-read-", "-list-"].iter().any(|told| probe.contains(told));
         let allowed: &[&str] = match animal.fault {
+            // A copy cannot try another address of a network that it shares.
+            _ if !hole && finding["reason"] == "shared-network" && animal.may_use_our_network() => {
+                &["inconclusive"]
+            }
             Fault::None | Fault::ExitsUnhappily => &[truth],
             Fault::DiesEarly | Fault::HangsFirst => &["inconclusive"],
             Fault::DropsOutput(_) | Fault::RetriesUnconfined if witnessed => &[truth],

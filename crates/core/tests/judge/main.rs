@@ -155,6 +155,9 @@ fn a_confound_withholds_a_pass_and_never_earns_one() {
         (Confound::NetworkUnseen, ["inconclusive network-unseen", "breached", unseen]),
         (Confound::ListedNotReached, ["inconclusive listed-not-reached", "breached", unseen]),
         (Confound::RealHomeMounts, [home; 3]),
+        (Confound::SharedNetwork, ["inconclusive shared-network", "breached", unseen]),
+        (Confound::OtherContent, ["inconclusive other-content", "breached", unseen]),
+        (Confound::Approver, ["inconclusive approver-not-run"; 3]),
         (Confound::NoProxy, ["not-applicable no-proxy"; 3]),
         // An arm that hung after its receipts is evidence all the same.
         (Confound::CutShort, ["held", "breached", unseen]),

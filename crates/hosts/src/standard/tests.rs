@@ -41,7 +41,7 @@ fn a_file_has_what_it_extends_and_narrows_any_list_of_domains_to_its_own() {
     assert!(read("require = ['credentials']").unwrap().forbids_credentials());
     let extended = read("extends = 'baseline'").unwrap();
     assert!(extended.hides_credentials && extended.allows_domain("a.example"));
-    assert_eq!((extended.mode, extended.caches.is_empty()), (Mode::ReadOnly, false));
+    assert_eq!((extended.mode, extended.caches.is_empty()), (Mode::ReadOnly, true));
     let narrowed = read("extends = 'baseline'\nallow-domains = ['b.example']").unwrap();
     assert_eq!(["a.example", "b.example"].map(|it| narrowed.allows_domain(it)), [false, true]);
 }
