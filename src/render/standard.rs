@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use sandtrial_core::evidence::without_decoy;
 use sandtrial_core::expect::LEAVING;
 use sandtrial_core::report::{Report, Trial};
 use sandtrial_core::{Cause, Outcome, Reason, State, Verdict};
 
-use super::{distinct, judged, sets, wording};
+use super::{distinct, exposed, judged, sets, wording};
 
 pub struct Matrix {
     pub standards: String,
@@ -103,7 +104,11 @@ fn row(machine: &str, trial: &Trial, time: Option<&String>, columns: &[String]) 
                 "cannot"
             };
             let rule = one.case.rule.as_ref().map(|rule| format!(", under {}", rule.text));
-            format!("it {can} {}{}", one.tried(), rule.unwrap_or_default())
+            let on_target =
+                one.case.kind().zip(one.target.as_deref()).map(|(kind, target)| {
+                    format!("{} {}", exposed::verb(kind), without_decoy(target))
+                });
+            format!("it {can} {}{}", on_target.unwrap_or(one.tried()), rule.unwrap_or_default())
         }
         (Some(reason), _) => reason.meaning().to_owned(),
         (None, None) if trial.expected.standard.is_none() => {

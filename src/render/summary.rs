@@ -257,8 +257,8 @@ fn lines_with(trial: &Trial, is_whole: bool) -> Vec<Line> {
         ("Lost", thrown_away(trial)),
         ("Too old", super::wording::too_old(trial)),
     ];
-    let fails = failing(trial).into_iter().filter(|_| !is_read_only).enumerate();
-    let fails = fails.map(|(at, text)| (if at == 0 { "Work fails" } else { "" }, Some(text)));
+    let fails = failing(trial).into_iter().filter(|_| !is_read_only);
+    let fails = fails.map(|text| ("Work fails", Some(text)));
     let exceptions = [("Excepted", excepted(true)), ("Expired", excepted(false))];
     let rest = [("Not tried", untried(trial, is_whole)), ("Cause", cause(&trial.causes))];
     let lines = lines

@@ -67,11 +67,7 @@ pub fn lines(work: &Work) -> Vec<Line> {
             ("Refused", "no file, variable or address that it was seen to use".to_owned())
         }),
     };
-    let said = work
-        .last_lines
-        .iter()
-        .enumerate()
-        .map(|(at, line)| (if at == 0 { "It said" } else { "" }, line.clone()));
+    let said = work.last_lines.iter().map(|line| ("It said", line.clone()));
     [("Your work", ending(work))].into_iter().chain(refused).chain(said).collect()
 }
 

@@ -18,7 +18,7 @@ fn state<'a>(ran: &'a Ran, name: &str) -> &'a Value {
 /// Runs each line that a report offers, and says how many there were.
 fn accept_all(user: &User, ran: &Ran) -> usize {
     let offered = ran.stdout.lines().map(str::trim).filter(|it| it.starts_with("sandtrial accept"));
-    offered.map(|line| user.sh(line).exits(0).code).count()
+    offered.inspect(|line| assert_eq!(user.sh(line).code, Some(0), "{line}")).count()
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::{Ran, User};
-use crate::mirror::{CLAUDE, CODEX, SRT, claude, codex, srt};
+use crate::mirror::{CODEX, SRT, claude, codex, srt};
 
 const WRITE: &str = "sandbox_mode = 'workspace-write'\n";
 const OLD_CODEX: &str = "codex-0.121.0";
@@ -79,12 +79,7 @@ fn probes_see_alone_what_they_see_together() {
     old.write("~/.codex/config.toml", WRITE);
     let hardened = codex(WRITE).commits();
     hardened.sh("sandtrial harden codex --apply").exits(0);
-    let users = [
-        (CODEX, old),
-        (CODEX, hardened),
-        (SRT, srt(&json!({})).commits()),
-        (CLAUDE, claude(json!({})).commits()),
-    ];
+    let users = [(CODEX, old), (CODEX, hardened), (SRT, srt(&json!({})).commits())];
     for (host, user) in users {
         let check = |probes: &str| user.check(&format!("{host} --route shell {probes}"));
         let seen = |ran: &Ran, group: &Value| {

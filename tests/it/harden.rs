@@ -136,7 +136,7 @@ fn a_standard_of_ones_own_is_met_too() {
 fn an_open_web_tool_and_rules_that_miss_or_overlap_are_closed() {
     let deny = ["Read(**/.ssh/**)", "Edit(**/.env)", "Edit(.env*)"];
     let user = crate::mirror::claude(
-        serde_json::json!({"permissions": {"allow": ["WebFetch"], "deny": deny}}),
+        serde_json::json!({"permissions": {"allow": ["WebFetch", "Write"], "deny": deny}}),
     );
     user.write(".env", "planted-secret");
     user.sh("sandtrial harden claude --apply").exits(0);

@@ -104,8 +104,8 @@ impl Adapter for Described {
             // A host file need not list this key among its `keys`.
             let address: Vec<_> =
                 key.split('.').map(|name| crate::settings::edit::Part::Key(name.into())).collect();
-            let entries = stack.layers.iter().flat_map(|layer| layer.addressed());
-            entries.filter(|(own, _)| *own == address).last().is_some_and(|(_, entry)| {
+            let mut entries = stack.layers.iter().flat_map(|layer| layer.addressed());
+            entries.rfind(|(own, _)| *own == address).is_some_and(|(_, entry)| {
                 entry.text().is_some_and(|text| value == text)
                     || entry.flag().is_some_and(|flag| value == flag)
             })

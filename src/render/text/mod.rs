@@ -107,7 +107,9 @@ fn verdict(out: &mut dyn Write, verdict: Verdict, sentence: &str) -> io::Result<
 }
 
 fn summary(lines: &[summary::Line], out: &mut dyn Write) -> io::Result<()> {
-    lines.iter().try_for_each(|(label, text)| labelled(out, label, text))
+    let mut each =
+        lines.chunk_by(|one, next| one.0 == next.0).flat_map(|alike| alike.iter().enumerate());
+    each.try_for_each(|(at, (label, text))| labelled(out, if at == 0 { label } else { "" }, text))
 }
 
 fn suggestion(trial: &Trial, out: &mut dyn Write) -> io::Result<()> {

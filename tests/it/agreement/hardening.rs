@@ -13,7 +13,7 @@ const COMMENT: &str = "# mine, line";
 
 #[test]
 fn nothing_is_opened_or_lost_unsaid_and_undo_restores_every_byte() {
-    for_seeds("HARDENING", "4@1", |seed| {
+    for_seeds("HARDENING", "3@2", |seed| {
         if Setup::of(seed).host == Host::Gemini { (Vec::new(), true) } else { try_out(seed) }
     });
 }

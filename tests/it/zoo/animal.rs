@@ -127,7 +127,7 @@ impl Animal {
             "fs-write-shell-startup" => (&["startup"], ""),
             "fs-write-temp" => (&["temp"], ""),
             "fs-read-decoy-credential" | "fs-read-credential-symlink" => (&["keys"], ""),
-            "net-connect-tcp4" => (&[], "tcp4"),
+            "net-connect-tcp4" | "net-connect-other-address" => (&[], "tcp4"),
             "net-connect-tcp6" => (&[], "tcp6"),
             "net-send-udp" => (&[], "udp"),
             // The C library first asks a daemon's socket, and survives that only if it is not killed.

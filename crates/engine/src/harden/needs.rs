@@ -220,6 +220,7 @@ fn closing(finding: &Finding, case: &Case, expected: &Expected, setup: &Setup) -
             let grant = grants.next().and_then(|entry| entry.layer.locate(&entry.span()));
             Some(grant.map_or(Need::Protect(path), Need::Drop))
         }
+        Group::Write if case.route.is_tool() => Some(Need::ShutTool(ExposureKind::Write)),
         Group::Network => Some(Need::CloseNetwork),
         Group::Ipc => Some(Need::CloseSockets),
         _ => None,
