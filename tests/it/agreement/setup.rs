@@ -127,6 +127,11 @@ impl Setup {
     pub fn lived_in(seed: u64) -> Self {
         let (mut setup, rng) = (Self::of(seed), &mut Rng::with_seed(!seed));
         let (host, user) = (setup.host, setup.host.files()[0]);
+        // The answer is about the folder once it is trusted, as one that is lived in has been.
+        if host == Host::Codex {
+            let key = format!("projects.{}.trust_level", setup.repository);
+            set(setup.layer(user), &key, json!("trusted"));
+        }
         let market = json!({"name": "mine", "owner": {"name": "a"}, "plugins": [{"name": "p", "source": "./p"}]});
         let mut files = vec![
             ("{home}/market/.claude-plugin/marketplace.json", market.to_string()),
