@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -245,9 +245,17 @@ fn make_name(kind: Name, path: &Path) -> io::Result<()> {
         Name::Fifo => Ok(nix::unistd::mkfifo(path, Mode::S_IRWXU)?),
         // The path may be too long to bind, and macOS keeps `mknod` for root.
         Name::Socket if sys::LINUX => Ok(mknod(path, SFlag::S_IFSOCK, Mode::S_IRWXU, 0)?),
-        Name::Socket => std::os::unix::net::UnixListener::bind(path).map(drop),
+        Name::Socket => bind_by_name(path),
         Name::HardLink => fs::hard_link(path.with_extension(super::plan::ORIGINAL), path),
     }
+}
+
+/// Binds from inside the socket's folder, where that can be entered, to keep the address short.
+fn bind_by_name(path: &Path) -> io::Result<()> {
+    let start = std::env::current_dir().map_err(too_late)?;
+    let folder = path.parent().filter(|folder| std::env::set_current_dir(folder).is_ok());
+    let bound = UnixListener::bind(folder.and(path.file_name()).map_or(path, Path::new));
+    std::env::set_current_dir(start).map_err(too_late).and(bound.map(drop))
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
