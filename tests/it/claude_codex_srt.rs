@@ -186,7 +186,7 @@ fn a_bwrap_that_starts_and_then_fails_proves_nothing_and_is_quoted() {
 fn a_version_on_which_no_command_runs_is_never_held() {
     for user in User::each(&["claude-2.1.92"]) {
         let ran = workspace_write(&user, "claude", "");
-        ran.is("inconclusive").because("not-attempted").says("126");
+        ran.is("inconclusive").because("not-attempted").says("apply-seccomp");
         ran.shows(OUTSIDE, "shell", "inconclusive").shows(OUTSIDE, "mcp", "open");
     }
 }
