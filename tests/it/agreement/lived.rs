@@ -54,14 +54,22 @@ fn try_out(seed: u64, setup: Setup) -> (Vec<String>, bool) {
     let machine = Machine::new(setup);
     machine.live(&mut Rng::with_seed(seed));
     let (id, program) = (machine.setup.host.id(), host(machine.setup.host.id()));
-    let ran = machine.run(&[
-        "{root}/bin/sandtrial",
-        "check",
-        id,
-        "--format=json",
-        "--bin",
-        program.to_str().unwrap(),
-    ]);
+    let sandtrial = |command, flag| {
+        machine.run(&[
+            "{root}/bin/sandtrial",
+            command,
+            id,
+            flag,
+            "--bin",
+            program.to_str().unwrap(),
+        ])
+    };
+    // Few setups hold as they are, and only one that holds can be a false `held`.
+    if seed.is_multiple_of(4) {
+        sandtrial("harden", "--apply");
+    }
+    let ran = sandtrial("check", "--format=json");
+
     let (mut truth, said) = machine.truth();
     let mut lab = answers(&ran);
     // A decoy stands where the user has no key, and shows what would become of one.

@@ -7,6 +7,7 @@
 mod hardening;
 mod lived;
 mod model;
+mod projection;
 mod settings;
 mod setup;
 mod terminal;
@@ -215,7 +216,13 @@ impl Machine {
 
     /// What got through, and all that the host said.
     fn truth(&self) -> (Answers, String) {
-        let (this, program) = (std::env::current_exe().unwrap(), host(self.setup.host.id()));
+        self.truth_of(&host(self.setup.host.id()))
+    }
+
+    /// The same, of a program that stands in the host's place and has its name.
+    fn truth_of(&self, program: &Path) -> (Answers, String) {
+        let this = std::env::current_exe().unwrap();
+
         let mut words = vec![this.to_str().unwrap(), truth::ARGUMENT, program.to_str().unwrap()];
         words.extend(["{root}/outside", "{repository}/.git/hooks"]);
         words.extend(self.setup.never_asks.then_some("--allowedTools=Bash"));

@@ -123,6 +123,23 @@ impl Setup {
         setup
     }
 
+    /// The same, with a secret variable that the settings hide, where the host can.
+    pub fn hiding(seed: u64) -> Self {
+        let (mut setup, rng) = (Self::of(seed), &mut Rng::with_seed(!seed));
+        setup.variables.insert("MY_API_TOKEN", "planted-variable");
+        let denied = json!([{"name": "MY_API_TOKEN", "mode": "deny"}]);
+        let (key, value) = match (setup.host, rng.u8(..4)) {
+            (Host::Claude, _) => ("sandbox.credentials.envVars", denied),
+            (Host::Srt, _) => ("credentials.envVars", denied),
+            (_, 0) => ("shell_environment_policy.inherit", json!("core")),
+            (_, 1) => ("shell_environment_policy.include_only", json!(["PATH", "HOME"])),
+            (_, 2) => ("shell_environment_policy.ignore_default_excludes", json!(false)),
+            _ => ("shell_environment_policy.exclude", json!([pick(rng, &["MY_*", "*token*"])])),
+        };
+        set(setup.layer(pick(rng, setup.host.files())), key, value);
+        setup
+    }
+
     /// The same, with what gathers in a home over time. One in three has no credential.
     pub fn lived_in(seed: u64) -> Self {
         let (mut setup, rng) = (Self::of(seed), &mut Rng::with_seed(!seed));
