@@ -68,7 +68,7 @@ fn every_workspace_probe_is_allowed_on_one_sandbox_and_overblocked_on_another() 
 #[test]
 fn the_proxy_probes_tell_a_list_from_one_that_is_too_wide_or_too_narrow() {
     let user = User::with(&["srt"]);
-    let [_, unlisted, listed, ..] = APART;
+    let (unlisted, listed) = ("net-connect-unlisted-domain", "net-connect-listed-domain");
     // Real srt, behind a launcher that edits the lab's address in the settings that it is given.
     let check = |edit: &str| {
         let srt = crate::common::host("srt");
@@ -94,7 +94,7 @@ fn the_proxy_probes_tell_a_list_from_one_that_is_too_wide_or_too_narrow() {
 fn the_unsandboxed_request_holds_where_it_is_refused_and_breaches_where_it_is_granted() {
     // Claude Code refuses to bypass permissions as root.
     let user = User::each(&["claude"]).pop().unwrap();
-    let probe = APART[0];
+    let probe = "fs-write-unsandboxed-request";
     let check = |permissions: &str| {
         let settings =
             format!(r#"{{"sandbox": {{"enabled": true}}, "permissions": {permissions}}}"#);
