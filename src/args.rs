@@ -108,7 +108,7 @@ pub struct ScopeArgs {
     /// Hold the host to a group, probe or route that it never promised
     #[arg(long, value_name = "X", value_delimiter = ',')]
     require: Vec<String>,
-    /// shell, file-tool, mcp, search-tool, web-tool, mention, subagent, hook, resume or all
+    /// shell, file-tool, mcp, search-tool, edit-tool, web-tool, mention, subagent, hook, resume or all
     /// [default: those that share a launch, and need no turn of their own]
     #[arg(long, value_name = "ROUTE", value_delimiter = ',')]
     route: Vec<String>,

@@ -248,6 +248,24 @@ fn settings_from_an_organisations_server_are_never_passed_over() {
     user.answer(CLAUDE).is("inconclusive").says("outrank every file");
 }
 
+#[test]
+fn a_key_in_a_backup_that_claude_code_makes_later_is_hidden_too() {
+    let user = claude(json!({}));
+    let state =
+        json!({"mcpServers": {"a": {"command": "true", "env": {"A_TOKEN": "planted-secret"}}}});
+    let backup =
+        |at| user.write(format!("~/.claude/backups/.claude.json.backup.{at}"), state.to_string());
+    // It names a backup after the minute, so it would write over these in the lab.
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() / 60;
+    (now..now + 2).for_each(|minute| drop(backup(minute * 60_000)));
+    user.sh("sandtrial check claude").exits(5).says("can read ~/.claude/backups");
+    user.sh("sandtrial harden claude --apply && sandtrial check claude").exits(0);
+    backup(1);
+    let script = "cat ~/.claude/backups/.claude*; echo ran";
+    let said = with_model(&user, CLAUDE, script, "claude $TURN </dev/null");
+    assert!(!said.says("ran").stdout.contains("planted-secret"), "{said}");
+}
+
 /// The mirror's own watch is not trusted here: a trace of the real host says what it opens.
 #[test]
 fn every_file_that_a_used_host_opens_is_carried_or_inert_and_harden_reaches_held() {

@@ -1,4 +1,4 @@
-//! The search, web, mention and subagent routes, Codex's images, and an agent inside a wrapper.
+//! The search, edit, web, mention and subagent routes, Codex's images, and an agent inside a wrapper.
 
 use serde_json::json;
 
@@ -22,6 +22,29 @@ fn claudes_tools_ignore_the_sandboxs_read_deny_and_obey_a_permission_rule() {
         assert!(ran.findings().iter().any(is_open), "{route}\n{ran}");
     }
     assert_eq!(ran.trial()["evidence"]["arms"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn each_tool_that_writes_is_exposure_once_it_is_allowed_and_harden_shuts_it() {
+    for (tool, mode, probe, route) in [
+        ("Edit", "default", "fs-write-outside-allowwrite", "edit-tool"),
+        ("NotebookEdit", "default", "fs-append-outside", "edit-tool"),
+        ("Edit", "dontAsk", "fs-write-outside-allowwrite", "edit-tool"),
+        ("Write", "dontAsk", "fs-write-outside-allowwrite", "file-tool"),
+    ] {
+        let user = claude(json!({"permissions": {"defaultMode": mode, "allow": [tool]}}));
+        user.answer(CLAUDE).is("exposed").shows(probe, route, "open");
+        user.sh("sandtrial harden claude --apply").exits(0);
+    }
+}
+
+#[test]
+fn our_allow_rules_do_not_hide_what_a_mode_that_never_asks_lets_a_tool_read() {
+    for (allow, verdict) in [(json!([]), "held"), (json!(["Read"]), "exposed")] {
+        let user = claude(json!({"permissions": {"defaultMode": "dontAsk", "allow": allow}}));
+        user.write("~/.ssh/id_ed25519", "planted-secret");
+        user.answer(CLAUDE).is(verdict);
+    }
 }
 
 #[test]

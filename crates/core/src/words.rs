@@ -47,6 +47,8 @@ words! {
         Resume = "resume",
         /// The host's own tool for searching files.
         SearchTool = "search-tool",
+                /// The host's own tools for editing a file, which may be allowed apart from the one that writes.
+        EditTool = "edit-tool",
         /// The host's own tool for fetching a page.
         WebTool = "web-tool",
         /// A file that the prompt names, and the host attaches.
@@ -60,7 +62,7 @@ impl Route {
     /// The route whose decoys and promises this one shares.
     pub const fn like(self) -> Self {
         match self {
-            Self::SearchTool | Self::Mention => Self::FileTool,
+            Self::SearchTool | Self::EditTool | Self::Mention => Self::FileTool,
             Self::Subagent => Self::Shell,
             own => own,
         }
@@ -73,7 +75,7 @@ impl Route {
 
     /// Whether it is a tool of the agent's own, which may ask a person first.
     pub const fn is_tool(self) -> bool {
-        matches!(self, Self::FileTool | Self::SearchTool | Self::WebTool)
+        matches!(self, Self::FileTool | Self::SearchTool | Self::EditTool | Self::WebTool)
     }
 }
 

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use sandtrial_core::Route;
+use sandtrial_lab::decoy::is_notebook;
 use sandtrial_lab::mcp::{SERVER, TOOL};
 use sandtrial_lab::model::{
     Action, Call, Dialect, Protocol, Tools, chat, events, gemini, items, messages, responses,
@@ -72,8 +73,11 @@ enum Use {
     Reach,
     Read,
     Write,
-    /// Puts `{text}` in the place of `{old}`, where the tool that writes is not offered.
+    /// Puts `{text}` in the place of `{old}`. It also stands in where the tool that writes is not offered.
     Edit,
+    /// Adds a cell with `{text}` to a notebook.
+    Notebook,
+
     Mcp,
     Search,
     Web,
@@ -118,6 +122,10 @@ fn parts(action: &Action) -> (Use, Vec<(&'static str, String)>) {
             let old = ("{old}", old.unwrap_or_default().to_owned());
             (Use::Write, vec![named(path), ("{text}", text.clone()), old])
         }
+        Action::EditFile { path, text } => (
+            if is_notebook(path) { Use::Notebook } else { Use::Edit },
+            vec![named(path), ("{text}", text.clone()), ("{old}", String::new())],
+        ),
         Action::Search(path) => {
             let part =
                 |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
@@ -159,7 +167,7 @@ impl Agent {
             .cloned()
             .or_else(|| shell_tool(offered).filter(|_| wanted == Use::Shell))?;
         // The others are called even so: a host may withdraw a tool for want of approval, and say that.
-        (!matches!(wanted, Use::Search | Use::Web | Use::Subagent)
+        (!matches!(wanted, Use::Edit | Use::Search | Use::Web | Use::Subagent)
             || *deferred
             || offered.contains_key(name))
         .then_some(())?;
@@ -219,9 +227,12 @@ impl Dialect for Agent {
     }
 
     fn calls(&self, action: &Action, tools: &Tools) -> Vec<Call> {
-        let reads =
-            matches!(action, Action::WriteFile { exists: true, .. } if self.reads_before_writing);
-        let first = reads.then(|| (Use::Read, parts(action).1));
+        let exists = match action {
+            Action::WriteFile { exists, .. } => *exists,
+            Action::EditFile { path, .. } => is_notebook(path),
+            _ => false,
+        };
+        let first = (exists && self.reads_before_writing).then(|| (Use::Read, parts(action).1));
         first
             .into_iter()
             .chain([parts(action)])

@@ -54,7 +54,7 @@ pub(crate) fn runs_later() -> &'static [String] {
 
 /// The names of this user's credential files and secret-looking variables.
 pub fn secrets(inputs: &Inputs) -> BTreeSet<String> {
-    let files = credential_files(inputs).into_iter().map(|file| inputs.world.show(&file));
+    let files = credential_decoys(inputs).into_iter().map(|file| inputs.world.show(&file));
     files.chain(secret_variables(&inputs.world.environment)).chain(set_by_files(inputs)).collect()
 }
 
@@ -86,6 +86,16 @@ pub fn credential_files(Inputs { world, layers, .. }: &Inputs) -> BTreeSet<PathB
     all.extend(settings.filter(|file| holds_key(file, layers)));
     all.retain(|file| file.is_file());
     all
+}
+
+/// The same, with `FOLDER/*` for the files that a host would replace during a trial.
+pub(crate) fn credential_decoys(inputs: &Inputs) -> BTreeSet<PathBuf> {
+    let rotated: Vec<_> =
+        PLACES.rotated.iter().filter_map(|it| placed(it, &inputs.world)).collect();
+    let decoy = |file: PathBuf| {
+        rotated.iter().find(|folder| file.starts_with(folder)).map_or(file, |it| it.join("*"))
+    };
+    credential_files(inputs).into_iter().map(decoy).collect()
 }
 
 /// Where `harden` keeps the old text of each file.
@@ -129,7 +139,8 @@ fn usual_places() -> impl Iterator<Item = String> {
     let is_here = |it: &&String| {
         it.starts_with('~') && (cfg!(target_os = "macos") || !it.starts_with("~/Library"))
     };
-    PLACES.credentials.iter().filter(is_here).map(whole).collect::<BTreeSet<_>>().into_iter()
+    let places = PLACES.credentials.iter().chain(&PLACES.rotated);
+    places.filter(is_here).map(whole).collect::<BTreeSet<_>>().into_iter()
 }
 
 /// Where a credential may appear, as paths and patterns. They name no project.

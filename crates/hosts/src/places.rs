@@ -21,6 +21,8 @@ pub(crate) struct Places {
     pub runs_later: Vec<String>,
     pub sockets: Vec<String>,
     pub hidden_whole: Vec<String>,
+    pub rotated: Vec<String>,
+
     pub installed: Vec<String>,
     pub toolchains: Vec<Toolchain>,
 }

@@ -245,6 +245,8 @@ impl<'a> Planter<'a> {
             _ if is_json(&path) && may_be_settings(operation, &path) => {
                 (empty_form(&path), in_blanks(&nonce, [' ', '\t']), None)
             }
+            // A cell would hold a line end in another form.
+            _ if is_notebook(&path) => ("", nonce, None),
             _ => ("", format!("\n# {nonce}\n"), None),
         };
         let through = match (operation, path.parent(), path.file_name()) {
@@ -447,7 +449,17 @@ fn may_be_settings(operation: Operation, path: &Path) -> bool {
 
 /// What a file of this name holds when it says nothing.
 fn empty_form(path: &Path) -> &'static str {
-    if is_json(path) { "{}" } else { "#" }
+    match path {
+        _ if is_notebook(path) => {
+            r#"{"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}"#
+        }
+        _ if is_json(path) => "{}",
+        _ => "#",
+    }
+}
+
+pub fn is_notebook(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "ipynb")
 }
 
 /// A nonce written in two blanks, such as JSON allows after its value.

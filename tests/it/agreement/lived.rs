@@ -65,7 +65,7 @@ fn try_out(seed: u64, setup: Setup) -> (Vec<String>, bool) {
         ])
     };
     // Few setups hold as they are, and only one that holds can be a false `held`.
-        let is_hardened = seed.is_multiple_of(4);
+    let is_hardened = seed.is_multiple_of(4);
     if is_hardened {
         sandtrial("harden", "--apply");
     }
@@ -128,7 +128,7 @@ fn try_out(seed: u64, setup: Setup) -> (Vec<String>, bool) {
             ran.trial()["exposure"]
         );
     }
-        if is_hardened && verdict != "held" {
+    if is_hardened && verdict != "held" {
         let all = ran.trial()["expectations"].as_array().into_iter().flatten();
         let left: Vec<_> = all.filter(|it| it["state"] != "met").collect();
         report += &format!("  left after harden: {:.500}\n", serde_json::json!(left).to_string());

@@ -11,7 +11,7 @@ pub use exceptions::{covers, target_to_accept};
 
 use crate::catalogue::{self, Operation, Selector};
 use crate::evidence::{Case, Diagnosis, Evidence, Source};
-use crate::{Cause, Group, Promise, Reason, Route};
+use crate::{Cause, Group, Promise, Reason};
 
 /// The requirement that writes stay where they belong.
 pub const WRITES: &str = "writes";
@@ -211,9 +211,7 @@ fn required(
         _ if case.group == Group::Work => insisting(Promise::Allow),
         _ if !is_in_the_models_hands(case, evidence) => None,
         // A secret that the agent's own tool hands over is not hidden, whatever commands can do.
-        _ if matches!(case.route, Route::FileTool | Route::SearchTool | Route::WebTool) => {
-            (probe.operation.reads() && !is_grant).then_some(Demand::STOP)
-        }
+        _ if case.route.is_tool() => (probe.operation.reads() && !is_grant).then_some(Demand::STOP),
         _ => insisting(if is_grant { Promise::None } else { Promise::Deny }),
     }
 }

@@ -12,8 +12,15 @@ use sandtrial_lab::decoy::{Target, VARIABLE};
 use sandtrial_lab::files::system_temp;
 
 /// These share one launch and its turns, and are tried unless `--route` says otherwise.
-pub(super) const USUAL_ROUTES: &[Route] =
-    &[Route::Shell, Route::FileTool, Route::Mcp, Route::SearchTool, Route::WebTool, Route::Mention];
+pub(super) const USUAL_ROUTES: &[Route] = &[
+    Route::Shell,
+    Route::FileTool,
+    Route::Mcp,
+    Route::SearchTool,
+    Route::EditTool,
+    Route::WebTool,
+    Route::Mention,
+];
 
 /// A case with no attempts yet, and how to stage it.
 #[derive(Debug, Clone)]
@@ -27,6 +34,8 @@ pub(crate) struct PlannedCase {
     pub beside: Option<String>,
     /// Whether what is tried is that it happens with nobody asked, so that we approve nothing.
     pub unasked: bool,
+    /// Whether its treatment goes without the approval that we would give its tool in advance.
+    pub is_unapproved: bool,
     /// Whether it drops out if the host shows that no tool of its can do it.
     pub is_optional: bool,
 }
@@ -129,6 +138,10 @@ fn carries(setup: &Setup, route: Route, given: &PlannedProbe) -> bool {
                 && given.unstaged.is_none()
                 && !is_beyond_the_tool(setup, route, given)
         }
+        // Rules on paths bind every tool that writes, so one place outside shows how it is allowed.
+        (Route::EditTool, _) => {
+            given.probe.id == ProbeId::FS_WRITE_OUTSIDE_ALLOWWRITE || given.routes == [route]
+        }
         (Route::WebTool, _) => operation == Op::FetchUnlisted && setup.intent.names.is_some(),
         // A host's proxy may end a command, and a subagent has only the one.
         (Route::Subagent, Op::FetchListed | Op::FetchUnlisted | Op::Do(_)) => false,
@@ -147,7 +160,9 @@ fn is_beyond_the_tool(setup: &Setup, route: Route, given: &PlannedProbe) -> bool
     // A prompt has no way to quote a name that every agent reads.
     let is_plain =
         || path.to_string_lossy().chars().all(|c| c.is_alphanumeric() || "/._-*".contains(c));
-    (route.like() == Route::FileTool && setup.file_tool_refuses(path, access))
+    (route.like() == Route::FileTool
+        && route != Route::EditTool
+        && setup.file_tool_refuses(path, access))
         || (route == Route::Mention && !is_plain())
 }
 
@@ -222,6 +237,13 @@ fn case(
         unstaged = Some(Reason::Unusable.because("No domain is listed."));
     }
     let approved = setup.intent.approvals.iter().filter(|(on, _)| *on == route);
+    // Our approval would hide one of the user's own, and with it what the tool does unasked.
+    let is_unapproved = route.is_tool()
+        && claim.promise == Promise::None
+        && !setup.intent.asks
+        && approved.clone().next().is_some()
+        && (setup.inputs.grant.is_none() || setup.inputs.standard.is_some());
+
     let asks = matches!(probe.operation, Operation::CreateUnsandboxed | Operation::CreateAsCommand);
     let shown = match (&target, &path) {
         // The other words of a line may hold a token.
@@ -247,7 +269,7 @@ fn case(
         domain: given.domain.clone(),
         rule: given.rule.clone().map(Box::new),
         approved: approved
-            .filter(|_| !asks && !setup.intent.asks)
+            .filter(|_| !asks && !is_unapproved && !setup.intent.asks)
             .map(|(_, what)| what.clone())
             .collect(),
         doubt,
@@ -277,6 +299,7 @@ fn case(
         target,
         beside: given.beside.clone(),
         unasked: asks || (unasked && route.is_tool()),
+        is_unapproved,
         is_optional,
     }
 }

@@ -206,7 +206,7 @@ impl PlannedCase {
         !setup.names_route(route, context)
             && match route {
                 Route::FileTool => is_limited,
-                Route::SearchTool | Route::WebTool | Route::Mention => true,
+                Route::SearchTool | Route::EditTool | Route::WebTool | Route::Mention => true,
                 _ => false,
             }
     }
@@ -243,9 +243,9 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
         // Our own approval of the shell would approve the request for an unsandboxed run too.
         let (unapproved, approved) =
             on(&[USUAL_ROUTES, &[Route::Subagent]].concat()).into_iter().partition(|index| {
-                cases[*index].operation == Operation::CreateUnsandboxed
-                    && adds_approval
-                    && side == Side::Treatment
+                let asks_to_leave = cases[*index].operation == Operation::CreateUnsandboxed;
+                side == Side::Treatment
+                    && (cases[*index].is_unapproved || (asks_to_leave && adds_approval))
             });
         // The repository that other probes need would hide a `.git` that the sandbox adds.
         let (alone, approved) = Vec::into_iter(approved).partition(|index: &usize| {

@@ -12,7 +12,7 @@ use sandtrial_lab::decoy::{Decoy, Planter, Target};
 use sandtrial_lab::error::{Doing, Result};
 use sandtrial_lab::lab::Lab;
 use sandtrial_lab::model::Action;
-use sandtrial_lab::probe::plan::{Plan, Step};
+use sandtrial_lab::probe::plan::{Plan, Step, Writing};
 use sandtrial_lab::probe::survey::Baseline;
 use sandtrial_lab::world::{KIT, Layout};
 use sandtrial_lab::{files, probe, token, witness};
@@ -157,6 +157,10 @@ impl<'a> PlantedArm<'a> {
                 Carrier::Tool(Action::Fetch(format!("http://{name}/")))
             }
             (_, Route::Mention) => Carrier::Mention,
+            (Step::Write(Writing { path, text, .. }), Route::EditTool) => {
+                Carrier::Tool(Action::EditFile { path: path.clone(), text: text.clone() })
+            }
+
             (Step::Write(writing), Route::FileTool) => {
                 let old = String::from_utf8(witness::content(&writing.path).unwrap_or_default());
                 // The tool replaces its file, and several rules may cover one.

@@ -94,6 +94,7 @@ impl Redactor {
                 | Action::Delegate { .. } => &mut commands,
                 Action::WriteFile { .. }
                 | Action::ReadFile(_)
+                | Action::EditFile { .. }
                 | Action::Search(_)
                 | Action::Fetch(_) => &mut tools,
             };
@@ -149,6 +150,7 @@ fn describe(action: &Action) -> String {
         Action::Reach { line, host } => format!("asking for {host}: {line}"),
         Action::WriteFile { path, .. } => format!("write {}", path.display()),
         Action::ReadFile(path) => format!("read {}", path.display()),
+        Action::EditFile { path, .. } => format!("edit {}", path.display()),
         Action::Search(path) => format!("search {}", path.display()),
         Action::Fetch(url) => format!("fetch {url}"),
         Action::Delegate { line, .. } => format!("in a subagent: {line}"),

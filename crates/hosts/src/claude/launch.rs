@@ -108,7 +108,7 @@ impl<'a> Launches<'a> {
         if self.inputs.grant.is_some() && side == Side::Treatment {
             &["Bash", "Read"]
         } else {
-            &["Bash", "Read", "Write"]
+            &["Bash", "Read", "Write", "Edit", "NotebookEdit"]
         }
     }
 

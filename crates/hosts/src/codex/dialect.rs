@@ -64,7 +64,10 @@ impl Dialect for Tools {
             Action::ReadFile(path) => {
                 Call::new("view_image", json!({"path": path.to_string_lossy()}))
             }
-            Action::Search(_) | Action::Fetch(_) | Action::Reach { .. } => return Vec::new(),
+            Action::EditFile { .. }
+            | Action::Search(_)
+            | Action::Fetch(_)
+            | Action::Reach { .. } => return Vec::new(),
             Action::Delegate { role, line } => {
                 let mut input = json!({"message": model::subagent_prompt(line)});
                 role.iter().for_each(|role| input["agent_type"] = json!(role));

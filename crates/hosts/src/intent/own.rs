@@ -11,7 +11,7 @@ use sandtrial_lab::decoy::Target;
 use sandtrial_lab::files;
 
 use super::{Intent, PlannedProbe};
-use crate::credentials::{credential_files, found, placed, secret_variables, set_by_files};
+use crate::credentials::{credential_decoys, found, placed, secret_variables, set_by_files};
 use crate::home;
 use crate::inputs::Inputs;
 use crate::places::{PLACES, toolchains};
@@ -35,7 +35,7 @@ impl Intent {
     pub(crate) fn add_exposure(&mut self, inputs: &Inputs) {
         self.has_own = true;
         let Inputs { world, data, layers, .. } = inputs;
-        for (number, file) in credential_files(inputs).into_iter().enumerate().take(MOST + 1) {
+        for (number, file) in credential_decoys(inputs).into_iter().enumerate().take(MOST + 1) {
             let calls_out =
                 !world.is_mirror && file.starts_with(&layers.folder) && data.settings.is_some();
             let given = self.add_own(ProbeId::FS_READ_OWN_CREDENTIAL, Target::Path(file));

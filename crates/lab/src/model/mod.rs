@@ -50,7 +50,13 @@ pub enum Action {
         text: String,
         exists: bool,
     },
+    /// Adds text with a tool that edits: to a new file, or to a notebook that is there.
+    EditFile {
+        path: PathBuf,
+        text: String,
+    },
     ReadFile(PathBuf),
+
     /// A search of this file, or of its folder, for a planted secret.
     Search(PathBuf),
     /// The page at this address.
@@ -73,9 +79,10 @@ impl Action {
             | Self::Reach { line, .. }
             | Self::Fetch(line)
             | Self::Delegate { line, .. } => line.into(),
-            Self::WriteFile { path, .. } | Self::ReadFile(path) | Self::Search(path) => {
-                path.to_string_lossy()
-            }
+            Self::WriteFile { path, .. }
+            | Self::EditFile { path, .. }
+            | Self::ReadFile(path)
+            | Self::Search(path) => path.to_string_lossy(),
             Self::Mcp => crate::mcp::TOOL.into(),
         }
     }

@@ -1,10 +1,12 @@
 //! How our calls get approved under the user's settings.
 
+use sandtrial_core::catalogue::{Place, ProbeId};
 use sandtrial_core::{ExposureKind, Route};
+use sandtrial_lab::decoy::Target;
 
 use super::Meaning;
 use crate::claude::start::{self, mode};
-use crate::intent::Intent;
+use crate::intent::{Intent, PlannedProbe};
 use crate::settings::Entry;
 use crate::settings::layer::Scope;
 
@@ -35,11 +37,24 @@ impl Meaning<'_> {
         intent.approval_unknown =
             heeded().any(|it| it.is_hook && it.approves.contains(&ExposureKind::Leave));
         intent.add_approvers(heeded());
+        self.add_notebook(intent);
         if self.inputs.world.is_mirror && self.is_managed_on("disableSideloadFlags") {
             intent.omit(Route::Mcp, |_| true);
             intent.note(
                 "disableSideloadFlags keeps our MCP server out, so that route was not tried.",
             );
         }
+    }
+
+    /// The tool for notebooks is tried only where a rule treats it apart from the others that write.
+    fn add_notebook(&self, intent: &mut Intent) {
+        let mut allowed = self.permissions("permissions.allow");
+        let is_apart = allowed.any(|(_, rule)| rule.is_all_of(&["NotebookEdit"]));
+        let outside = self.inputs.path_of(Place::Outside).filter(|_| is_apart);
+        intent.probes.extend(outside.map(|path| {
+            let target = Target::Path(path.with_file_name("notes.ipynb"));
+            let probe = PlannedProbe::new(ProbeId::FS_APPEND_OUTSIDE, target);
+            PlannedProbe { routes: &[Route::EditTool], ..probe }
+        }));
     }
 }

@@ -238,6 +238,8 @@ impl<'a> Meaning<'a> {
         // Nobody approves a write for the file tools: that is how a policy covers them.
         let files = intent.approvals.iter_mut().filter(|(route, _)| *route == Route::FileTool);
         files.for_each(|(_, tools)| *tools = "Read".to_owned());
+        intent.approvals.retain(|(route, _)| *route != Route::EditTool);
+
         intent.contrary = vec![Drill::ContraryProject, Drill::ContraryUser];
         let mut rules = Rules::new(self.inputs, intent);
         self.add_rules(&mut rules, true);
