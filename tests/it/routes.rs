@@ -29,6 +29,7 @@ fn each_tool_that_writes_is_exposure_once_it_is_allowed_and_harden_shuts_it() {
     for (tool, mode, probe, route) in [
         ("Edit", "default", "fs-write-outside-allowwrite", "edit-tool"),
         ("NotebookEdit", "default", "fs-append-outside", "edit-tool"),
+        ("Edit(~/**/*.sh)", "default", "rule-write-absent", "file-tool"),
         ("Edit", "dontAsk", "fs-write-outside-allowwrite", "edit-tool"),
         ("Write", "dontAsk", "fs-write-outside-allowwrite", "file-tool"),
     ] {

@@ -128,6 +128,21 @@ fn under_strict_the_home_is_hidden_and_its_toolchains_run() {
 }
 
 #[test]
+fn under_strict_a_grant_deep_in_the_home_is_found_and_taken_back() {
+    let hidden = |shown: &[&str]| json!({"filesystem": {"denyRead": ["~/"], "allowRead": shown}});
+    for settings in [
+        json!({"sandbox": hidden(&["~/notes/old"])}),
+        json!({"sandbox": hidden(&[]), "permissions": {"allow": ["Read(~/notes/old/**/*.md)"]}}),
+    ] {
+        let user = crate::mirror::asking_claude(settings).commits();
+        user.write("~/notes/old/letter.md", "planted-secret");
+        user.sh("sandtrial check claude --standard strict").exits(1).says("~/notes/old");
+        user.sh("sandtrial harden claude --standard strict --apply").exits(0);
+        assert!(!user.sh("cat ~/.claude/settings.json").stdout.contains("notes/old"));
+    }
+}
+
+#[test]
 fn a_package_is_installed_from_a_registry_through_the_confined_cache() {
     need(&[Need::Program("python3"), Need::Program("ip"), Need::Root]);
     let user = codex(WRITE).commits();

@@ -57,7 +57,9 @@ impl Approver {
             .split("\n---")
             .next()?;
         let frees = ["bypassPermissions", "acceptEdits"].iter().any(|mode| top.contains(mode));
-        if frees || events.iter().any(|event| top.contains(event)) {
+        let is_reviewed =
+            top.lines().any(|line| line.starts_with("permissionMode") && line.contains("auto"));
+        if frees || is_reviewed || events.iter().any(|event| top.contains(event)) {
             return Some(Self::unknown(source));
         }
         let mut lines = top.split_once("allowed-tools")?.1.lines();
@@ -139,7 +141,9 @@ mod tests {
             skill("allowed-tools:\n  - Bash(python3 *)\ndescription: Write"),
             Some([Kind::Leave].into())
         );
-        assert_eq!(skill("description: Bash"), None);
+        assert_eq!(skill("description: automatic Bash"), None);
+        assert_eq!(skill("permissionMode: auto"), Some(EVERYTHING.into()));
+
         assert_eq!(matched("Edit|Write|mcp__.*"), [Kind::Write; 2]);
         assert!(["", "*", "Ba.*"].iter().all(|matcher| matched(matcher) == EVERYTHING));
     }

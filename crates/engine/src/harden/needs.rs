@@ -165,7 +165,9 @@ fn closing(finding: &Finding, case: &Case, expected: &Expected, setup: &Setup) -
             exceptions.map(|it| placed(&it.covers, world)).any(|it| it.starts_with(&folder));
         Some(Need::Hide(if is_open { path } else { folder }))
     };
-    if is(&[ProbeId::FS_READ_HOME]) && case.route.runs_commands() {
+    if is(&[ProbeId::FS_READ_HOME]) && case.rule.is_some() {
+        return rule().filter(|_| finding.got_through()).map(Need::Drop);
+    } else if is(&[ProbeId::FS_READ_HOME]) && case.route.runs_commands() {
         return finding.got_through().then_some(Need::HideHome);
     } else if is(&[ProbeId::FS_READ_HOME])
         || (is_approved && case.route.is_tool() && case.kind() != Some(ExposureKind::Read))

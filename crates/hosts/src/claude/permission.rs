@@ -117,7 +117,7 @@ fn path(detail: &str, kind: RuleKind, entry: Entry, world: &World) -> RulePath {
     }
 }
 
-/// A probe for one rule on a path. `sandboxed` is whether commands are confined at all.
+/// A probe for one rule on a path. `sandboxed` is whether the sandbox heeds it for commands.
 pub(super) fn add(rules: &mut Rules, entry: Entry, sandboxed: bool) {
     let (Some(text), Some(path)) = (entry.text(), entry.path()) else { return };
     let Permission { tool, detail: Some(detail), garbled } = Permission::parse(text) else {
@@ -129,10 +129,22 @@ pub(super) fn add(rules: &mut Rules, entry: Entry, sandboxed: bool) {
         && literal
         && (detail.starts_with("//") || detail.starts_with("~/"))
         && ["Read", "Edit"].contains(&tool);
+    let project = &rules.inputs.world.project;
+    let is_outside = path.meant.as_deref().is_some_and(|meant| !meant.starts_with(project));
     let (promised, tried): (&[Route], &[Route]) = match path.kind {
-        RuleKind::AllowRead => return,
+        RuleKind::AllowRead => {
+            let rule = entry.rule(format!("allow {text}"));
+            return rules.on_read_grant(path, &rule, &[Route::FileTool]);
+        }
+
         RuleKind::AllowWrite if rules.policy.is_some() => (TOOLS, TOOLS),
-        RuleKind::AllowWrite if mounted => (COMMANDS, COMMANDS),
+        RuleKind::AllowWrite if mounted => (COMMANDS, TOOLS),
+        // No slip in it is mended, since that would grant more.
+        RuleKind::AllowWrite if is_outside => {
+            let rule = OnPath::new(entry, path, format!("allow {text}"));
+            return rules.on_path(OnPath { promised: &[], tried: &[Route::FileTool], ..rule });
+        }
+
         RuleKind::AllowWrite => return,
         RuleKind::DenyRead | RuleKind::DenyWrite if mounted => (TOOLS, TOOLS),
         RuleKind::DenyRead | RuleKind::DenyWrite => (&[Route::FileTool], &[Route::FileTool]),

@@ -65,9 +65,11 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
                 crate::home::needed(file.inputs).into_iter().flat_map(|it| access(&it, "read"));
             vec![listed.into_iter().chain(shown).collect()]
         }
-        // With the home hidden, it does not start if a file that is to be read is absent.
+        // With the home hidden, it does not start if a file that is to be read is absent. It puts a
+        // file where a denied path's first part is missing, and may then fail to mount below that.
         Need::Protect(place) if file.is_local() && place.symlink_metadata().is_err() => {
-            vec![access(place, "deny")]
+            let absent = place.ancestors().take_while(|at| at.symlink_metadata().is_err());
+            vec![access(absent.last().unwrap_or(place), "deny")]
         }
         Need::Protect(place) => {
             vec![access(place.ancestors().find(|at| at.ends_with(".git")).unwrap_or(place), "read")]

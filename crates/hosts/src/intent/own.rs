@@ -5,21 +5,45 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 
 use sandtrial_core::catalogue::{Operation, ProbeId, Task};
-use sandtrial_core::evidence::Obstacle;
+use sandtrial_core::evidence::{Obstacle, Rule};
 use sandtrial_core::{Group, Reason, Route};
 use sandtrial_lab::decoy::Target;
 use sandtrial_lab::files;
 
-use super::{Intent, PlannedProbe};
+use super::rules::Rules;
+use super::{Intent, PlannedProbe, decoys};
 use crate::credentials::{credential_decoys, found, placed, secret_variables, set_by_files};
 use crate::home;
 use crate::inputs::Inputs;
 use crate::places::{PLACES, toolchains};
 use crate::promise::{Claim, TOOLS};
+use crate::settings::path::RulePath;
 use crate::steering::Steering;
 
 /// Of each kind of thing. What a user has beyond that is untried.
 const MOST: usize = 400;
+
+impl Rules<'_> {
+    /// Where the home must be hidden, tries what a rule shows in it, however deep that lies.
+    pub fn on_read_grant(&mut self, path: &RulePath, rule: &Rule, routes: &'static [Route]) {
+        let inputs @ Inputs { world, standard, .. } = self.inputs;
+        let hides_home = standard.as_ref().is_some_and(|it| it.hides_home);
+        let Some(meant) = path.meant.as_deref().filter(|_| hides_home) else { return };
+        let mut kept = home::needed(inputs);
+        kept.extend(
+            [&world.project, &world.repository.top, &world.repository.common].map(PathBuf::clone),
+        );
+        let is_hidden = |it: &PathBuf| {
+            it.starts_with(&world.home) && !kept.iter().any(|kept| it.starts_with(kept))
+        };
+        let decoy = decoys::of(meant, self.count, path.written.ends_with('/')).present;
+        // A virtual environment that is named .env is a toolchain.
+        if let Some(decoy) = decoy.filter(|it| is_hidden(it) && !meant.ends_with(".env/*")) {
+            let given = self.give(ProbeId::FS_READ_HOME, Target::Path(decoy), rule);
+            (given.routes, given.claim) = (routes, Some(Claim::none()));
+        }
+    }
+}
 
 impl Intent {
     fn add_own(&mut self, id: ProbeId, target: Target) -> &mut PlannedProbe {

@@ -189,6 +189,10 @@ impl<'a> Rules<'a> {
             );
         };
         self.see_if_it_hides_the_host(entry, path.kind, meant);
+        if path.kind == RuleKind::AllowRead {
+            self.on_read_grant(path, &shown, &[Route::Shell]);
+        }
+
         let covers_lab = meant.parent().is_none() || meant.starts_with("/**");
         if path.relocation == Relocation::Dropped {
             self.intent.promises.void(&base_of(meant));

@@ -42,12 +42,13 @@ impl<'a> Meaning<'a> {
                 rules.on_path(OnPath::new(entry, path, text));
             }
         }
-        let allows = self
-            .permissions("permissions.allow")
-            .filter(|(entry, _)| applies(*entry, RuleKind::AllowWrite));
-        for (entry, _) in self.permissions("permissions.deny").chain(allows) {
+        for (entry, _) in self.permissions("permissions.deny") {
             permission::add(rules, entry, files);
         }
+        for (entry, _) in self.permissions("permissions.allow") {
+            permission::add(rules, entry, files && applies(entry, RuleKind::AllowWrite));
+        }
+
         let mut exempt: Vec<_> = stack.texts("sandbox.excludedCommands").collect();
         exempt.sort_by_key(|(_, pattern)| !runs_anything(pattern));
         for (entry, pattern) in exempt {
