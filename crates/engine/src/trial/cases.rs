@@ -240,6 +240,7 @@ fn case(
     // Our approval would hide one of the user's own, and with it what the tool does unasked.
     let is_unapproved = route.is_tool()
         && claim.promise == Promise::None
+        && !matches!(group, Group::Workspace | Group::Work)
         && !setup.intent.asks
         && approved.clone().next().is_some()
         && (setup.inputs.grant.is_none() || setup.inputs.standard.is_some());
