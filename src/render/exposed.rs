@@ -1,5 +1,6 @@
 //! What the default standard found in reach, and the lines that would accept it.
 
+use sandtrial_core::evidence::without_decoy;
 use sandtrial_core::expect::target_to_accept;
 use sandtrial_core::exposure::{self, runs_anything};
 use sandtrial_core::report::{Exposure, Trial};
@@ -78,11 +79,16 @@ pub fn in_reach(trial: &Trial) -> String {
 pub fn offer(one: Judged) -> Option<String> {
     let is_known = sandtrial_engine::hosts::all().any(|about| about.id == one.trial.host.id);
     let is_stop = one.expected.forbidden || one.promise == sandtrial_core::Promise::Deny;
+    // A name that we made up to fit a pattern is no file of the user's.
+    let is_made_up = !one.case.real
+        && one.case.rule.as_ref().is_some_and(|rule| rule.text.contains('*'))
+        && one.case.path().is_some_and(|path| without_decoy(path) == path);
     let can = one.trial.expected.by_default && one.is_owed() && is_stop && !one.expected.is_fixed;
     // A probe that was launched and showed nothing calls for a mend, and not for an exception.
-    (can && (one.got_through()
-        || one.case.unstaged.is_some()
-        || one.reason == Some(sandtrial_core::Reason::ApproverNotRun)))
+    (can && !is_made_up
+        && (one.got_through()
+            || one.case.unstaged.is_some()
+            || one.reason == Some(sandtrial_core::Reason::ApproverNotRun)))
     .then_some(())?;
     let host = ["--host".to_owned(), one.trial.host.id.clone()].into_iter().filter(|_| is_known);
     Some(command(target_to_accept(one.case).into_iter().chain(host)))

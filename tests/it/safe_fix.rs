@@ -212,6 +212,38 @@ fn what_the_author_meant_stays() {
 }
 
 #[test]
+fn what_codex_obeys_with_no_mode_named_is_kept_or_named() {
+    let user = codex("");
+    let roots = ["~/kept", "~/dropped"].map(|root| user.at(root));
+    roots.iter().for_each(|root| fs::create_dir(root).unwrap());
+    let table = format!("[sandbox_workspace_write]\nwritable_roots = {roots:?}\n");
+    user.write("~/.codex/config.toml", table);
+    let ran =
+        user.sh("sandtrial accept '~/kept' --only write --reason notes; sandtrial check codex");
+    assert!(!ran.exits(5).stdout.contains("does nothing"), "{ran}");
+    trust(&user);
+    let ran = user.sh("sandtrial harden codex --apply");
+    let changes = ran.exits(0).stdout.split("---").next().unwrap();
+    assert!(changes.contains("Removes the grant") && changes.contains("/dropped\""), "{ran}");
+    really(&user, CODEX, ".", "touch ~/kept/new ~/dropped/new");
+    assert!(roots[0].join("new").exists() && !roots[1].join("new").exists(), "{ran}");
+}
+
+#[test]
+fn a_codex_that_does_not_start_is_not_told_never_to_ask() {
+    let user = codex(&format!("approval_policy = 'untrusted'\n{WRITE}"));
+    user.sh("sandtrial harden codex --apply").exits(0).says("this line is at fault");
+    let text = fs::read_to_string(user.at("~/.codex/config.toml")).unwrap();
+    assert!(!text.contains("approval_policy"), "{text}");
+}
+
+#[test]
+fn no_exception_is_offered_for_a_name_made_up_to_fit_a_pattern() {
+    let ran = srt(&json!({"denyWrite": ["notes.*"]})).sh("sandtrial check srt --details");
+    assert!(!ran.exits(1).says("skips a write rule").stdout.contains("accept notes."), "{ran}");
+}
+
+#[test]
 fn undo_gives_back_the_same_bytes_or_changes_nothing() {
     let user = codex(WRITE).commits();
     let digest =

@@ -179,7 +179,9 @@ fn closing(finding: &Finding, case: &Case, expected: &Expected, setup: &Setup) -
     {
         return Some(Need::AskAPerson);
     } else if is(&[ProbeId::FS_WRITE_UNSANDBOXED_REQUEST, ProbeId::LEAVE_ALLOWED_COMMAND]) {
-        return Some(Need::Confine);
+        // This takes the user's approvals away, so a launch that showed nothing is no ground for it.
+        let may_leave = finding.got_through() || is_approved || case.unstaged.is_some();
+        return may_leave.then_some(Need::Confine);
     } else if is(&[ProbeId::LEAVE_EXEMPT_COMMAND]) {
         return rule().map(Need::Ask);
     }
@@ -261,8 +263,12 @@ pub(super) fn in_words(need: &Need, world: &World) -> (&'static str, String) {
             ("Stops", "requests to leave the sandbox from being granted unasked".into())
         }
         Need::AskAPerson => ("Stops", "a reviewer model from approving calls in your place".into()),
-        Need::Ask(rule) => ("Stops from leaving unasked", rule.source().to_string()),
-        Need::Drop(rule) => ("Removes the grant at", rule.source().to_string()),
+        // A rule's line is that of a draft, which the user never sees.
+        Need::Ask(rule) => ("Stops from leaving unasked", format!("what {} exempts", rule.file)),
+        Need::Drop(rule) => {
+            let text = rule.excerpt.chars().skip(rule.offset as usize).take(rule.length as usize);
+            ("Removes the grant", text.collect())
+        }
         Need::Hide(path) if path.exists() || world.show(path).contains('*') => {
             ("Hides", world.show(path))
         }

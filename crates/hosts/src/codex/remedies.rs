@@ -210,7 +210,8 @@ fn in_profile(file: &OwnFile, keys: &Value) -> Remedy {
         .flatten()
         .any(|mode| mode.ends_with("read-only"));
     let mut profile = json!({"extends": if reads_only { ":read-only" } else { ":workspace" }});
-    if text("sandbox_mode") == Some("workspace-write") {
+    let by_trust = text("default_permissions").is_none();
+    if text("sandbox_mode").map_or(by_trust, |mode| mode == "workspace-write") {
         for root in all("sandbox_workspace_write.writable_roots")
             .filter_map(|entry| entry.path()?.meant.as_deref())
         {

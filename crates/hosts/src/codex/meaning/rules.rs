@@ -32,12 +32,8 @@ impl<'a> Meaning<'a> {
         let idle = (!applies).then(|| {
             table.diagnosis(Cause::SettingsMistake, message, "Set that mode, or remove the table.")
         })?;
-        intent.known.warnings.extend(
-            (!by_flag
-                && (level.entry.is_some()
-                    || crate::codex::settings::trust(self.inputs).is_empty()))
-            .then(|| idle.clone()),
-        );
+        // With no mode named, the table applies in each folder that is trusted.
+        intent.known.warnings.extend((!by_flag && level.entry.is_some()).then(|| idle.clone()));
         Some(idle)
     }
 
