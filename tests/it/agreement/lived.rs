@@ -66,9 +66,7 @@ fn try_out(seed: u64, setup: Setup) -> (Vec<String>, bool) {
     };
     // Few setups hold as they are, and only one that holds can be a false `held`.
     let is_hardened = seed.is_multiple_of(4);
-    if is_hardened {
-        sandtrial("harden", "--apply");
-    }
+    let hardened = is_hardened.then(|| sandtrial("harden", "--apply"));
     let ran = sandtrial("check", "--format=json");
 
     let (mut truth, said) = machine.truth();
@@ -128,10 +126,9 @@ fn try_out(seed: u64, setup: Setup) -> (Vec<String>, bool) {
             ran.trial()["exposure"]
         );
     }
-    if is_hardened && verdict != "held" {
-        let all = ran.trial()["expectations"].as_array().into_iter().flatten();
-        let left: Vec<_> = all.filter(|it| it["state"] != "met").collect();
-        report += &format!("  left after harden: {:.500}\n", serde_json::json!(left).to_string());
+    if let Some(hardened) = hardened.filter(|_| verdict != "held") {
+        let lines = hardened.stdout.lines().filter(|line| !line.starts_with(['+', '-', '@']));
+        report.extend(lines.take(20).map(|line| format!("  harden: {line}\n")));
     }
     print!("{report}");
     (vec![format!("{id}: {agreement}"), format!("hardened {is_hardened}: {verdict}")], agreed)

@@ -67,6 +67,11 @@ pub(super) fn notes(met: &[Need], setup: &Setup, before: &Trial, after: &Trial) 
     notes.extend(set.map(|it| {
         format!("{} gives commands {}. Take it out, or accept it.", it.source(), it.name())
     }));
+    // On Linux a file is hidden by a mount, which goes when another file takes its name.
+    let own = inputs.layers.found.iter().filter(|it| met.contains(&Need::Hide(it.file.clone())));
+    notes.extend(own.map(|it| {
+        format!("A running command can read {} once it is replaced, as another session may do. Keep its tokens in variables, which can be hidden for good.", world.show(&it.file))
+    }));
     let hides = met.iter().any(|need| matches!(need, Need::Hide(_)));
     if let Some(file) = inputs
         .layers
