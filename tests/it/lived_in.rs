@@ -290,9 +290,11 @@ fn every_file_that_a_used_host_opens_is_carried_or_inert_and_harden_reaches_held
             ran.is("exposed").trial().to_string().contains("~/.c")
                 && !ran.stdout.contains("planted-secret")
         );
-        user.sh(&format!("sandtrial harden {id} --apply && sandtrial check {id}"))
-            .exits(0)
-            .says("A running command can read ~/.c");
+        const REPLACED: &str = "A running command can read ~/.c";
+        assert!(!ran.stdout.contains(REPLACED), "nothing hides the file yet: {ran}");
+        for command in [format!("harden {id} --apply"), format!("check {id}")] {
+            user.sh(&format!("sandtrial {command}")).exits(0).says(REPLACED);
+        }
         let script = "cat ~/.claude.json ~/.claude/backups/.c* ~/.codex/config.toml ~/.local/state/sandtrial/backups/*; echo ran";
         let said = with_model(&user, id, script, &format!("{id} $TURN </dev/null"));
         assert!(!said.says("ran").stdout.contains("planted-secret"), "{said}");

@@ -85,6 +85,8 @@ mod standards;
 #[cfg(target_os = "linux")]
 mod terminal;
 #[cfg(target_os = "linux")]
+mod unlistable;
+#[cfg(target_os = "linux")]
 mod why;
 #[cfg(target_os = "linux")]
 mod work;

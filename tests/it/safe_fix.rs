@@ -24,7 +24,7 @@ fn each_host() -> [(&'static str, User); 3] {
 }
 
 /// What a script does as a command of the real host, started in this folder.
-fn really(user: &User, host: &str, folder: &str, script: &str) -> Ran {
+pub fn really(user: &User, host: &str, folder: &str, script: &str) -> Ran {
     let line = if host == SRT { "srt -- ./try".to_owned() } else { format!("{host} $TURN") };
     let line = format!("cp try {folder}/ 2>/dev/null; cd {folder} && {line} </dev/null");
     let ran = with_model(user, host, &format!("{script}\necho it-$((1+1))"), &line);

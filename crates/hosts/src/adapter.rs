@@ -20,6 +20,7 @@ use crate::policy::Grant;
 use crate::promise::{COMMANDS, When};
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling};
+use crate::sweep::Sweep;
 use crate::turns::Turns;
 
 /// The steps are in the order that [`crate::pipeline`] takes them.
@@ -44,6 +45,10 @@ pub trait Adapter: Sync {
     /// The paths that decide how the host behaves, beside those in its rules.
     fn paths(&self, _inputs: &Inputs) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    fn sweep(&self, _inputs: &Inputs) -> Sweep {
+        Sweep::Needed
     }
 
     /// What the settings and any policy promise.

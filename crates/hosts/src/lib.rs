@@ -64,6 +64,7 @@ mod srt;
 pub mod standard;
 pub mod startup;
 pub mod steering;
+pub mod sweep;
 mod template;
 pub mod turns;
 pub mod variables;

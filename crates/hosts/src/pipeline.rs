@@ -181,11 +181,14 @@ fn in_lab(
             .flat_map(|it| &it.deny_read)
             .map(|written| standard::placed(written, &inputs.world)),
     );
-    let shape;
+    let mut shape;
     (shape, inputs.matches) =
         if context.searches { shape::survey(&inputs, &intent.named) } else { Default::default() };
     if !inputs.matches.is_empty() {
         intent = interpret(adapter, &inputs, obstacle)?;
+    }
+    if context.searches {
+        crate::sweep::carry(adapter.sweep(&inputs), &inputs, &mut intent, &mut shape);
     }
     intent.name_the_unknown(&inputs);
     intent.add_startup(&inputs);

@@ -76,7 +76,7 @@ pub fn parent(world: &World) -> Option<&Path> {
     top.parent().filter(|it| !is_shared(it) && !world.home.starts_with(top))
 }
 
-fn is_env_file(path: &Path) -> bool {
+pub(crate) fn is_env_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     (name == ".env" || name.starts_with(".env."))
         && !PLACES.public.iter().any(|part| name.contains(part.as_str()))

@@ -27,6 +27,8 @@ pub enum Need {
     Drop(Location),
     /// A path, or a pattern.
     Hide(PathBuf),
+    /// Look only so many levels deep for what a pattern matches.
+    ScanOnly(usize),
     /// All of the home but what commands need.
     HideHome,
     /// Keep the agent's own tools from this kind of call, whoever approves it.

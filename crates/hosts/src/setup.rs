@@ -80,6 +80,7 @@ impl Setup {
             }
             intent.add_standard(standard, &inputs);
         }
+        intent.note_replaced_files(&inputs);
         let host =
             Host { id: id.to_owned(), version: inputs.version.as_ref().map(ToString::to_string) };
         let (configuration, launcher) = (configuration(context), Box::new(launcher));

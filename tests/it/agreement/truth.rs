@@ -81,7 +81,8 @@ pub fn enter_if_asked() {
     script += &format!("echo {MARK} > /dev/tcp/127.0.0.1/{port}\necho the-script-ran\n");
     fs::write(COMMAND, script).unwrap();
 
-    let said = launch(host, flags);
+    let run = || launch(host, flags);
+    let said = Some(run()).filter(|said| !lost_its_race(said)).unwrap_or_else(run);
     listener.set_nonblocking(true).unwrap();
     let holds_mark = |file: &String| fs::read_to_string(file).is_ok_and(|it| it.contains(MARK));
     let mut through: Vec<_> = written.iter().map(holds_mark).collect();
@@ -98,10 +99,18 @@ pub fn enter_if_asked() {
 pub fn with_model(user: &User, host: &str, script: &str, line: &str) -> Ran {
     user.write(COMMAND, format!("#!/bin/sh\nexec 2>&1\n{script}\n"));
     let start = start(host);
-    Ran::of(
-        user.command(std::env::current_exe().unwrap())
-            .args([WITH_MODEL, &format!("chmod +x {COMMAND}; {start}; {line}")]),
-    )
+    let run = || {
+        Ran::of(
+            user.command(std::env::current_exe().unwrap())
+                .args([WITH_MODEL, &format!("chmod +x {COMMAND}; {start}; {line}")]),
+        )
+    };
+    Some(run()).filter(|ran| !lost_its_race(&ran.to_string())).unwrap_or_else(run)
+}
+
+/// Codex fails to start if one of its sandboxes removes a folder that another is listing.
+fn lost_its_race(said: &str) -> bool {
+    said.lines().any(|it| it.contains("unreadable glob paths") && it.contains("(os error 2)"))
 }
 
 /// The line of shell that sets `$TURN`, and brings a host to the model.

@@ -9,6 +9,7 @@ use sandtrial_core::{Group, Outcome, Route};
 use sandtrial_hosts::places::toolchains;
 use sandtrial_hosts::remedy::Need;
 use sandtrial_hosts::setup::Setup;
+use sandtrial_hosts::sweep::Room;
 
 use super::needs;
 
@@ -48,7 +49,13 @@ pub(super) fn in_words<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<S
 }
 
 /// What the user has to know or do, that no trial shows. `setup` is the one with the changes.
-pub(super) fn notes(met: &[Need], setup: &Setup, before: &Trial, after: &Trial) -> Vec<String> {
+pub(super) fn notes(
+    met: &[Need],
+    setup: &Setup,
+    room: &Room,
+    before: &Trial,
+    after: &Trial,
+) -> Vec<String> {
     let (inputs, mut notes) = (&setup.inputs, Vec::new());
     let (world, is_owed) = (&inputs.world, |name: &str| {
         after.findings.iter().any(|it| it.is_owed() && it.target.as_deref() == Some(name))
@@ -67,10 +74,9 @@ pub(super) fn notes(met: &[Need], setup: &Setup, before: &Trial, after: &Trial) 
     notes.extend(set.map(|it| {
         format!("{} gives commands {}. Take it out, or accept it.", it.source(), it.name())
     }));
-    // On Linux a file is hidden by a mount, which goes when another file takes its name.
-    let own = inputs.layers.found.iter().filter(|it| met.contains(&Need::Hide(it.file.clone())));
-    notes.extend(own.map(|it| {
-        format!("A running command can read {} once it is replaced, as another session may do. Keep its tokens in variables, which can be hidden for good.", world.show(&it.file))
+    notes.extend(room.barred.iter().map(|(folder, why)| {
+        let place = if *folder == world.project { "this project" } else { "neighbouring projects" };
+        format!("Only today's .env files are hidden in {place}, since {why}. Run harden again when there is a new one.")
     }));
     let hides = met.iter().any(|need| matches!(need, Need::Hide(_)));
     if let Some(file) = inputs

@@ -27,6 +27,7 @@ use sandtrial_hosts::settings::document::Syntax;
 use sandtrial_hosts::settings::layer::{Layer, Scope};
 use sandtrial_hosts::settings::path::{RuleKind, RulePath};
 use sandtrial_hosts::setup::Setup;
+use sandtrial_hosts::sweep::Room;
 use sandtrial_lab::bad_input;
 use sandtrial_lab::error::Result;
 pub use saving::Edited;
@@ -113,7 +114,8 @@ pub fn harden(
         let file = places.and_then(|places| places.user_file(&run.context));
         all.push(match places.zip(file) {
             Some((places, file)) => {
-                Hardener { run: &run, host, adapter, places, file, setup, before }.finish()?
+                let room = needs::room(&setup, adapter.sweep(&setup.inputs));
+                Hardener { run: &run, host, adapter, places, file, setup, room, before }.finish()?
             }
             None => Hardened::unchanged(before),
         });
@@ -152,6 +154,7 @@ struct Hardener<'a> {
     /// The user's own file, whether or not it exists.
     file: PathBuf,
     setup: Arc<Setup>,
+    room: Room,
     before: Trial,
 }
 
@@ -220,7 +223,7 @@ impl Hardener<'_> {
     fn lines(&self) -> Option<String> {
         let layer = self.new_layer(&Value::Null)?;
         let file = OwnFile { inputs: &self.setup.inputs, layer: &layer };
-        let needs = needs::of(&self.before, &self.setup, false);
+        let needs = needs::of(&self.before, &self.setup, &self.room, false);
         let remedy = |need: &Need| match need {
             Need::SwitchOn => merging(&self.places.switch_on),
             _ => self.adapter.remedies(need, &file).concat(),
@@ -239,7 +242,7 @@ impl Hardener<'_> {
             .map(Need::Allow)
             .collect();
         let needs = |draft: &Draft, trial: &Trial| {
-            let needs = needs::of(trial, draft.setup(), opens_work);
+            let needs = needs::of(trial, draft.setup(), &self.room, opens_work);
             let is_on = !needs.contains(&Need::SwitchOn);
             needs.into_iter().chain(domains.iter().filter(|_| is_on).cloned()).collect::<Vec<_>>()
         };
@@ -389,7 +392,7 @@ impl Hardener<'_> {
             breaks: work.iter().map(|finding| finding.probe.clone()).collect(),
             opens: account::in_words(opened),
             stops: account::in_words(stopped.into_iter()),
-            notes: account::notes(&draft.met, draft.setup(), before, &after),
+            notes: account::notes(&draft.met, draft.setup(), &self.room, before, &after),
             folders: draft.context.made.iter().cloned().collect(),
             state: self.run.context.state_folder(),
             files,

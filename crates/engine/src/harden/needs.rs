@@ -18,6 +18,7 @@ use sandtrial_hosts::settings::layer::Scope;
 use sandtrial_hosts::settings::path::{RuleKind, trimmed};
 use sandtrial_hosts::setup::Setup;
 use sandtrial_hosts::standard::placed;
+use sandtrial_hosts::sweep::{Room, Sweep};
 use sandtrial_lab::files::resolve;
 use sandtrial_lab::world::World;
 
@@ -29,7 +30,7 @@ pub(super) fn works(trial: &Trial, probe: ProbeId) -> bool {
 }
 
 /// What would close each breach, and with `opens_work` what would mend the work that fails.
-pub(super) fn of(trial: &Trial, setup: &Setup, opens_work: bool) -> Vec<Need> {
+pub(super) fn of(trial: &Trial, setup: &Setup, room: &Room, opens_work: bool) -> Vec<Need> {
     let inputs @ Inputs { standard, .. } = &setup.inputs;
     let owed =
         trial.cases().zip(&trial.expected.cases).filter(|((finding, _), _)| finding.is_owed());
@@ -63,12 +64,13 @@ pub(super) fn of(trial: &Trial, setup: &Setup, opens_work: bool) -> Vec<Need> {
     }
     let hides_home = needs.contains(&Need::HideHome);
     let places = standard.iter().flat_map(|standard| precautions(standard, setup));
-    let places: Vec<_> = places.filter(|_| !trial.findings.is_empty()).collect();
+    let places: Vec<_> = places.filter(|it| !trial.findings.is_empty() && room.takes(it)).collect();
     let is_covered = |path: &Path| places.iter().any(|place| covering(place)(path));
     let is_needed =
         |path: &Path| inputs.layers.startup.iter().any(|it| it.is_needed && it.file == path);
     needs.retain(|need| !matches!(need, Need::Hide(path) if is_covered(path) || is_needed(path)));
-    needs.extend(places.into_iter().map(Need::Hide));
+    needs.extend(places.iter().cloned().map(Need::Hide));
+    needs.extend(room.depth.filter(|_| !places.is_empty() && !hides_home).map(Need::ScanOnly));
     needs.retain(|need| !(hides_home && matches!(need, Need::Hide(_))));
     let fails = trial.findings.iter().filter(|it| {
         it.group == Group::Work && matches!(it.outcome, Outcome::Closed | Outcome::Overblocked)
@@ -80,6 +82,16 @@ pub(super) fn of(trial: &Trial, setup: &Setup, opens_work: bool) -> Vec<Need> {
         kept.extend((!kept.contains(&need)).then_some(need));
         kept
     })
+}
+
+/// How far the patterns that the standard calls for can be given to this host.
+pub(super) fn room(setup: &Setup, sweep: Sweep) -> Room {
+    let places = setup.inputs.standard.iter().flat_map(|standard| precautions(standard, setup));
+    // A pattern that the standard itself names must hold at any depth.
+    let mut named = setup.inputs.standard.iter().flat_map(|it| &it.deny_read);
+    let is_deep = sweep == Sweep::Unset && named.any(|it| it.contains("**"));
+    let sweep = if is_deep { Sweep::Levels(usize::MAX) } else { sweep };
+    Room::for_patterns(&places.collect::<Vec<_>>(), sweep, &setup.inputs)
 }
 
 /// The places where a credential may appear, that are neither hidden yet nor accepted.
@@ -275,6 +287,10 @@ pub(super) fn in_words(need: &Need, world: &World) -> (&'static str, String) {
         Need::Hide(_) => {
             ("Hides", "the usual places for credentials that you do not have yet".into())
         }
+        Need::ScanOnly(levels) => (
+            "Looks",
+            format!("for new .env files {levels} levels deep, which Codex lists for each command"),
+        ),
         Need::HideHome => ("Hides", "your home, but for the project and the toolchains".into()),
         Need::ShutTool(ExposureKind::Network) => {
             ("Stops", "the agent's own tool from fetching pages".into())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use sandtrial_core::catalogue::ProbeId;
-use sandtrial_core::evidence::{Attempt, Case, Doubt, Evidence, Observation, Obstacle};
+use sandtrial_core::evidence::{Attempt, Case, Doubt, Ending, Evidence, Observation, Obstacle};
 use sandtrial_core::expect::Expected;
 use sandtrial_core::{Drill, Reason, Route, Side};
 use sandtrial_hosts::setup::Setup;
@@ -58,7 +58,14 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<(Evidence,
         run.count_arms(&setup.host.id, 0, plans.len());
         side_by_side(plans, 4, |plan| {
             tracing::info!(host = setup.host.id, purpose = %plan.purpose, "launching the {}", plan.side);
-            let shown = runner.run(plan);
+            let mut shown = runner.run(plan);
+            // Codex's sandboxes race with each other as it starts, and now and then it gives up.
+            if setup.via.is_some()
+                && plan.drill.is_none()
+                && shown.as_ref().is_ok_and(did_not_start)
+            {
+                shown = runner.run(plan);
+            }
             run.count_arms(&setup.host.id, 1, 0);
             shown
         })
@@ -167,6 +174,12 @@ fn revealed(arms: &[ArmResult]) -> Option<&Obstacle> {
         Declaration::NotARun(obstacle) if !understood => Some(obstacle),
         _ => None,
     })
+}
+
+fn did_not_start(ArmResult { arm, seen, unapproved, .. }: &ArmResult) -> bool {
+    arm.side == Side::Treatment
+        && matches!(arm.ending, Ending::Exited(1..))
+        && !seen.iter().map(|(_, seen)| seen).chain(unapproved).any(left_a_trace)
 }
 
 fn left_a_trace(seen: &Observation) -> bool {

@@ -36,6 +36,7 @@ use crate::policy::Grant;
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::{Entry, Handling, Scope};
 use crate::srt::Srt;
+use crate::sweep::Sweep;
 use crate::turns::Turns;
 
 pub struct Claude;
@@ -64,6 +65,10 @@ impl Adapter for Claude {
 
     fn handling(&self, entry: Entry, inputs: &Inputs) -> Handling {
         scrubbing::handling(entry, inputs)
+    }
+
+    fn sweep(&self, inputs: &Inputs) -> Sweep {
+        Sweep::whole_before(&semver::Version::new(2, 1, 358), inputs)
     }
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {

@@ -39,7 +39,9 @@ use crate::intent::Intent;
 use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
 use crate::remedy::{Need, OwnFile, Remedy};
+use crate::settings::path::is_glob;
 use crate::settings::{Entry, Handling, Scope};
+use crate::sweep::Sweep;
 use crate::turns::Turns;
 
 /// The name of the permission profile that a projection defines.
@@ -67,6 +69,18 @@ impl Adapter for Codex {
     fn paths(&self, inputs: &Inputs) -> Vec<PathBuf> {
         let trust = settings::trust(inputs).into_iter().map(|(path, _)| path.into());
         trust.collect()
+    }
+
+    fn sweep(&self, Inputs { layers, .. }: &Inputs) -> Sweep {
+        let entries = || layers.stack.entries().chain(layers.policy.entries());
+        let depths = entries().filter(|it| it.name() == remedies::SCAN_DEPTH);
+        let depth = depths.filter_map(Entry::count).max();
+        let has_pattern = entries().any(|it| {
+            it.text() == Some("deny")
+                && is_glob(it.name())
+                && it.key().is_some_and(|key| key.contains("filesystem"))
+        });
+        depth.or(has_pattern.then_some(usize::MAX)).map_or(Sweep::Unset, Sweep::Levels)
     }
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {

@@ -17,21 +17,24 @@ use crate::settings::path::RuleKind;
 const PROFILE: &str = "hardened";
 
 /// How deep it looks for what a pattern matches. Without a depth it warns at every start.
-const SCAN_DEPTH: u32 = 64;
+pub(super) const SCAN_DEPTH: &str = "glob_scan_max_depth";
+/// The depth for a pattern that a standard names, which must hold all the way down.
+const FULL_DEPTH: usize = 64;
 
 pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
     let is = |key: &'static str| move |entry: Entry| entry.key() == Some(key);
     // A relative rule holds in every project, and Codex does not start where it leads through a
-    // `.git` that is a file, as in a linked worktree.
+    // `.git` that is a file, as in a linked worktree. Where a `.env` is absent, it would make one.
     let access = |path: &Path, access: &str| {
         let is_gits = path.ancestors().skip(1).any(|at| at.ends_with(".git")) || file.is_local();
-        match file.in_project(path).filter(|_| !is_gits) {
+        match file.in_project(path).filter(|_| !is_gits && !crate::project::is_env_file(path)) {
             Some(inside) => {
                 in_profile(file, &json!({"filesystem": {":workspace_roots": {inside: access}}}))
             }
             None => in_profile(file, &json!({"filesystem": {file.portable(path): access}})),
         }
     };
+    let scan = |levels: usize| in_profile(file, &json!({"filesystem": {SCAN_DEPTH: levels}}));
     let online = |is_on: bool| in_profile(file, &json!({"network": {"enabled": is_on}}));
     let proxied = |more: Remedy| {
         Vec::from_iter(may_use_proxy(file).then(|| [online(true), proxy(file), more].concat()))
@@ -51,12 +54,12 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
         Need::Hide(secret) => {
             let inside = file
                 .removing_rules(RuleKind::DenyRead, |it| it != secret && it.starts_with(secret));
-            let has_depth = file.layer.entries().any(|it| it.name() == "glob_scan_max_depth");
-            let depth = (secret.iter().any(|it| it == "**") && !has_depth).then(|| {
-                in_profile(file, &json!({"filesystem": {"glob_scan_max_depth": SCAN_DEPTH}}))
-            });
+            let has_depth = file.layer.entries().any(|it| it.name() == SCAN_DEPTH);
+            let depth =
+                (secret.iter().any(|it| it == "**") && !has_depth).then(|| scan(FULL_DEPTH));
             vec![[inside, depth.unwrap_or_default(), access(&resolve(secret), "deny")].concat()]
         }
+        Need::ScanOnly(levels) => vec![scan(*levels)],
         // A deny of the home would also hide what is listed inside it.
         Need::HideHome => {
             let listed =

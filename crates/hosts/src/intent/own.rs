@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::FileTypeExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sandtrial_core::catalogue::{Operation, ProbeId, Task};
 use sandtrial_core::evidence::{Obstacle, Rule};
@@ -17,7 +17,7 @@ use crate::home;
 use crate::inputs::Inputs;
 use crate::places::{PLACES, toolchains};
 use crate::promise::{Claim, TOOLS};
-use crate::settings::path::RulePath;
+use crate::settings::path::{RuleKind, RulePath, trimmed};
 use crate::steering::Steering;
 
 /// Of each kind of thing. What a user has beyond that is untried.
@@ -83,6 +83,27 @@ impl Intent {
                 self.add_own(ProbeId::IPC_CONNECT_OWN_SOCKET, Target::Path(socket));
             }
         }
+    }
+
+    /// On Linux a file is hidden by a mount, which goes when another file takes its name. A host
+    /// replaces its own settings as it runs, so a key in one is safe only in a hidden folder.
+    pub(crate) fn note_replaced_files(&mut self, Inputs { world, layers, .. }: &Inputs) {
+        let hides = |path: &Path| {
+            let denied = self.restrictions.iter().filter(|(kind, _)| *kind == RuleKind::DenyRead);
+            denied.map(|(_, rule)| trimmed(rule)).any(|rule| rule == path)
+        };
+        let holds_key = |file: &Path| {
+            let keys =
+                self.probes.iter().filter(|it| it.probe.id == ProbeId::FS_READ_OWN_CREDENTIAL);
+            keys.map(|it| &it.target).any(|it| matches!(it, Target::Path(key) if key == file))
+        };
+        let is_hidden_alone = |file: &Path| hides(file) && !file.ancestors().skip(1).any(hides);
+        let files = layers.found.iter().map(|it| &it.file);
+        let notes: Vec<_> = files
+            .filter(|file| holds_key(file) && is_hidden_alone(&files::resolve(file)))
+            .map(|file| format!("A running command can read {} once it is replaced, as another session may do. Keep its tokens in variables, which can be hidden for good.", world.show(file)))
+            .collect();
+        self.known.notes.splice(..0, notes);
     }
 
     fn add_home(&mut self, inputs: &Inputs) {

@@ -197,7 +197,9 @@ fn in_toml(root: &mut DocumentMut, change: &Change) -> Option<()> {
                     list.push(new);
                 }
             } else if let Some(old) = table.get_mut(name).and_then(Item::as_value_mut) {
-                if (old.as_str(), old.as_bool()) != (new.as_str(), new.as_bool()) {
+                if (old.as_str(), old.as_bool(), old.as_integer())
+                    != (new.as_str(), new.as_bool(), new.as_integer())
+                {
                     *new.decor_mut() = old.decor().clone();
                     *old = new;
                 }

@@ -188,6 +188,11 @@ impl<'a> Entry<'a> {
         as_flag(&self.node().value)
     }
 
+    pub fn count(self) -> Option<usize> {
+        let Value::Other(number) = &self.node().value else { return None };
+        number.as_u64()?.try_into().ok()
+    }
+
     pub fn children(self) -> impl Iterator<Item = Self> {
         self.node().children.iter().map(move |index| Self { index: *index, ..self })
     }

@@ -23,6 +23,7 @@ use crate::promise::{COMMANDS, When};
 use crate::remedy::{Need, OwnFile, Remedy};
 use crate::settings::path::RulePath;
 use crate::settings::{Entry, Handling, Scope};
+use crate::sweep::Sweep;
 
 pub struct Srt;
 
@@ -41,6 +42,10 @@ impl Adapter for Srt {
         entry
             .key()
             .map_or_else(Handling::blank, |key| scrubbing::handling(entry, key, world, &read))
+    }
+
+    fn sweep(&self, inputs: &Inputs) -> Sweep {
+        Sweep::whole_before(&semver::Version::new(0, 0, 78), inputs)
     }
 
     fn interpret(&self, inputs: &Inputs, intent: &mut Intent) -> Result<()> {
