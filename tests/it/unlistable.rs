@@ -92,3 +92,23 @@ fn a_hardened_codex_starts_in_every_project_wherever_the_folder_is() {
         }
     }
 }
+
+#[test]
+fn other_folders_that_spoil_a_pattern_count_too() {
+    let spoilers = [
+        ("mkdir \"$(printf 'a\\377')\"", "breached"),
+        ("mkdir -p a/b && chmod 400 a", "inconclusive"),
+    ];
+    for (spoil, verdict) in spoilers {
+        let user = User::with(&["srt-0.0.55"]).ordinary();
+        let settings = json!({
+            "network": {"allowedDomains": [], "deniedDomains": []},
+            "filesystem": {"denyRead": ["~/*/.env"], "allowWrite": ["."], "denyWrite": []},
+        });
+        user.write("~/.srt-settings.json", settings.to_string());
+        user.write("~/other/.env", "planted-secret\n");
+        user.sh(&format!("mkdir -p ~/other/deep && cd ~/other/deep && {spoil}")).exits(0);
+        really(&user, SRT, ".", READ).says("planted-secret");
+        user.answer("srt --standard none").is(verdict);
+    }
+}

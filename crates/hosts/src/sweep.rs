@@ -35,6 +35,8 @@ pub enum Sweep {
     /// No further than the pattern needs, and past what it cannot list.
     Needed,
     Levels(usize),
+    /// All the way, and it cannot list a folder whose name is not UTF-8 either.
+    AllAsText,
     /// All the way, unless a fix sets a depth. No rule of the user's rests on that.
     Unset,
 }
@@ -43,14 +45,14 @@ impl Sweep {
     /// For a host that was seen to list only what it needs from this version on.
     pub(crate) fn whole_before(mended: &Version, inputs: &Inputs) -> Self {
         let is_mended = inputs.version.as_ref().is_some_and(|own| own >= mended);
-        if is_mended { Self::Needed } else { Self::Levels(usize::MAX) }
+        if is_mended { Self::Needed } else { Self::AllAsText }
     }
 
     fn levels(self) -> usize {
         match self {
             Self::Needed => 0,
             Self::Levels(levels) => levels,
-            Self::Unset => usize::MAX,
+            Self::AllAsText | Self::Unset => usize::MAX,
         }
     }
 }
@@ -64,17 +66,17 @@ struct Stop {
     shut: Option<PathBuf>,
 }
 
-fn list(top: &Path, most_levels: usize, most_names: usize) -> Option<Stop> {
+fn list(top: &Path, sweep: Sweep, most_names: usize) -> Option<Stop> {
     let (mut folders, mut names) = (vec![top.to_owned()], 0);
-    for levels in 0..most_levels {
+    for levels in 0..sweep.levels() {
         for folder in std::mem::take(&mut folders) {
-            let entries = match std::fs::read_dir(&folder) {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    return Some(Stop { levels, shut: Some(folder) });
-                }
-                entries => entries.into_iter().flatten().flatten(),
-            };
-            for entry in entries {
+            let entries = std::fs::read_dir(&folder);
+            if entries.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+                || (sweep == Sweep::AllAsText && folder.to_str().is_none())
+            {
+                return Some(Stop { levels, shut: Some(folder) });
+            }
+            for entry in entries.into_iter().flatten().flatten() {
                 names += 1;
                 if names > most_names || interrupt::signal().is_some() {
                     return Some(Stop { levels, shut: None });
@@ -89,7 +91,7 @@ fn list(top: &Path, most_levels: usize, most_names: usize) -> Option<Stop> {
 
 /// Where Codex's pattern for every project would meet a shut folder in another one.
 fn in_a_neighbour(world: &World, levels: usize) -> Option<Stop> {
-    let stop = list(crate::project::parent(world)?, levels + 1, MOST_AROUND)?;
+    let stop = list(crate::project::parent(world)?, Sweep::Levels(levels + 1), MOST_AROUND)?;
     (stop.shut.is_some() && stop.levels > 1).then(|| Stop { levels: stop.levels - 1, ..stop })
 }
 
@@ -105,15 +107,15 @@ pub(crate) fn carry(sweep: Sweep, inputs: &Inputs, intent: &mut Intent, shape: &
     let own = intent.restrictions.iter().chain(grant.iter().flat_map(|it| &it.kept));
     let hidden = own.filter(|(kind, _)| *kind == RuleKind::DenyRead).map(|(_, it)| it);
     for start in starts(hidden.chain(grant.iter().flat_map(|it| &it.deny_globs))) {
-        match list(&start, sweep.levels(), MOST_TRIED).map(|stop| stop.shut) {
+        match list(&start, sweep, MOST_TRIED).map(|stop| stop.shut) {
             None => {}
-            Some(Some(shut)) if world.is_mirror => {
+            Some(Some(shut)) if world.is_mirror && shut.symlink_metadata().is_ok() => {
                 shape.add_path(&shut);
                 let shut = world.show(&shut);
-                intent.note(format!("The host cannot list {shut} when it looks for what a pattern matches. Make that folder readable, or name the files in place of the pattern."));
+                intent.note(format!("The host cannot list {shut} when it looks for what a pattern matches. Mend that folder, or name the files in place of the pattern."));
             }
             Some(Some(shut)) => {
-                let why = "the host cannot list it for a pattern, and a copy goes without it";
+                let why = "the host cannot list it for a pattern, and the lab goes without it";
                 intent.doubt(Governs::All, world.show(&shut), why);
             }
             Some(None) => {
@@ -140,6 +142,7 @@ impl Room {
         let depths =
             env_files.flat_map(|it| it.strip_prefix(&world.project)).map(|it| it.iter().count());
         let wanted = if is_unset { depths.fold(USUAL_DEPTH, usize::max) } else { sweep.levels() };
+        let planned = if is_unset { Sweep::Levels(wanted) } else { sweep };
         let most = |start: &Path| match (start == world.project, is_unset) {
             (false, _) => MOST_AROUND,
             (true, true) => MOST_INSIDE,
@@ -148,7 +151,7 @@ impl Room {
         };
         let starts = starts(patterns.iter());
         let mut stops: Vec<_> =
-            starts.iter().filter_map(|it| Some((it, list(it, wanted, most(it))?))).collect();
+            starts.iter().filter_map(|it| Some((it, list(it, planned, most(it))?))).collect();
         let project = starts.get(&world.project).filter(|_| wanted < usize::MAX);
         stops.extend(project.and_then(|it| Some((it, in_a_neighbour(world, wanted)?))));
 
@@ -187,8 +190,8 @@ mod tests {
         for folder in ["a/b/1", "a/b/2", "a/b/3"] {
             std::fs::create_dir_all(top.path().join(folder)).unwrap();
         }
-        assert_eq!(list(top.path(), usize::MAX, 5), None);
-        assert_eq!(list(top.path(), usize::MAX, 4), Some(Stop { levels: 2, shut: None }));
-        assert_eq!(list(top.path(), 2, 4), None);
+        assert_eq!(list(top.path(), Sweep::Unset, 5), None);
+        assert_eq!(list(top.path(), Sweep::Unset, 4), Some(Stop { levels: 2, shut: None }));
+        assert_eq!(list(top.path(), Sweep::Levels(2), 4), None);
     }
 }
