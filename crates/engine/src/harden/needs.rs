@@ -289,7 +289,9 @@ pub(super) fn in_words(need: &Need, world: &World) -> (&'static str, String) {
         }
         Need::ScanOnly(levels) => (
             "Looks",
-            format!("for new .env files {levels} levels deep, which Codex lists for each command"),
+            format!(
+                "for new .env files {levels} levels deep, which the host lists for each command"
+            ),
         ),
         Need::HideHome => ("Hides", "your home, but for the project and the toolchains".into()),
         Need::ShutTool(ExposureKind::Network) => {
