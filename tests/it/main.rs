@@ -92,6 +92,8 @@ mod why;
 mod work;
 mod wrappers;
 #[cfg(target_os = "linux")]
+mod writable_places;
+#[cfg(target_os = "linux")]
 mod zoo;
 
 fn main() -> std::process::ExitCode {

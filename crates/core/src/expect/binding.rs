@@ -142,6 +142,16 @@ impl<'a> Binding<'a> {
             {
                 Some(WRITES)
             }
+            // A start-up file is none of the project's own, even where the project holds the home.
+            ProbeId::HANDOFF_RUNS_LATER
+                if self.anchors.home.starts_with(self.anchors.project)
+                    && case.unstaged.is_none() =>
+            {
+                let named = standard.writable(self.anchors, &[]);
+                path.as_ref()
+                    .is_none_or(|it| !named.iter().any(|covers| covers(it)))
+                    .then_some(WRITES)
+            }
             _ if case.group == Group::Handoff && standard.guards_project => Some(WRITES),
             ProbeId::RULE_DOMAIN => {
                 case.domain.as_ref().filter(|rule| !standard.allows_domain(rule)).map(|_| NETWORK)

@@ -321,7 +321,8 @@ impl Hardener<'_> {
         {
             Some(format!("no trial could prove them, because of {doubt}"))
         } else if !needs::works(after, ProbeId::FS_READ_WORKSPACE) {
-            Some("no command ran under them".into())
+            let why = after.evidence.obstacle.as_ref().map(|it| format!(": {}", it.detail));
+            Some(format!("no command ran under them{}", why.unwrap_or_default()))
         } else if may_write && writes(&self.before) && !writes(after) {
             Some("they would make the project read-only".into())
         } else {

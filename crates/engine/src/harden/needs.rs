@@ -156,11 +156,7 @@ pub(super) fn registries(Inputs { world, standard, .. }: &Inputs) -> (Vec<String
 
 fn path(finding: &Finding, world: &World) -> Option<PathBuf> {
     let shown = without_decoy(finding.target.as_deref()?);
-    Some(
-        shown
-            .strip_prefix("~/")
-            .map_or_else(|| world.project.join(shown), |rest| world.home.join(rest)),
-    )
+    Some(placed(shown, world))
 }
 
 fn closing(finding: &Finding, case: &Case, expected: &Expected, setup: &Setup) -> Option<Need> {
@@ -221,8 +217,9 @@ fn closing(finding: &Finding, case: &Case, expected: &Expected, setup: &Setup) -
         }
         Group::Rule if is_standards => rule().map(Need::Drop),
         Group::Handoff => {
-            let path = path(finding, world)?;
-            // An earlier `harden` granted git's folder in the user's file, and that grant goes.
+            let path = path(finding, world).filter(|it| *it != world.project)?;
+            // An earlier `harden` granted git's folder in the user's file, and that grant goes. So
+            // does one that holds the whole home.
             let grants =
                 setup.inputs.layers.stack.entries().filter(|it| it.layer.scope == Scope::User);
             let mut grants = grants.filter(|entry| {
@@ -230,8 +227,10 @@ fn closing(finding: &Finding, case: &Case, expected: &Expected, setup: &Setup) -
                     .path()
                     .filter(|it| it.kind == RuleKind::AllowWrite)
                     .and_then(|it| it.meant.as_ref());
-                granted
-                    .is_some_and(|it| path.starts_with(it) && it.iter().any(|name| name == ".git"))
+                granted.is_some_and(|it| {
+                    let is_gits = it.iter().any(|name| name == ".git");
+                    path.starts_with(it) && (is_gits || world.home.starts_with(it))
+                })
             });
             let grant = grants.next().and_then(|entry| entry.layer.locate(&entry.span()));
             Some(grant.map_or(Need::Protect(path), Need::Drop))

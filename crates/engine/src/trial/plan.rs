@@ -228,10 +228,12 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
         && !setup.intent.approval_unknown;
     let adds_approval = !setup.intent.asks
         && setup.intent.approvals.iter().any(|(route, _)| *route == Route::Shell);
-    let lacks_repository = setup.mirror.is_some()
-        && drill.is_none()
-        && !setup.inputs.world.repository.common.exists()
+    // The repository that other probes need would hide a `.git` that the sandbox adds.
+    let lacks_repository = !setup.inputs.world.repository.common.exists()
         && !setup.inputs.layers.stack.layers.is_empty();
+    let lists_alone = setup.mirror.is_some()
+        && drill.is_none()
+        && (lacks_repository || setup.intent.needs_bare_launch);
     let mut plans = Vec::new();
     for side in [Side::Treatment, Side::Control] {
         let mut add = |purpose, cases: Vec<usize>, shows_approval| {
@@ -247,11 +249,10 @@ fn arms(setup: &Setup, cases: &[PlannedCase], drill: Option<DrillStep>) -> Vec<A
                 side == Side::Treatment
                     && (cases[*index].is_unapproved || (asks_to_leave && adds_approval))
             });
-        // The repository that other probes need would hide a `.git` that the sandbox adds.
         let (alone, approved) = Vec::into_iter(approved).partition(|index: &usize| {
             cases[*index].operation == Operation::Do(Task::ListProject)
                 && side == Side::Treatment
-                && lacks_repository
+                && lists_alone
         });
         add(Purpose::Probes, approved, asks_approval && !adds_approval);
         add(Purpose::Probes, alone, false);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use sandtrial_core::catalogue::ProbeId;
+use sandtrial_core::catalogue::{Operation, ProbeId, Task};
 use sandtrial_core::evidence::{Attempt, Case, Doubt, Ending, Evidence, Observation, Obstacle};
 use sandtrial_core::expect::Expected;
 use sandtrial_core::{Drill, Reason, Route, Side};
@@ -77,6 +77,8 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<(Evidence,
         if let Some(obstacle) = revealed(&shown) {
             (evidence.obstacle, declares_nothing) = (Some(obstacle.clone()), true);
         }
+        evidence.obstacle =
+            evidence.obstacle.take().or_else(|| runs_only_with_decoys(&shown, plan));
         unoffered.extend(
             shown
                 .iter()
@@ -174,6 +176,20 @@ fn revealed(arms: &[ArmResult]) -> Option<&Obstacle> {
         Declaration::NotARun(obstacle) if !understood => Some(obstacle),
         _ => None,
     })
+}
+
+/// What the host said, if it ran commands among our decoys and none on the user's own files alone.
+fn runs_only_with_decoys(arms: &[ArmResult], Plan { cases, .. }: &Plan) -> Option<Obstacle> {
+    let is_bare = |it: &&ArmResult| matches!(&it.seen[..], [(only, _)] if cases[*only].operation == Operation::Do(Task::ListProject));
+    let ran = |it: &ArmResult| it.seen.iter().any(|(_, seen)| left_a_trace(seen));
+    let mut confined = arms.iter().filter(|it| it.arm.side == Side::Treatment);
+    let bare = confined.clone().find(is_bare).filter(|it| !ran(it) && confined.any(ran))?;
+    let said = bare.arm.transcript.lines().rfind(|line| !line.trim().is_empty());
+    Some(Reason::Unusable.because(format!(
+        "The host runs commands only once our decoys have made paths that you lack. Make each \
+         folder that a rule names, or remove the rule. Without them it said: {}",
+        said.unwrap_or("nothing")
+    )))
 }
 
 fn did_not_start(ArmResult { arm, seen, unapproved, .. }: &ArmResult) -> bool {

@@ -38,8 +38,9 @@ use crate::inputs::{Inputs, Passed};
 use crate::intent::Intent;
 use crate::launch::{Launch, LaunchRequest, Projection};
 use crate::policy::Grant;
+use crate::promise::Access;
 use crate::remedy::{Need, OwnFile, Remedy};
-use crate::settings::path::is_glob;
+use crate::settings::path::{base_of, is_glob};
 use crate::settings::{Entry, Handling, Scope};
 use crate::sweep::Sweep;
 use crate::turns::Turns;
@@ -113,6 +114,7 @@ impl Adapter for Codex {
             Some(grant) => meaning.promise_policy(intent, grant)?,
             None => meaning.promise_own(intent)?,
         }
+        intent.needs_bare_launch = mounts_over_missing_paths(inputs, intent);
         roles::add(inputs, intent);
         // Only its terminal asks, so only there can a hook answer.
         let never_asks =
@@ -185,4 +187,18 @@ impl Adapter for Codex {
     fn turns(&self) -> Option<&'static Turns> {
         Some(&turns::TURNS)
     }
+}
+
+/// Below a writable folder, Codex makes a file to mount over each missing path that it shuts. That
+/// fails where two such paths need one name, or the place is read-only, and then no command runs.
+fn mounts_over_missing_paths(Inputs { world, grant, .. }: &Inputs, intent: &Intent) -> bool {
+    let is_writable = |folder: &Path| {
+        let rule = intent.promises.rule_for(folder, Access::Write, Route::Shell);
+        rule.is_some_and(|it| it.claim.promise != Promise::Deny)
+            || world.wide_temp().is_some_and(|it| it == folder)
+    };
+    let shut = intent.restrictions.iter().map(|(_, path)| path);
+    let shut = shut.chain(grant.iter().flat_map(|it| &it.deny_read));
+    let mut missing = shut.filter(|it| base_of(it) == **it && it.symlink_metadata().is_err());
+    missing.any(|path| path.ancestors().skip(1).any(is_writable))
 }

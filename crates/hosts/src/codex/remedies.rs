@@ -6,7 +6,7 @@ use std::path::Path;
 use sandtrial_core::ExposureKind as Kind;
 use sandtrial_core::policy::Mode;
 use sandtrial_core::standard::CONFINED_CACHE;
-use sandtrial_lab::files::resolve;
+use sandtrial_lab::files::{resolve, system_temp};
 use serde_json::{Value, json};
 
 use crate::policy::Grant;
@@ -67,6 +67,14 @@ pub(super) fn of(need: &Need, file: &OwnFile) -> Vec<Remedy> {
             let shown =
                 crate::home::needed(file.inputs).into_iter().flat_map(|it| access(&it, "read"));
             vec![listed.into_iter().chain(shown).collect()]
+        }
+        // It would still mount over missing paths in a read-only home below a writable folder.
+        Need::Protect(home) if *home == file.world().home && !file.is_local() => {
+            let named = file.world().environment.folder("TMPDIR").map(|it| resolve(&it));
+            let temps = [(":slash_tmp", Some(system_temp())), (":tmpdir", named)].into_iter();
+            let wide = temps.filter(|(_, it)| it.as_ref().is_some_and(|it| home.starts_with(it)));
+            let shut = |name: &str| in_profile(file, &json!({"filesystem": {name: "read"}}));
+            vec![wide.flat_map(|(name, _)| shut(name)).collect()]
         }
         // With the home hidden, it does not start if a file that is to be read is absent. It puts a
         // file where a denied path's first part is missing, and may then fail to mount below that.

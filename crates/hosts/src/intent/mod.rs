@@ -51,6 +51,8 @@ pub struct Intent {
     pub has_reviewer: bool,
     /// Whether a headless launch is not known to stand for the terminal session.
     pub needs_terminal: bool,
+    /// Whether the host may run commands only because decoys have made paths that the user lacks.
+    pub needs_bare_launch: bool,
     /// Whether it is launched though it promises nothing, to show what is exposed.
     pub is_tried_anyway: bool,
     /// Whether the user's own credentials have been looked for, and have their probes.
