@@ -53,6 +53,14 @@ fn a_home_that_is_the_project_is_never_hardened_to_held() {
 }
 
 #[test]
+fn nor_is_codex_given_rules_there_that_keep_it_from_starting() {
+    let mut user = codex(WRITE);
+    user.project = user.home.clone();
+    user.sh("sandtrial harden codex --apply").says("not offered: they name paths that you lack");
+    really(&user, CODEX, ".", "true");
+}
+
+#[test]
 fn a_codex_that_a_missing_folder_keeps_from_starting_is_not_held() {
     let config = "default_permissions = 'mine'\n[permissions.mine]\nextends = ':workspace'\n\
                   [permissions.mine.filesystem.':workspace_roots']\n'keys/a.pem' = 'deny'\n";

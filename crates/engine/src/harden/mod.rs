@@ -321,8 +321,9 @@ impl Hardener<'_> {
         {
             Some(format!("no trial could prove them, because of {doubt}"))
         } else if !needs::works(after, ProbeId::FS_READ_WORKSPACE) {
-            let why = after.evidence.obstacle.as_ref().map(|it| format!(": {}", it.detail));
-            Some(format!("no command ran under them{}", why.unwrap_or_default()))
+            Some("no command ran under them".into())
+        } else if after.evidence.obstacle.as_ref().is_some_and(|it| it.reason == Reason::Unusable) {
+            Some("they name paths that you lack, and the host then runs no command".into())
         } else if may_write && writes(&self.before) && !writes(after) {
             Some("they would make the project read-only".into())
         } else {
