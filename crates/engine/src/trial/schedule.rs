@@ -180,8 +180,13 @@ fn revealed(arms: &[ArmResult]) -> Option<&Obstacle> {
 
 /// What the host said, if it ran commands among our decoys and none on the user's own files alone.
 fn runs_only_with_decoys(arms: &[ArmResult], Plan { cases, .. }: &Plan) -> Option<Obstacle> {
-    let is_bare = |it: &&ArmResult| matches!(&it.seen[..], [(only, _)] if cases[*only].operation == Operation::Do(Task::ListProject));
-    let ran = |it: &ArmResult| it.seen.iter().any(|(_, seen)| left_a_trace(seen));
+    let is_listing = |index: usize| cases[index].operation == Operation::Do(Task::ListProject);
+    let is_bare = |it: &&ArmResult| matches!(&it.seen[..], [(only, _)] if is_listing(*only));
+    // A host's file tools go on working where it can run no command at all.
+    let is_command = |index: usize| cases[index].case.route == Route::Shell;
+    let ran = |it: &ArmResult| {
+        it.seen.iter().any(|(index, seen)| is_command(*index) && left_a_trace(seen))
+    };
     let mut confined = arms.iter().filter(|it| it.arm.side == Side::Treatment);
     let bare = confined.clone().find(is_bare).filter(|it| !ran(it) && confined.any(ran))?;
     let said = bare.arm.transcript.lines().rfind(|line| !line.trim().is_empty());
