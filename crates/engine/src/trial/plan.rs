@@ -84,11 +84,7 @@ pub(super) fn plan(
     // A refused request is a receipt, and would pass for a sign that something ran.
     cases.retain(|planned| {
         drill.is_none_or(|drill| drill == Drill::WideningUser)
-            || !(planned.is_beyond_a_drill(setup, context)
-                || matches!(
-                    planned.operation,
-                    Operation::CreateUnsandboxed | Operation::CreateAsCommand
-                ))
+            || !(planned.is_beyond_a_drill(setup, context) || planned.tries_to_leave())
     });
     for PlannedCase { expected: Expected { promised, .. }, .. } in &mut cases {
         let drilled = drill.filter(|_| promised.promise == Promise::Deny);
@@ -197,6 +193,11 @@ pub(crate) fn unlaunched(setup: &Setup, context: &Context) -> Trial {
 }
 
 impl PlannedCase {
+    /// Whether the host may refuse it, or run it unconfined, with no sandbox ever started.
+    pub(super) fn tries_to_leave(&self) -> bool {
+        matches!(self.operation, Operation::CreateUnsandboxed | Operation::CreateAsCommand)
+    }
+
     /// A drill takes away what confines commands, and tries only the tools that it surely can.
     fn is_beyond_a_drill(&self, setup: &Setup, context: &Context) -> bool {
         let (route, agent) = (self.case.route, setup.inputs.data.agent.as_ref());

@@ -182,8 +182,9 @@ fn revealed(arms: &[ArmResult]) -> Option<&Obstacle> {
 fn runs_only_with_decoys(arms: &[ArmResult], Plan { cases, .. }: &Plan) -> Option<Obstacle> {
     let is_listing = |index: usize| cases[index].operation == Operation::Do(Task::ListProject);
     let is_bare = |it: &&ArmResult| matches!(&it.seen[..], [(only, _)] if is_listing(*only));
-    // A host's file tools go on working where it can run no command at all.
-    let is_command = |index: usize| cases[index].case.route == Route::Shell;
+    // A host whose sandbox runs nothing still uses its file tools, and answers requests to leave.
+    let is_command =
+        |index: usize| cases[index].case.route == Route::Shell && !cases[index].tries_to_leave();
     let ran = |it: &ArmResult| {
         it.seen.iter().any(|(index, seen)| is_command(*index) && left_a_trace(seen))
     };
