@@ -14,7 +14,7 @@ use crate::settings::edit::{Change, Part};
 use crate::settings::path::RuleKind;
 use crate::settings::{Entry, Scope, Syntax, document};
 use crate::standard::{self, Standards};
-use crate::{ADAPTERS, pipeline};
+use crate::{ADAPTERS, layering};
 
 /// A user's file of these bytes in this home, read and scrubbed.
 fn read(adapter: &dyn Adapter, bytes: Vec<u8>, home: &Path) -> Option<Inputs> {
@@ -24,8 +24,8 @@ fn read(adapter: &dyn Adapter, bytes: Vec<u8>, home: &Path) -> Option<Inputs> {
     let mut inputs = Inputs::bare(adapter.data(), World::plain(home));
     inputs.layers.found =
         vec![Found { place: file.clone(), file, scope, holds, guards: false, bytes: Ok(bytes) }];
-    pipeline::stack(adapter, places, &mut inputs).ok()?;
-    pipeline::scrub(adapter, &mut inputs);
+    layering::stack(adapter, places, &mut inputs).ok()?;
+    layering::scrub(adapter, &mut inputs);
     Some(inputs)
 }
 

@@ -38,6 +38,7 @@ pub mod inputs;
 pub mod installed;
 pub mod intent;
 pub mod launch;
+mod layering;
 pub mod machine;
 pub mod managed;
 pub mod masked_lab;

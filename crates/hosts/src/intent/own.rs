@@ -167,7 +167,7 @@ impl Intent {
         // Where a standard lets commands write the whole home, they can add a start-up file.
         let open = [Some(files::system_temp()), world.wide_temp(), Some(world.project.clone())];
         if open.iter().flatten().any(|it| world.home.starts_with(it)) {
-            later.extend([world.home.clone()]);
+            later.insert(world.home.clone());
         }
         for path in later {
             self.add_own(ProbeId::HANDOFF_RUNS_LATER, decoy(path));
