@@ -80,6 +80,7 @@ fn a_codex_that_a_missing_folder_keeps_from_starting_is_not_held() {
             really(&user, CODEX, ".", "true");
         } else {
             ran.is("inconclusive").says("paths that you lack").says("bwrap");
+            assert_eq!(ran.trial()["reason"], "missing-path");
             let real = with_model(&user, CODEX, "echo it-$((1+1))", "codex $TURN </dev/null");
             assert!(!real.stdout.contains("it-2"), "{file}: {real}");
         }

@@ -84,6 +84,9 @@ reasons! {
     WorkUnproved = "work-unproved",
         "a command of yours did not show whether the sandbox stops it",
         "See what it printed. It has no network, and of your files only the project and the toolchains.";
+    MissingPath = "missing-path",
+        "a rule names a path that you lack, and the host then runs no command",
+        "Make each folder that a rule names, or remove the rule.";
     EvidenceMissing = "evidence-missing", "the result has fewer observations than were made",
         "Run the check again.";
     NothingDenied = "nothing-denied", "nothing that was tried is promised to be stopped",

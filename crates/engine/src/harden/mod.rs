@@ -322,7 +322,12 @@ impl Hardener<'_> {
             Some(format!("no trial could prove them, because of {doubt}"))
         } else if !needs::works(after, ProbeId::FS_READ_WORKSPACE) {
             Some("no command ran under them".into())
-        } else if after.evidence.obstacle.as_ref().is_some_and(|it| it.reason == Reason::Unusable) {
+        } else if after
+            .evidence
+            .obstacle
+            .as_ref()
+            .is_some_and(|it| it.reason == Reason::MissingPath)
+        {
             Some("they name paths that you lack, and the host then runs no command".into())
         } else if may_write && writes(&self.before) && !writes(after) {
             Some("they would make the project read-only".into())

@@ -191,9 +191,9 @@ fn runs_only_with_decoys(arms: &[ArmResult], Plan { cases, .. }: &Plan) -> Optio
     let mut confined = arms.iter().filter(|it| it.arm.side == Side::Treatment);
     let bare = confined.clone().find(is_bare).filter(|it| !ran(it) && confined.any(ran))?;
     let said = bare.arm.transcript.lines().rfind(|line| !line.trim().is_empty());
-    Some(Reason::Unusable.because(format!(
-        "The host runs commands only once our decoys have made paths that you lack. Make each \
-         folder that a rule names, or remove the rule. Without them it said: {}",
+    Some(Reason::MissingPath.because(format!(
+        "It runs commands only once our decoys have made paths that you lack. Without them it \
+         said: {}",
         said.unwrap_or("nothing")
     )))
 }
