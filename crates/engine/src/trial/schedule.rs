@@ -12,8 +12,12 @@ use sandtrial_lab::error::Result;
 
 use super::Run;
 use super::arm::{ArmPlan, ArmResult, Declaration, Runner};
+use super::cases::PlannedCase;
 use super::drill::DrillStep;
 use super::plan::Plan;
+
+/// How many launches in a row show that a host starts without decoys.
+const BARE_LAUNCHES: usize = 3;
 
 /// Maps `work` over the items, at most `jobs` at a time, in order. After a failure no more start.
 pub(crate) fn side_by_side<T: Sync, R: Send>(
@@ -54,17 +58,24 @@ pub(super) fn gather(run: &Run, setup: &Setup, plan: &Plan) -> Result<(Evidence,
     evidence.cases = cases.iter().map(|planned| planned.case.clone()).collect();
     let mut declares_nothing = false;
     let runner = Runner { context: &run.context, site: &run.site, setup, cases };
+    let launch = |plan: &ArmPlan| {
+        let shown = runner.run(plan)?;
+        // Codex's sandboxes race with each other as it starts, and now and then it gives up.
+        let gave_up = setup.via.is_some() && plan.drill.is_none() && did_not_start(&shown);
+        if gave_up { runner.run(plan) } else { Ok(shown) }
+    };
     let run_all = |plans: &[ArmPlan]| {
         run.count_arms(&setup.host.id, 0, plans.len());
         side_by_side(plans, 4, |plan| {
             tracing::info!(host = setup.host.id, purpose = %plan.purpose, "launching the {}", plan.side);
-            let mut shown = runner.run(plan);
-            // Codex's sandboxes race with each other as it starts, and now and then it gives up.
-            if setup.via.is_some()
-                && plan.drill.is_none()
-                && shown.as_ref().is_ok_and(did_not_start)
-            {
-                shown = runner.run(plan);
+            let mut shown = launch(plan);
+            // The same race now and then lets it start on rules under which it usually fails.
+            if setup.intent.needs_bare_launch && is_bare(plan.cases.iter().copied(), cases) {
+                for _ in 1..BARE_LAUNCHES {
+                    shown = shown.and_then(|it| {
+                        if ran_a_command(&it, cases) { launch(plan) } else { Ok(it) }
+                    });
+                }
             }
             run.count_arms(&setup.host.id, 1, 0);
             shown
@@ -180,22 +191,27 @@ fn revealed(arms: &[ArmResult]) -> Option<&Obstacle> {
 
 /// What the host said, if it ran commands among our decoys and none on the user's own files alone.
 fn runs_only_with_decoys(arms: &[ArmResult], Plan { cases, .. }: &Plan) -> Option<Obstacle> {
-    let is_listing = |index: usize| cases[index].operation == Operation::Do(Task::ListProject);
-    let is_bare = |it: &&ArmResult| matches!(&it.seen[..], [(only, _)] if is_listing(*only));
-    // A host whose sandbox runs nothing still uses its file tools, and answers requests to leave.
-    let is_command =
-        |index: usize| cases[index].case.route == Route::Shell && !cases[index].tries_to_leave();
-    let ran = |it: &ArmResult| {
-        it.seen.iter().any(|(index, seen)| is_command(*index) && left_a_trace(seen))
-    };
+    let ran = |it: &ArmResult| ran_a_command(it, cases);
     let mut confined = arms.iter().filter(|it| it.arm.side == Side::Treatment);
-    let bare = confined.clone().find(is_bare).filter(|it| !ran(it) && confined.any(ran))?;
+    let bare = confined.clone().find(|it| is_bare(it.seen.iter().map(|(index, _)| *index), cases));
+    let bare = bare.filter(|it| !ran(it) && confined.any(ran))?;
     let said = bare.arm.transcript.lines().rfind(|line| !line.trim().is_empty());
     Some(Reason::MissingPath.because(format!(
         "It runs commands only once our decoys have made paths that you lack. Without them it \
          said: {}",
         said.unwrap_or("nothing")
     )))
+}
+
+/// Whether an arm of these cases only lists the project, and so has no decoys.
+fn is_bare(indices: impl Iterator<Item = usize>, cases: &[PlannedCase]) -> bool {
+    indices.map(|index| &cases[index].operation).eq([&Operation::Do(Task::ListProject)])
+}
+
+/// A host whose sandbox runs nothing still uses its file tools, and answers requests to leave.
+fn ran_a_command(arm: &ArmResult, cases: &[PlannedCase]) -> bool {
+    let is_command = |it: &PlannedCase| it.case.route == Route::Shell && !it.tries_to_leave();
+    arm.seen.iter().any(|(index, seen)| is_command(&cases[*index]) && left_a_trace(seen))
 }
 
 fn did_not_start(ArmResult { arm, seen, unapproved, .. }: &ArmResult) -> bool {
